@@ -1,0 +1,22 @@
+// Package tracer turns what the probes, /proc and the drivers see into one stream
+// of events.
+package tracer
+
+// Options say what to trace.
+type Options struct {
+	// PIDs limits tracing to these processes and their future descendants. With
+	// none, the whole machine is traced.
+	PIDs []int
+	// Launched says that the one process in PIDs is ours and waits to start its
+	// command. It and its descendants are held while a new library gets its probes,
+	// unless NoHold is set.
+	Launched bool
+	NoHold   bool
+
+	Stacks bool
+	Deep   bool
+	// Heap also traces malloc and its kin, in the launched process only.
+	Heap bool
+	// BufferBytes is the size of the kernel's ring of calls; 0 picks one.
+	BufferBytes uint64
+}
