@@ -1,0 +1,238 @@
+package opencl
+
+import (
+	"encoding/binary"
+	"fmt"
+	"path/filepath"
+
+	"github.com/gpumemtop/gpumemtop/events"
+	"github.com/gpumemtop/gpumemtop/internal/apis"
+)
+
+// The queries whose answers tell devices apart.
+const (
+	infoType           = 0x1000
+	infoVendorID       = 0x1001
+	infoMemorySize     = 0x101F
+	infoName           = 0x102B
+	infoUUID           = 0x106A
+	infoContextDevices = 0x1081
+	infoBusNVIDIA      = 0x4008
+	infoTopologyAMD    = 0x4037
+	infoPCI            = 0x410F
+)
+
+// The bits of a cl_device_type.
+const (
+	deviceDefault = 1 << iota
+	deviceCPU
+	deviceGPU
+)
+
+// device is what a program has happened to ask about a cl_device_id.
+type device struct {
+	class      uint64 // cl_device_type, or 0
+	first      bool   // it leads its platform's list of all devices
+	vendor     uint16
+	name       string
+	totalBytes uint64
+	uuid       string // 8-4-4-4-12 hexadecimal digits
+	pci        string // "0000:17:00.0"
+	bus        string // ":17:", where no more of the address is known
+}
+
+type context struct {
+	dispatch uint64
+	device   uint64 // the first, or 0
+	several  bool
+	class    uint64 // the cl_device_type that it was made from, or 0
+
+	place   placement
+	learnt  uint64 // topology.learnt when place was worked out
+	doubted bool   // its layering has been reported as unknown
+}
+
+type queue struct {
+	context *context
+	device  uint64
+}
+
+// topology follows which vendor and device each context belongs to.
+type topology struct {
+	process   apis.Process
+	libraries recent[string] // base names, by the address of their dispatch table
+	devices   recent[device]
+	contexts  recent[*context]
+	queues    recent[queue]
+	learnt    uint64 // rises with each new fact
+
+	// Most programs have one context, and this spares them the map.
+	lastHandle uint64
+	last       *context
+}
+
+// context returns a live context, which may be older than the trace.
+func (t *topology) context(handle, dispatch uint64) *context {
+	if t.last == nil || handle != t.lastHandle {
+		found, known := t.contexts.get(handle)
+		if !known {
+			found = t.addContext(handle, dispatch)
+		}
+		t.lastHandle, t.last = handle, found
+	}
+	return t.last
+}
+
+func (t *topology) addContext(handle, dispatch uint64) *context {
+	t.learnt++
+	t.lastHandle, t.last = handle, &context{dispatch: dispatch}
+	t.contexts.put(handle, t.last)
+	return t.last
+}
+
+func (t *topology) newContext(call *apis.Call) *context {
+	const valueClass, valueDeviceCount, valueFirstDevice = 3, 3, 4
+	t.learnLibrary(call)
+	made := t.addContext(call.Result, call.Values[valueDispatch])
+	if call.Hook.Op == opContextFromType {
+		made.class = call.Values[valueClass]
+	} else {
+		made.device, made.several = call.Values[valueFirstDevice], call.Values[valueDeviceCount] > 1
+	}
+	return made
+}
+
+// newQueue returns the queue's device, which is also the best evidence for that of
+// a context whose own list was not seen.
+func (t *topology) newQueue(call *apis.Call) events.DeviceID {
+	const valueDevice = 3
+	t.learnLibrary(call)
+	made := queue{t.context(call.Values[valueParent], call.Values[valueDispatch]), call.Values[valueDevice]}
+	t.learnMember(made.context, made.device, false)
+	t.queues.put(call.Result, made)
+	return t.queueDevice(call.Result)
+}
+
+func (t *topology) learnMember(c *context, device uint64, several bool) {
+	if c.device == 0 && device != 0 {
+		c.device = device
+		t.learnt++
+	}
+	if !c.several && (several || device != 0 && device != c.device) {
+		c.several = true
+		t.learnt++
+	}
+}
+
+func (t *topology) learnContextDevices(call *apis.Call) {
+	const valueFirstDevice, valueLength = 1, 2
+	c, known := t.contexts.get(call.Values[valueParent])
+	if known && c.class != 0 {
+		t.learnMember(c, call.Values[valueFirstDevice], call.Values[valueLength] > 8)
+	}
+}
+
+func (t *topology) learnLibrary(call *apis.Call) {
+	dispatch := call.Values[valueDispatch]
+	if known, _ := t.libraries.get(dispatch); len(call.Blob) > 0 && known != string(call.Blob) {
+		t.libraries.put(dispatch, string(call.Blob))
+		t.learnt++
+	}
+}
+
+// library returns "" where the dispatch table lies in no file that we can name.
+func (t *topology) library(dispatch uint64) string {
+	name, asked := t.libraries.get(dispatch)
+	if !asked && dispatch != 0 {
+		if path := t.process.FileAt(dispatch); path != "" {
+			name = filepath.Base(path)
+		}
+		t.libraries.put(dispatch, name)
+	}
+	return name
+}
+
+func (t *topology) learnDevice(handle uint64, change func(*device)) {
+	before, _ := t.devices.get(handle)
+	after := before
+	if change(&after); after != before {
+		t.devices.put(handle, after)
+		t.learnt++
+	}
+}
+
+func (t *topology) learnDeviceIDs(call *apis.Call) {
+	const valueFirstDevice, valueClass = 0, 1
+	t.learnLibrary(call)
+	t.learnDevice(call.Values[valueFirstDevice], func(d *device) {
+		switch class := call.Values[valueClass]; {
+		case class == deviceCPU || class == deviceGPU:
+			d.class = class
+		case class == deviceDefault || class&deviceCPU != 0:
+			d.first = true
+		}
+	})
+}
+
+func (t *topology) learnDeviceInfo(call *apis.Call) {
+	const valueDevice, valueQuery, valueNumber, valueWords = 1, 2, 3, 4
+	if !call.Read(valueNumber) {
+		return
+	}
+	var answer [24]byte
+	for i, word := range call.Values[valueWords:] {
+		binary.LittleEndian.PutUint64(answer[8*i:], word)
+	}
+	number, first, second := call.Values[valueNumber], call.Values[valueWords], call.Values[valueWords+1]
+	t.learnDevice(call.Values[valueDevice], func(d *device) {
+		switch call.Values[valueQuery] {
+		case infoType:
+			d.class = first
+		case infoVendorID:
+			if number <= 0xffff {
+				d.vendor = uint16(number)
+			}
+		case infoMemorySize:
+			d.totalBytes = first
+		case infoName:
+			d.name = string(call.Blob)
+		case infoUUID:
+			d.uuid = fmt.Sprintf("%x-%x-%x-%x-%x", answer[:4], answer[4:6], answer[6:8], answer[8:10], answer[10:16])
+		case infoPCI:
+			d.pci = fmt.Sprintf("%04x:%02x:%02x.%x", uint32(first), first>>32, uint32(second), second>>32)
+		case infoBusNVIDIA:
+			d.bus = fmt.Sprintf(":%02x:", number)
+		case infoTopologyAMD:
+			const topologyPCIe = 1
+			if number == topologyPCIe {
+				d.bus = fmt.Sprintf(":%02x:%02x.", answer[21], answer[22])
+			}
+		}
+	})
+}
+
+// contextDevice takes any handle, since that of a failed call may be invalid.
+func (t *topology) contextDevice(handle uint64) events.DeviceID {
+	if c, known := t.contexts.get(handle); known {
+		return t.place(c).device
+	}
+	return 0
+}
+
+func (t *topology) queueDevice(handle uint64) events.DeviceID {
+	q, known := t.queues.get(handle)
+	switch {
+	case !known:
+		return 0
+	case q.context.several:
+		return t.locate(&context{dispatch: q.context.dispatch, device: q.device}).device
+	}
+	return t.place(q.context).device
+}
+
+func (t *topology) place(c *context) placement {
+	if c.learnt != t.learnt {
+		c.place, c.learnt = t.locate(c), t.learnt
+	}
+	return c.place
+}
