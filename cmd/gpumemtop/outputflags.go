@@ -1,0 +1,99 @@
+package main
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/gpumemtop/gpumemtop/events"
+	"github.com/gpumemtop/gpumemtop/internal/report"
+	"github.com/gpumemtop/gpumemtop/internal/report/outfile"
+	"github.com/gpumemtop/gpumemtop/internal/safetext"
+	"github.com/gpumemtop/gpumemtop/internal/snapshot"
+	"github.com/gpumemtop/gpumemtop/internal/stream"
+)
+
+// outputFlags say in what format a report is written, and where.
+type outputFlags struct {
+	formatName string
+	path       string
+	heap       bool
+
+	format   report.Format
+	file     *outfile.File // nil without -o
+	fallback io.Writer
+}
+
+// addOutputFlags adds --format, -o and --heap, for a command that runs a program.
+func addOutputFlags(cmd *cobra.Command) *outputFlags {
+	f := addFormatFlags(cmd)
+	addHeapFlag(cmd, &f.heap)
+	return f
+}
+
+func addFormatFlags(cmd *cobra.Command) *outputFlags {
+	f := &outputFlags{}
+	cmd.Flags().StringVar(&f.formatName, "format", "text", "`FORMAT` of the report: "+report.FormatNames())
+	cmd.Flags().StringVarP(&f.path, "output", "o", "", "write the report to `FILE` (- for standard output)")
+	return f
+}
+
+func addHeapFlag(cmd *cobra.Command, heap *bool) {
+	cmd.Flags().BoolVar(heap, "heap", false, "also trace malloc and its kin, in the command's own process")
+}
+
+// open checks the flags and that the report can be written, to fallback without -o.
+func (f *outputFlags) open(fallback io.Writer) (err error) {
+	if f.format, err = report.FormatNamed(f.formatName); err != nil {
+		return usageError{fmt.Errorf("--format: %w", err)}
+	}
+	if f.format.Heap {
+		f.path = cmp.Or(f.path, os.Getenv("HEAP_TRACE_LOG"))
+	}
+	f.fallback = fallback
+	if f.path != "" {
+		if f.file, err = outfile.Prepare(f.path, 0o666); err != nil {
+			return err
+		}
+	}
+	if f.format.Binary && (f.file == nil || f.file.IsTerminal()) {
+		return usageError{fmt.Errorf("--format %s is binary: name a file with -o", f.format.Name)}
+	}
+	return nil
+}
+
+func (f *outputFlags) wantsHeap() bool { return f.heap || f.format.Heap }
+
+// sink must be given the whole stream, for the formats that draw a timeline.
+func (f *outputFlags) sink() stream.Sink { return func([]events.Event) {} }
+
+func (f *outputFlags) write(source snapshot.Source) error {
+	return f.writeSnapshot(source.Snapshot(snapshot.Query{AllSites: true, Timelines: true}), report.Scope{})
+}
+
+func (f *outputFlags) writeSnapshot(s *snapshot.Snapshot, scope report.Scope) error {
+	return f.emit(func(w io.Writer) error {
+		return f.format.Write(w, report.Input{Snapshot: s, Scope: scope, Warn: warn})
+	})
+}
+
+// emit touches the file only once the whole report is ready.
+func (f *outputFlags) emit(render func(io.Writer) error) error {
+	var whole bytes.Buffer
+	if err := render(&whole); err != nil {
+		return err
+	}
+	if f.file == nil {
+		_, err := whole.WriteTo(f.fallback)
+		return err
+	}
+	_, err := whole.WriteTo(f.file)
+	return errors.Join(err, f.file.Close())
+}
+
+func warn(text string) { fmt.Fprintln(os.Stderr, "gpumemtop:", safetext.Line(text)) }

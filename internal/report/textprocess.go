@@ -1,0 +1,308 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"path"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/gpumemtop/gpumemtop/events"
+	"github.com/gpumemtop/gpumemtop/internal/units"
+)
+
+// How much of each list a text report shows. JSON has all of it.
+const (
+	shownSites    = 5
+	shownFrames   = 4
+	shownReasons  = 3
+	shownFailures = 5
+	shownHolders  = 10
+)
+
+func (t *textReport) process(p *Process) {
+	t.heading(0, strings.Join(append([]string{"PROCESS " + p.title()}, t.facts(p)...), ", "))
+	if len(p.Command) > 0 {
+		t.line(2, "$ "+clipped(p.commandLine(), 2*pageWidth))
+	}
+	if p.Memory == nil {
+		t.paragraph(2, "", "No call of this process was traced, so its figures are not known.")
+	} else {
+		t.figures(p)
+	}
+	t.paragraph(2, "", p.driverSentence())
+	for _, gap := range p.Gaps {
+		t.paragraph(2, "Not exact: ", gap.explanation())
+	}
+	t.paragraph(2, "Its children keep the device open: ", p.survivorList())
+	t.paragraph(2, "Live of created: ", p.handleList())
+	t.breakdown(p)
+	t.failures(p)
+	t.sites(p)
+}
+
+func (p *Process) heldLabel() string {
+	if p.Exited {
+		return "held at exit"
+	}
+	return "held"
+}
+
+func (t *textReport) figures(p *Process) {
+	row := func(label string, bytes uint64, remark string) []string {
+		exact := ""
+		if bytes >= 1024 {
+			exact = p.Certainty.mark() + grouped(bytes) + " B"
+		}
+		return []string{label, p.Certainty.bytes(bytes), exact, remark}
+	}
+	m, growth, peakAt := p.Memory, "", ""
+	if trend := orZero(p.GrowthBytesPerMinute); trend != 0 && !p.Exited {
+		growth = ", lately " + signed(trend, units.Bytes) + "/min"
+	}
+	if m.PeakAt != nil {
+		peakAt = "at " + t.moment(*m.PeakAt)
+	}
+	t.table(2, "lrrl", [][]string{
+		row(p.heldLabel(), m.OutstandingBytes, "in "+counted(m.Allocations-m.Frees, "allocation")+growth),
+		row("peak", m.PeakBytes, peakAt),
+		row("allocated", m.AllocatedBytes, "in "+counted(m.Allocations, "allocation")),
+		row("freed", m.FreedBytes, "in "+counted(m.Frees, "allocation")),
+	})
+}
+
+// part is one row of a process's breakdown.
+type part struct {
+	label string
+	Usage
+}
+
+// parts leaves out each breakdown that would only repeat the process's total.
+func (d *Document) parts(p *Process) []part {
+	var parts []part
+	add := func(by map[string]Usage, label func(key string) string) {
+		for _, key := range slices.Sorted(maps.Keys(by)) {
+			if len(by) > 1 || !reflect.DeepEqual(by[key], orZero(p.Memory)) {
+				parts = append(parts, part{label(key), by[key]})
+			}
+		}
+	}
+	add(p.ByAPI, func(api string) string { return "through " + api })
+	add(p.ByDevice, func(id string) string { return "on " + clipped(d.deviceTitle(id), 48) })
+	add(p.ByKind, func(kind string) string {
+		if !(&Site{Kind: kind}).counts() {
+			return kind + " memory (apart from the total)"
+		}
+		return kind + " memory"
+	})
+	if p.Heap != nil {
+		parts = append(parts, part{"CPU heap (apart from the total)", *p.Heap})
+	}
+	return parts
+}
+
+func (t *textReport) breakdown(p *Process) {
+	rows := [][]string{{"", "HELD", "PEAK", "ALLOCATED", "FREED"}}
+	for _, part := range t.parts(p) {
+		size := p.Certainty.bytes
+		rows = append(rows, []string{part.label, size(part.OutstandingBytes), size(part.PeakBytes), size(part.AllocatedBytes), size(part.FreedBytes)})
+	}
+	if len(rows) > 1 {
+		t.WriteByte('\n')
+		t.table(2, "lrrrr", rows)
+	}
+}
+
+func (p *Process) survivorList() string {
+	return strings.Join(convert(p.Survivors, func(s Survivor) string { return fmt.Sprintf("%s (PID %d)", s.Name, s.PID) }), ", ")
+}
+
+func (p *Process) handleList() string {
+	names := slices.SortedFunc(maps.Keys(p.Handles), func(a, b string) int {
+		return cmp.Or(cmp.Compare(p.Handles[b].Live, p.Handles[a].Live), cmp.Compare(a, b))
+	})
+	var list []string
+	for _, name := range names {
+		if count := p.Handles[name]; count.Created > 0 {
+			list = append(list, fmt.Sprintf("%s %s%s/%s", name, p.Certainty.mark(), grouped(count.Live), grouped(count.Created)))
+		}
+	}
+	return strings.Join(list, ", ")
+}
+
+// rest says that a list was longer than shown.
+func (t *textReport) rest(indent, all, shown int, noun string) {
+	if all > shown {
+		t.line(indent, "… and "+counted(uint64(all-shown), "more "+noun)+" (--format json lists all)")
+	}
+}
+
+func first[T any](list []T, n int) []T { return list[:min(n, len(list))] }
+
+func (t *textReport) failures(p *Process) {
+	if len(p.Failures) == 0 {
+		return
+	}
+	t.heading(2, "Failed calls")
+	// Those for lack of memory matter most.
+	var failures []Failure
+	for _, outOfMemory := range []bool{true, false} {
+		for _, f := range p.Failures {
+			if f.OutOfMemory == outOfMemory {
+				failures = append(failures, f)
+			}
+		}
+	}
+	for _, f := range first(failures, shownFailures) {
+		t.paragraph(2, "* ", t.failureTitle(&f))
+		t.stack(nil, f.CallStack)
+		if f.OutOfMemory && len(f.Holders) > 0 {
+			t.holders(&f)
+		}
+	}
+	t.rest(2, len(failures), shownFailures, "failure")
+}
+
+func (t *textReport) holders(f *Failure) {
+	t.line(6, "on "+t.deviceTitle(cmp.Or(orZero(f.Device), "unknown"))+" at that instant:")
+	rows := [][]string{{"PID", "TRACED", "DRIVER", "NAME"}}
+	for _, h := range first(f.Holders, shownHolders) {
+		rows = append(rows, []string{fmt.Sprint(h.PID), t.tracedBy(h), optionalBytes(h.DriverBytes), clipped(h.Name, 40)})
+	}
+	t.table(8, "rrrl", rows)
+	t.rest(8, len(f.Holders), shownHolders, "holder")
+}
+
+func (d *Document) tracedBy(h Holder) string {
+	if h.TracedBytes == nil {
+		return unknown
+	}
+	return d.certaintyOf(func(p *Process) bool { return p.ID == h.Process }).bytes(*h.TracedBytes)
+}
+
+// siteGroup is one list of sites, in the order that suits it.
+type siteGroup struct {
+	title string
+	sites []*Site
+}
+
+// siteGroups lists handles apart from memory, so that bytes cannot crowd them out.
+func (p *Process) siteGroups() []siteGroup {
+	var memory, handles, freed, heap []*Site
+	for i := range p.Sites {
+		switch s := &p.Sites[i]; {
+		case s.onHeap():
+			if s.Live > 0 {
+				heap = append(heap, s)
+			}
+		case s.Usage.OutstandingBytes > 0:
+			memory = append(memory, s)
+		case s.Live > 0:
+			handles = append(handles, s)
+		case s.Usage.PeakBytes > 0:
+			freed = append(freed, s)
+		}
+	}
+	slices.SortStableFunc(handles, func(a, b *Site) int { return cmp.Compare(b.Live, a.Live) })
+	slices.SortStableFunc(freed, func(a, b *Site) int { return cmp.Compare(b.Usage.PeakBytes, a.Usage.PeakBytes) })
+	return slices.DeleteFunc([]siteGroup{
+		{"Memory " + p.heldLabel() + ", by call site", memory},
+		{"Handles " + p.heldLabel() + ", by call site", handles},
+		{"Memory that was all freed, by the peak of its call site", freed},
+		{"CPU heap " + p.heldLabel() + ", by call site", heap},
+	}, func(group siteGroup) bool { return len(group.sites) == 0 })
+}
+
+func (t *textReport) sites(p *Process) {
+	groups := p.siteGroups()
+	for _, group := range groups {
+		t.heading(2, group.title)
+		for _, site := range first(group.sites, shownSites) {
+			t.site(p, site)
+		}
+		t.rest(2, len(group.sites), shownSites, "site")
+	}
+	if share := t.stacklessShare(p); share != "" {
+		t.WriteByte('\n')
+		t.paragraph(2, "", share)
+	}
+}
+
+func (s *Site) amount(c Certainty) string {
+	objects := fmt.Sprintf("%s%s of %s %s", c.mark(), grouped(s.Live), grouped(s.Created), s.Type)
+	if s.Usage.PeakBytes > 0 && s.Kind != events.KindDevice.String() {
+		objects += " (" + s.Kind + ")"
+	}
+	switch {
+	case s.Usage.OutstandingBytes > 0:
+		return c.bytes(s.Usage.OutstandingBytes) + " in " + objects
+	case s.Live > 0:
+		return objects
+	}
+	return fmt.Sprintf("peak %s, %s in %s %s", c.bytes(s.Usage.PeakBytes), c.bytes(s.Usage.AllocatedBytes), grouped(s.Created), s.Type)
+}
+
+func (t *textReport) site(p *Process, s *Site) {
+	title := "* " + s.amount(p.Certainty) + ": " + s.Call
+	if s.Library != nil {
+		title += ", through " + clipped(path.Base(*s.Library), 40)
+	}
+	t.line(2, title)
+	t.stack(s.Origin, s.CallStack)
+	for _, reason := range first(s.HeldBy, shownReasons) {
+		t.paragraph(6, "why: ", s.why(reason))
+	}
+	t.rest(6, len(s.HeldBy), shownReasons, "reason")
+}
+
+// why does not repeat the site where its own creation is the reason.
+func (s *Site) why(h HeldBy) string {
+	if h.Child == nil && h.Call == s.Call && reflect.DeepEqual(h.Stack, s.Stack) {
+		return counted(h.Count, "reference") + " from this call never released"
+	}
+	return h.reason()
+}
+
+// stack starts at the user's own frame, and stops where the program does.
+func (t *textReport) stack(origin *Frame, stack CallStack) {
+	frames := stack.Stack
+	if at := slices.IndexFunc(frames, func(f Frame) bool { return origin != nil && reflect.DeepEqual(f, *origin) }); at > 0 {
+		frames = frames[at:]
+	}
+	if len(frames) > 0 && frames[0].Python {
+		frames = slices.DeleteFunc(slices.Clone(frames), func(f Frame) bool { return !f.Python })
+	}
+	if at := slices.IndexFunc(frames, isStartup); at > 0 {
+		frames = frames[:at]
+	}
+	lead := "at   "
+	for _, frame := range first(frames, shownFrames) {
+		t.line(6, lead+frame.label())
+		lead = "from "
+	}
+	var remarks []string
+	if len(frames) > shownFrames {
+		remarks = append(remarks, counted(uint64(len(frames)-shownFrames), "more frame"))
+	}
+	if stack.Truncated {
+		remarks = append(remarks, "the stack is truncated")
+	}
+	if stack.StackNote != nil {
+		remarks = append(remarks, *stack.StackNote)
+	}
+	if len(stack.Stack) == 0 && len(remarks) == 0 && t.Stacks {
+		remarks = append(remarks, "no stack")
+	}
+	t.paragraph(6, "… ", strings.Join(remarks, "; "))
+}
+
+// isStartup recognises the frames that every program or thread begins with.
+func isStartup(f Frame) bool {
+	switch orZero(f.Function) {
+	case "__libc_start_call_main", "__libc_start_main", "__libc_start_main_impl", "_start", "start_thread", "runtime.main", "runtime.goexit":
+		return true
+	}
+	return f.Function == nil && strings.HasPrefix(path.Base(orZero(f.Module)), "libc.so")
+}
