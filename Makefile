@@ -1,0 +1,20 @@
+# `make demo` and `make test` install what Debian 12 lacks; `make build` needs only Go,
+# a C compiler and OpenCL's headers.
+
+GO ?= go
+GOLANGCI_LINT_VERSION = 2.15.0
+GOLANGCI_LINT = $(shell scripts/find-linter.sh $(GOLANGCI_LINT_VERSION))
+SUDO = $(if $(filter 0,$(shell id -u)),,sudo)
+
+.PHONY: build demo test lint race generate check-generated setup setup-test clean
+
+build:
+	$(GO) build -ldflags='-s -w' -o bin/ ./cmd/...
+
+generate:
+	$(GO) generate ./internal/probes
+
+clean:
+	rm -rf bin dist
+
+include $(wildcard mk/*.mk)

@@ -1,0 +1,179 @@
+/* SPDX-License-Identifier: (MIT OR GPL-2.0-only) */
+/* What the probes and user space exchange. bpf2go makes the Go types from these. */
+#pragma once
+
+#define MAX_HOOKS 1024
+#define MAX_VALUES 16
+#define MAX_FILTER_VALUES 8
+#define SMALL_BLOB 256
+#define LARGE_BLOB 4096
+
+/* These five mirror the constants of internal/apis; a test compares them. */
+enum when { AT_RETURN, AT_ENTRY, AT_ENTRY_AND_FAILURE, AT_ENTRY_AND_RETURN };
+enum success { STATUS_ZERO, RESULT_NON_ZERO };
+enum stack_policy { NO_STACK, WITH_STACK, RETAIN_STACK, RELEASE_STACK };
+enum source { FROM_ARG, FROM_MEMORY_AT_ENTRY, FROM_MEMORY_AT_RETURN, FROM_RESULT_MEMORY, FROM_STACK_POINTER };
+enum blob_kind { NO_BLOB, STRING_BLOB, FIXED_BLOB, ARRAY_BLOB, FILE_NAME_BLOB };
+
+struct hook_value {
+	__u8 from;
+	__u8 arg;
+	__u8 width;
+	__u8 unused;
+	__u32 offset;
+};
+
+/* One hooked function. The fields are those of apis.Hook. */
+struct hook {
+	__u8 api;
+	__u8 reentrant;
+	__u8 when;
+	__u8 success;
+	__u8 quiet;
+	__u8 stack;
+	__u8 size_arg;
+	__u8 value_count;
+	__u8 blob_kind;
+	__u8 blob_value;
+	__u8 blob_count;
+	__u8 filter_arg;
+	__u32 blob_size;
+	__u32 filter[MAX_FILTER_VALUES];
+	struct hook_value values[MAX_VALUES];
+};
+
+/*
+ * A probe's attach cookie, from the low bits up: its row in the table of hooks (12),
+ * its attachment (20), and how many pages of the library's code lie before (16) and
+ * from (16) its own. With no pages, calls from the library itself count too.
+ */
+enum cookie_shift { COOKIE_ATTACHMENT = 12, COOKIE_PAGES_BEFORE = 32, COOKIE_PAGES_FROM = 48 };
+
+enum record_type {
+	RECORD_CALL,
+	RECORD_PROCESS,
+	RECORD_MAPPING,
+	RECORD_FORK,
+	RECORD_EXEC,
+	RECORD_LEADER_EXIT,
+	RECORD_EXIT,
+};
+
+/* Every record starts with this. */
+struct record_head {
+	__u64 time; /* CLOCK_MONOTONIC */
+	__u32 serial; /* of the process's image */
+	__u8 type;
+	__u8 flags;
+	__u16 row;
+};
+
+enum call_flag { CALL_RETURNED = 1, CALL_FAILED = 2 };
+
+/* Only the values in use are sent, unless a blob follows. */
+struct call_record {
+	struct record_head head;
+	__u64 result;
+	__u32 thread;
+	__u32 stack;
+	__u32 attachment;
+	__u16 unread;
+	__u16 blob_size;
+	__u64 values[MAX_VALUES];
+};
+
+#define COMMAND_BYTES 2048
+#define CGROUP_LEVELS 4
+#define CGROUP_NAME_BYTES 128
+
+enum process_flag { PROCESS_FIRST_CALLED = 1 };
+
+struct process_ids {
+	__u32 host_pid;
+	__u32 local_pid; /* in the observer's namespace; 0 if it is not visible there */
+	__u32 uid;
+	__u32 unused;
+	__u64 start_time; /* CLOCK_MONOTONIC */
+};
+
+/* Comes before any other record of its process, perhaps more than once. */
+struct process_record {
+	struct record_head head;
+	struct process_ids ids;
+	__u64 start_boottime;
+	__u32 inner_pid;
+	__u32 parent_pid;
+	__u32 command_size;
+	__u32 unused;
+	__u8 name[16];
+	__u8 command[COMMAND_BYTES];
+	/* The last components, leaf first: in the unified hierarchy, then in the memory one. */
+	__u8 cgroups[2][CGROUP_LEVELS][CGROUP_NAME_BYTES];
+};
+
+/* One version of one inode. */
+struct file_key {
+	__u64 inode;
+	__u64 size;
+	__u64 changed;
+	__u32 device;
+	__u32 unused;
+};
+
+#define PATH_BYTES 1024
+#define NAME_BYTES 256
+
+enum mapping_flag { MAPPING_WHOLE_PATH = 1 };
+
+/* A process has mapped code from a file that is not known to be irrelevant. */
+struct mapping_record {
+	struct record_head head;
+	struct process_ids ids;
+	struct file_key file; /* as opened: on an overlay, not the real inode */
+	__u32 path_size;
+	__u32 unused;
+	__u8 path[PATH_BYTES + NAME_BYTES]; /* components, leaf first, each with its NUL */
+};
+
+/* A fork names the child. The others name the process itself. */
+struct lifecycle_record {
+	struct record_head head; /* serial is 0 if the image was never announced */
+	struct process_ids ids;
+	__u32 parent_pid;
+	__u32 unused;
+	__u64 lost;
+};
+
+/*
+ * The table of processes is keyed by PID. An image whose end did not fit in the
+ * ring moves to ENDED_KEY plus its serial, for user space to collect.
+ */
+enum process_key { ENDED_KEY = 1ULL << 32 };
+
+struct process_state {
+	struct process_ids ids;
+	__u64 lost;
+	__u64 burst_start; /* ring position at which it began to use the headroom */
+	__u64 burst_bytes;
+	__u32 serial;
+	__u32 announced;
+};
+
+/* Output of the scan of all executable mappings. */
+struct mapped_file {
+	struct process_ids ids;
+	struct file_key file; /* the real inode */
+	__u64 start;
+	__u64 end;
+	__u32 local_tid;
+	__u32 unused;
+};
+
+/* Shared with user space through a mapping. */
+struct shared_state {
+	__u64 wake_above; /* bytes in the ring at which the reader wants waking */
+	__u64 lost; /* by all processes */
+	__u64 unlisted; /* calls lost because the table of processes was full */
+	__u64 last_serial;
+	struct file_key opened, real; /* answer of identify_file */
+};

@@ -1,0 +1,44 @@
+/* SPDX-License-Identifier: (MIT OR GPL-2.0-only) */
+/* Calling conventions of x86-64. */
+#pragma once
+
+#define REGISTER_ARGS 6
+
+static __always_inline void read_register_args(const struct pt_regs *regs, __u64 *args)
+{
+	args[0] = regs->di;
+	args[1] = regs->si;
+	args[2] = regs->dx;
+	args[3] = regs->cx;
+	args[4] = regs->r8;
+	args[5] = regs->r9;
+}
+
+/* Argument n, counted from 1, lies above the return address. */
+static __always_inline __u64 stack_arg_address(__u64 entry_sp, __u32 n)
+{
+	return entry_sp + 8 * (n - REGISTER_ARGS);
+}
+
+static __always_inline __u64 return_address(__u64 entry_sp)
+{
+	__u64 address = 0;
+
+	bpf_probe_read_user(&address, sizeof(address), (void *)entry_sp);
+	return address;
+}
+
+/* The return has popped its address. */
+#define CALLER_SP(entry_sp) ((entry_sp) + 8)
+#define ENTRY_SP(caller_sp) ((caller_sp) - 8)
+#define INSTRUCTION_POINTER(regs) ((regs)->ip)
+#define STACK_POINTER(regs) ((regs)->sp)
+#define FRAME_POINTER(regs) ((regs)->bp)
+#define RESULT(regs) ((regs)->ax)
+
+#define SYSCALL_NUMBER(regs) ((regs)->orig_ax)
+#define MMAP_ADDRESS(regs) ((regs)->di)
+#define MMAP_LENGTH(regs) ((regs)->si)
+#define MMAP_PROT(regs) ((regs)->dx)
+#define MMAP_FLAGS(regs) ((regs)->r10)
+#define MMAP_FD(regs) ((regs)->r8)

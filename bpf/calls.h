@@ -1,0 +1,168 @@
+/* SPDX-License-Identifier: (MIT OR GPL-2.0-only) */
+/* The two probes that serve every hooked function. */
+#pragma once
+
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(max_entries, MAX_HOOKS);
+	__type(key, __u32);
+	__type(value, struct hook);
+} hooks SEC(".maps");
+
+static __always_inline __u32 row_of(__u64 cookie)
+{
+	return cookie & ((1 << COOKIE_ATTACHMENT) - 1);
+}
+
+static __always_inline __u32 attachment_of(__u64 cookie)
+{
+	return (__u32)cookie >> COOKIE_ATTACHMENT;
+}
+
+static __always_inline bool is_called_by_own_library(__u64 cookie, __u64 ip, __u64 sp)
+{
+	__u64 before = (__u16)(cookie >> COOKIE_PAGES_BEFORE), from = cookie >> COOKIE_PAGES_FROM;
+
+	return from && (return_address(sp) >> PAGE_SHIFT) - ((ip >> PAGE_SHIFT) - before) < before + from;
+}
+
+/* Whether a call that begins while another is pending is merely part of that one. */
+__noinline bool is_part_of_pending_call(struct thread *thread, const struct hook *hook, __u64 cookie, __u64 ip, __u64 sp)
+{
+	struct frame *outer;
+	bool other_attachment;
+
+	if (!thread || !hook || !unwind_to(thread, sp))
+		return false;
+	outer = frame_at(thread, thread->depth - 1);
+	other_attachment = outer->record.attachment != attachment_of(cookie);
+	/* While probes move from one link to another, both see the call. */
+	if (outer->sp == sp && outer->ip == ip && other_attachment)
+		return true;
+	if (!is_running(outer)) {
+		thread->depth--;
+		return false;
+	}
+	if (outer->sp == sp) /* a tail call */
+		return true;
+	if (!hook->reentrant)
+		return outer->api == hook->api;
+	/* A loader passes the call on to a vendor's library. */
+	return other_attachment && outer->record.head.row == row_of(cookie) && outer->first_arg == thread->args[0];
+}
+
+__noinline int report_call(struct call_record *record, const struct hook *hook, bool first)
+{
+	if (!record || !hook)
+		return 0;
+	if (first && hook->blob_kind != NO_BLOB)
+		return send_call_with_blob(record, hook);
+	send_call(record, hook->value_count);
+	return 0;
+}
+
+/* Returns the frame's number plus one, or 0 if the call is not to be reported. */
+__noinline __u32 begin_frame(struct thread *thread, const struct hook *hook, __u64 cookie, __u64 ip, __u64 sp)
+{
+	struct frame *frame;
+
+	if (!thread || !hook || !passes_filter(thread, sp, hook) || is_called_by_own_library(cookie, ip, sp))
+		return 0;
+	if (thread->depth && is_part_of_pending_call(thread, hook, cookie, ip, sp))
+		return 0;
+	if (thread->depth >= MAX_NESTING) {
+		count_loss(listed_process());
+		return 0;
+	}
+	frame = frame_at(thread, thread->depth);
+	frame->sp = sp;
+	frame->ip = ip;
+	frame->api = hook->api;
+	frame->first_arg = thread->args[0];
+	frame->size = hook->size_arg ? argument(thread, sp, hook->size_arg) : 0;
+	frame->record.head = (struct record_head){ .serial = thread->serial, .type = RECORD_CALL, .row = row_of(cookie) };
+	frame->record.result = 0;
+	frame->record.thread = bpf_get_current_pid_tgid();
+	frame->record.stack = 0;
+	frame->record.attachment = attachment_of(cookie);
+	frame->record.unread = 0;
+	return thread->depth + 1;
+}
+
+SEC("uprobe")
+int call_entry(struct pt_regs *regs)
+{
+	__u64 cookie = bpf_get_attach_cookie(regs), sp = STACK_POINTER(regs);
+	__u32 row = row_of(cookie), depth;
+	const struct hook *hook = bpf_map_lookup_elem(&hooks, &row);
+	struct thread *thread = current_thread();
+	struct frame *frame;
+
+	if (!hook || !thread)
+		return 0;
+	read_register_args(regs, thread->args);
+	depth = begin_frame(thread, hook, cookie, INSTRUCTION_POINTER(regs), sp);
+	if (!depth)
+		return 0;
+	frame = frame_at(thread, depth - 1);
+	for (__u32 i = 0; i < MAX_VALUES && i < hook->value_count; i++)
+		read_at_entry(thread, frame, hook, i);
+	if (hook->when != AT_ENTRY)
+		thread->depth = depth;
+	if (hook->when == AT_RETURN)
+		return 0;
+	if (hook->stack == RELEASE_STACK && thread->has_retained)
+		frame->record.stack = stack_token(thread->serial, return_address(sp), CALLER_SP(sp), FRAME_POINTER(regs), 0);
+	report_call(&frame->record, hook, true);
+	return 0;
+}
+
+/* Ends the call's frame and completes its record. Returns as begin_frame does. */
+__noinline __u32 end_frame(struct thread *thread, const struct hook *hook, __u32 row, __u64 sp, __u64 result)
+{
+	struct call_record *record;
+	struct frame *frame;
+	bool failed;
+
+	if (!thread || !hook || !unwind_to(thread, sp))
+		return 0;
+	frame = frame_at(thread, thread->depth - 1);
+	record = &frame->record;
+	if (frame->sp != sp || record->head.row != row)
+		return 0;
+	thread->depth--;
+	if (hook->success == STATUS_ZERO)
+		result = (__u32)result;
+	failed = (hook->success == STATUS_ZERO) == (result != 0);
+	if (hook->when == AT_ENTRY_AND_FAILURE && !failed)
+		return 0;
+	record->head.flags = CALL_RETURNED | (failed ? CALL_FAILED : 0);
+	record->result = result;
+	record->stack = 0;
+	for (__u32 i = 0; i < MAX_VALUES && i < hook->value_count; i++)
+		read_at_return(record, hook, i);
+	return hook->quiet && !failed && !record->values[0] ? 0 : thread->depth + 1;
+}
+
+SEC("uretprobe")
+int call_return(struct pt_regs *regs)
+{
+	__u32 row = row_of(bpf_get_attach_cookie(regs)), depth;
+	const struct hook *hook = bpf_map_lookup_elem(&hooks, &row);
+	struct thread *thread = current_thread();
+	__u64 sp = STACK_POINTER(regs);
+	struct frame *frame;
+
+	if (!hook || !thread)
+		return 0;
+	depth = end_frame(thread, hook, row, ENTRY_SP(sp), RESULT(regs));
+	if (!depth)
+		return 0;
+	frame = frame_at(thread, depth - 1);
+	if (hook->stack == RETAIN_STACK)
+		thread->has_retained = true;
+	if (hook->stack == WITH_STACK || hook->stack == RETAIN_STACK)
+		frame->record.stack = stack_token(thread->serial, INSTRUCTION_POINTER(regs), sp, FRAME_POINTER(regs), frame->size);
+	report_call(&frame->record, hook, hook->when == AT_RETURN);
+	return 0;
+}

@@ -1,0 +1,234 @@
+/* SPDX-License-Identifier: (MIT OR GPL-2.0-only) */
+/* Notices the files that processes map code from. */
+#pragma once
+
+#define MAX_PATH_STEPS 64
+/* The top bit of i_ctime_nsec is a flag since 6.13. */
+#define NANOSECONDS_MASK 0x7fffffff
+
+/* Files that user space has found to hold no runtime. */
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(map_flags, BPF_F_NO_PREALLOC);
+	__uint(max_entries, 32768);
+	__type(key, struct file_key);
+	__type(value, __u8);
+} irrelevant SEC(".maps");
+
+/* The signal that was sent to hold a thread, by its ID in the observer's namespace. */
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(map_flags, BPF_F_NO_PREALLOC);
+	__uint(max_entries, 4096);
+	__type(key, __u32);
+	__type(value, __u32);
+} holds SEC(".maps");
+
+/* In its own namespace. 0 unless the observer holds the command that it launched. */
+const volatile __u32 holder_pid;
+
+static __always_inline __u64 change_time(struct inode *inode)
+{
+	struct inode___6_6 *inode_6_6 = (void *)inode;
+	struct inode___6_1 *inode_6_1 = (void *)inode;
+
+	if (bpf_core_field_exists(inode->i_ctime_sec))
+		return BPF_CORE_READ(inode, i_ctime_sec) << 32 | (BPF_CORE_READ(inode, i_ctime_nsec) & NANOSECONDS_MASK);
+	if (bpf_core_field_exists(inode_6_6->__i_ctime))
+		return BPF_CORE_READ(inode_6_6, __i_ctime.tv_sec) << 32 | BPF_CORE_READ(inode_6_6, __i_ctime.tv_nsec);
+	return BPF_CORE_READ(inode_6_1, i_ctime.tv_sec) << 32 | BPF_CORE_READ(inode_6_1, i_ctime.tv_nsec);
+}
+
+static __always_inline struct file_key key_of(struct file *file)
+{
+	struct inode *inode = BPF_CORE_READ(file, f_inode);
+
+	return (struct file_key){
+		.inode = BPF_CORE_READ(inode, i_ino),
+		.size = BPF_CORE_READ(inode, i_size),
+		.changed = change_time(inode),
+		.device = BPF_CORE_READ(inode, i_sb, s_dev),
+	};
+}
+
+static __always_inline struct file *open_file(__u32 fd)
+{
+	struct task_struct *task = current_task();
+	struct fdtable *table = BPF_CORE_READ(task, files, fdt);
+	struct file *file = NULL;
+
+	if (fd < BPF_CORE_READ(table, max_fds))
+		bpf_probe_read_kernel(&file, sizeof(file), BPF_CORE_READ(table, fd) + fd);
+	return file;
+}
+
+struct path_walk {
+	__u64 mount, dentry, root_mount, root_dentry;
+};
+
+/* Takes one step towards the process's root. Returns false at the end. */
+__noinline bool walk_up(struct path_walk *walk, struct mapping_record *record)
+{
+	struct dentry *dentry;
+	struct mount *mount;
+	__u64 used;
+	long size;
+
+	if (!walk || !record)
+		return false;
+	if (walk->mount == walk->root_mount && walk->dentry == walk->root_dentry) {
+		record->head.flags |= MAPPING_WHOLE_PATH;
+		return false;
+	}
+	dentry = (struct dentry *)walk->dentry;
+	mount = (void *)walk->mount - bpf_core_field_offset(struct mount, mnt);
+	if (dentry == BPF_CORE_READ(mount, mnt.mnt_root)) {
+		walk->dentry = (__u64)BPF_CORE_READ(mount, mnt_mountpoint);
+		walk->mount = (__u64)BPF_CORE_READ(mount, mnt_parent) + bpf_core_field_offset(struct mount, mnt);
+		return true;
+	}
+	used = record->path_size;
+	if (used >= PATH_BYTES)
+		return false;
+	size = bpf_probe_read_kernel_str(record->path + used, NAME_BYTES, BPF_CORE_READ(dentry, d_name.name));
+	if (size <= 0)
+		return false;
+	record->path_size = used + size;
+	walk->dentry = (__u64)BPF_CORE_READ(dentry, d_parent);
+	return walk->dentry != (__u64)dentry;
+}
+
+/* bpf_d_path is not allowed in a tracepoint. */
+static __always_inline void read_path(struct file *file, struct mapping_record *record)
+{
+	struct task_struct *task = current_task();
+	struct path_walk walk = {
+		.mount = (__u64)BPF_CORE_READ(file, f_path.mnt),
+		.dentry = (__u64)BPF_CORE_READ(file, f_path.dentry),
+		.root_mount = (__u64)BPF_CORE_READ(task, fs, root.mnt),
+		.root_dentry = (__u64)BPF_CORE_READ(task, fs, root.dentry),
+	};
+
+	record->path_size = 0;
+	for (int step = 0; step < MAX_PATH_STEPS && walk_up(&walk, record); step++)
+		;
+}
+
+/*
+ * A thread under the observer's ptrace stops at any signal, before it runs the code
+ * that it has mapped. These two are ignored by default, should the observer die first.
+ */
+__noinline bool hold_thread(void)
+{
+	struct task_struct *task = current_task();
+	__u64 blocked = BPF_CORE_READ(task, blocked.sig[0]);
+	__u32 signal = blocked & 1ULL << (SIGURG - 1) ? SIGWINCH : SIGURG;
+	__u32 tid;
+
+	if (!holder_pid || !BPF_CORE_READ(task, ptrace) || blocked & 1ULL << (signal - 1))
+		return false;
+	if (local_number((__u64)BPF_CORE_READ(task, parent, group_leader, thread_pid)) != holder_pid)
+		return false;
+	tid = local_number((__u64)BPF_CORE_READ(task, thread_pid));
+	if (bpf_map_update_elem(&holds, &tid, &signal, BPF_ANY))
+		return false;
+	if (!bpf_send_signal_thread(signal))
+		return true;
+	bpf_map_delete_elem(&holds, &tid);
+	return false;
+}
+
+/* stopping says that the thread is about to stop for the holder without a signal. */
+__noinline int report_mapping(__u64 address, bool stopping)
+{
+	struct file *file = (struct file *)address;
+	struct mapping_record *record = NULL;
+	struct process_state *process;
+	struct file_key key = key_of(file);
+	__u64 backlog;
+	__u32 serial;
+
+	if (!file || bpf_map_lookup_elem(&irrelevant, &key))
+		return 0;
+	serial = announce_process(0);
+	process = listed_process();
+	if (!serial || !process)
+		return 0;
+	backlog = ring_backlog();
+	if (backlog < CROWDED || may_use_headroom(process, backlog, sizeof(*record)))
+		record = bpf_ringbuf_reserve(&ring, sizeof(*record), 0);
+	if (!record) {
+		count_loss(process);
+		return 0;
+	}
+	fill_head(&record->head, RECORD_MAPPING, serial);
+	record->ids = process->ids;
+	record->file = key;
+	read_path(file, record);
+	if (!stopping)
+		hold_thread();
+	bpf_ringbuf_submit(record, BPF_RB_FORCE_WAKEUP);
+	return 0;
+}
+
+/* The cheapest place that sees every mmap and needs neither kprobes nor fentry. */
+SEC("tp_btf/mmap_lock_released")
+int file_mapped(void *unused)
+{
+	struct pt_regs *regs = (struct pt_regs *)bpf_task_pt_regs(bpf_get_current_task_btf());
+	struct process_state *process;
+
+	if (SYSCALL_NUMBER(regs) != NR_MMAP || !(MMAP_PROT(regs) & PROT_EXEC) || MMAP_FLAGS(regs) & MAP_ANONYMOUS)
+		return 0;
+	if (!is_watched(current_pid()))
+		return 0;
+	process = take_stacks ? listed_process() : NULL;
+	if (process)
+		stack_note_mapping(process->serial, MMAP_FLAGS(regs) & MAP_FIXED ? MMAP_ADDRESS(regs) : 0, MMAP_LENGTH(regs));
+	report_mapping((__u64)open_file(MMAP_FD(regs)), false);
+	return 0;
+}
+
+SEC("iter/task_vma")
+int list_mapped_files(struct bpf_iter__task_vma *context)
+{
+	struct vm_area_struct *vma = context->vma;
+	struct task_struct *task = context->task;
+	struct mapped_file mapped;
+
+	if (!task || !vma || !(vma->vm_flags & VM_EXEC) || !vma->vm_file)
+		return 0;
+	mapped = (struct mapped_file){
+		.ids = ids_of(task),
+		.file = key_of(vma->vm_file),
+		.start = vma->vm_start,
+		.end = vma->vm_end,
+		.local_tid = local_number((__u64)BPF_CORE_READ(task, thread_pid)),
+	};
+	bpf_seq_write(context->meta->seq, &mapped, sizeof(mapped));
+	return 0;
+}
+
+static long note_real_file(struct task_struct *task, struct vm_area_struct *vma, void *unused)
+{
+	struct shared_state *state = shared_state();
+
+	if (state)
+		state->real = key_of(BPF_CORE_READ(vma, vm_file));
+	return 0;
+}
+
+/*
+ * Run by the observer on a descriptor and a mapping of its own. Only the mapping
+ * leads to the inode beneath an overlay, which is the one that probes bind to.
+ */
+SEC("raw_tp")
+int identify_file(__u64 *fd_and_address)
+{
+	struct shared_state *state = shared_state();
+
+	if (!state)
+		return -1;
+	state->opened = key_of(open_file(fd_and_address[0]));
+	return bpf_find_vma(bpf_get_current_task_btf(), fd_and_address[1], note_real_file, NULL, 0);
+}

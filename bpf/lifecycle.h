@@ -1,0 +1,97 @@
+/* SPDX-License-Identifier: (MIT OR GPL-2.0-only) */
+/* Fork, exec and exit. Their records may use the whole ring. */
+#pragma once
+
+static __always_inline bool send_lifecycle(struct lifecycle_record *record)
+{
+	/* Probes must follow a target at once; for the books alone there is no hurry. */
+	__u64 flags = only_targets ? BPF_RB_FORCE_WAKEUP : wakeup_flags(ring_backlog());
+
+	return !bpf_ringbuf_output(&ring, record, sizeof(*record), flags);
+}
+
+/* Ends the current process's image, if user space knows of it or follows it. */
+__noinline int end_image(enum record_type type, bool is_target)
+{
+	struct process_state *process = listed_process(), ended = {};
+	struct shared_state *state = shared_state();
+	struct lifecycle_record record = {};
+	__u64 key = current_pid();
+
+	if (process) {
+		ended = *process;
+		/* Of threads that exit together, only one succeeds here. */
+		if (bpf_map_delete_elem(&processes, &key))
+			return 0;
+	} else if (!is_target) {
+		return 0;
+	}
+	fill_head(&record.head, type, ended.serial);
+	record.ids = ids_of(current_task());
+	record.lost = ended.lost;
+	if (send_lifecycle(&record) || !ended.serial || !state)
+		return 0;
+	key = ENDED_KEY + ended.serial;
+	bpf_map_update_elem(&processes, &key, &ended, BPF_ANY);
+	__sync_fetch_and_add(&state->lost, 1);
+	return 0;
+}
+
+SEC("tp_btf/sched_process_fork")
+int process_forked(__u64 *parent_and_child)
+{
+	struct task_struct *child = (struct task_struct *)parent_and_child[1];
+	__u32 parent_pid = current_pid(), child_pid = child->tgid;
+	struct lifecycle_record record = { .parent_pid = parent_pid };
+	struct process_state *parent;
+	__u8 yes = true;
+
+	if (child_pid == parent_pid || !is_watched(parent_pid))
+		return 0;
+	parent = listed_process();
+	/* On the whole machine, a fork only tells who may outlive a holder. */
+	if (!only_targets && (!parent || ring_backlog() >= CROWDED))
+		return 0;
+	fill_head(&record.head, RECORD_FORK, parent ? parent->serial : 0);
+	record.ids = ids_of(child);
+	if (!only_targets)
+		send_lifecycle(&record);
+	else if (bpf_map_update_elem(&targets, &child_pid, &yes, BPF_ANY) || !send_lifecycle(&record))
+		count_loss(parent);
+	return 0;
+}
+
+SEC("tp_btf/sched_process_exec")
+int process_executed(void *unused)
+{
+	struct task_struct *task = current_task();
+
+	if (!is_watched(current_pid()))
+		return 0;
+	if (listed_process())
+		forget_thread();
+	end_image(RECORD_EXEC, only_targets);
+	report_mapping((__u64)BPF_CORE_READ(task, mm, exe_file), true);
+	return 0;
+}
+
+SEC("tp_btf/sched_process_exit")
+int thread_exited(void *unused)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct lifecycle_record record = {};
+	__u32 pid = task->tgid;
+
+	if (task->signal->live.counter == 0) {
+		end_image(RECORD_EXIT, only_targets && !bpf_map_delete_elem(&targets, &pid));
+		return 0;
+	}
+	/* A link that is limited to one process is tied to its main thread. */
+	if (only_targets && task->pid == pid && !(task->signal->flags & SIGNAL_GROUP_EXIT) && is_watched(pid)) {
+		fill_head(&record.head, RECORD_LEADER_EXIT, 0);
+		record.ids = ids_of(task);
+		if (!send_lifecycle(&record))
+			count_loss(listed_process());
+	}
+	return 0;
+}

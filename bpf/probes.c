@@ -1,0 +1,39 @@
+/* SPDX-License-Identifier: (MIT OR GPL-2.0-only) */
+/* The probes, as one object. `make generate` builds it into internal/probes. */
+
+#include "vmlinux.h"
+
+#include <bpf/bpf_core_read.h>
+#include <bpf/bpf_helpers.h>
+
+#include "abi.h"
+#include "arch_x86.h"
+#include "stacks.h"
+
+#include "ring.h"
+#include "processes.h"
+#include "threads.h"
+#include "values.h"
+#include "report.h"
+#include "calls.h"
+#include "files.h"
+#include "lifecycle.h"
+
+char probes_license[] SEC("license") = "Dual MIT/GPL";
+
+/* bpf2go makes Go types only of what the object's BTF names. */
+const struct exported_types {
+	struct process_record process;
+	struct lifecycle_record lifecycle;
+	struct mapped_file mapped;
+	enum when when;
+	enum success success;
+	enum stack_policy stack;
+	enum source source;
+	enum blob_kind blob;
+	enum cookie_shift cookie;
+	enum call_flag call;
+	enum process_flag process_flag;
+	enum mapping_flag mapping;
+	enum process_key key;
+} *exported_types __attribute__((unused));

@@ -1,0 +1,111 @@
+// Package testrig builds and runs the real programs for end-to-end tests.
+package testrig
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"sync"
+	"testing"
+)
+
+// Root returns the top folder of the source tree.
+func Root() string {
+	_, file, _, _ := runtime.Caller(0)
+	return filepath.Join(filepath.Dir(file), "..", "..")
+}
+
+// scratch lasts for the whole test program, and anyone may read it.
+var scratch string
+
+// Main runs a package's tests and then removes what was built for them. Every
+// package that uses Binary or SharedDir calls it from TestMain.
+func Main(m *testing.M) {
+	dir, err := publicTempDir()
+	if err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(1)
+	}
+	scratch = dir
+	// Under `sudo make test`, gpumemtop would take the rights of whoever typed it.
+	for _, name := range []string{"SUDO_UID", "SUDO_GID", "SUDO_USER"} {
+		_ = os.Unsetenv(name)
+	}
+	// PoCL would otherwise leave its cache in the home folder.
+	_ = os.Setenv("POCL_CACHE_DIR", filepath.Join(dir, "pocl"))
+	status := m.Run()
+	if err := os.RemoveAll(dir); err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		status = 1
+	}
+	os.Exit(status)
+}
+
+func publicTempDir() (string, error) {
+	dir, err := os.MkdirTemp("", "gpumemtop-test-")
+	if err != nil {
+		return "", err
+	}
+	return dir, os.Chmod(dir, 0o755)
+}
+
+// SharedDir returns a folder for what several tests of a package use.
+func SharedDir(t testing.TB) string {
+	t.Helper()
+	if scratch == "" {
+		t.Fatal("TestMain must call testrig.Main")
+	}
+	return scratch
+}
+
+// PublicDir is t.TempDir, but other users can read it.
+func PublicDir(t testing.TB) string {
+	t.Helper()
+	dir, err := publicTempDir()
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = os.RemoveAll(dir) })
+	return dir
+}
+
+var buildOnce = sync.OnceValue(func() error {
+	build := exec.Command("go", "build", "-ldflags=-s -w", "-o", scratch+"/", "./cmd/...")
+	build.Dir = Root()
+	if output, err := build.CombinedOutput(); err != nil {
+		return fmt.Errorf("go build: %w\n%s", err, output)
+	}
+	return nil
+})
+
+// Binary returns the path of gpumemtop, with gpumemtop-workload beside it. They
+// are built on first use, unless GPUMEMTOP_BIN names a folder that has them.
+func Binary(t testing.TB) string {
+	t.Helper()
+	if dir := os.Getenv("GPUMEMTOP_BIN"); dir != "" {
+		return filepath.Join(dir, "gpumemtop")
+	}
+	dir := SharedDir(t)
+	if err := buildOnce(); err != nil {
+		t.Fatal(err)
+	}
+	return filepath.Join(dir, "gpumemtop")
+}
+
+// Compile builds C, or C++ if a source ends in .cc, into output and returns that
+// path. The arguments are sources and flags, in the compiler's order.
+func Compile(t testing.TB, output string, args ...string) string {
+	t.Helper()
+	compiler := "gcc"
+	for _, arg := range args {
+		if strings.HasSuffix(arg, ".cc") {
+			compiler = "g++"
+		}
+	}
+	flags := []string{"-Wall", "-Werror", "-g", "-O2", "-pthread", "-DCL_TARGET_OPENCL_VERSION=300", "-o", output}
+	Must(t, exec.Command(compiler, append(flags, args...)...))
+	return output
+}
