@@ -137,6 +137,8 @@ const (
 	GapUnknownSize     GapKind = "unknown_size"
 	GapUnknownLayering GapKind = "unknown_layering"
 	GapUnhookedAPI     GapKind = "unhooked_api"
+	GapGraphMemory     GapKind = "graph_memory"  // a CUDA graph allocates when it is launched
+	GapUnknownOwner    GapKind = "unknown_owner" // a context's end may have freed more, or less
 )
 
 // Failure goes with OpFail.
