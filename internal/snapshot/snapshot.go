@@ -16,6 +16,16 @@ type Source interface {
 	History(events.ProcessID, ObjectID) (History, bool)
 }
 
+// Books is all that the ledger offers inside this module. It is not safe for
+// concurrent use.
+type Books interface {
+	Source
+	Checkpoint() *events.Checkpoint
+}
+
+// Key admits its holder to a ledger's Books. No other module can make one.
+type Key struct{ _ struct{} }
+
 // Query says how much a snapshot holds. The zero value gives totals alone.
 type Query struct {
 	// AllSites asks for the sites and findings of every process; SitesOf for those of one.
@@ -31,7 +41,8 @@ type Query struct {
 type Snapshot struct {
 	Start      events.Start
 	Now        time.Duration
-	Calls      uint64 // traced calls so far
+	Since      time.Duration // as in the Query
+	Calls      uint64        // traced calls so far
 	LostEvents uint64
 	Libraries  []string
 	Memory     Usage // all processes together; an exit frees what the process held
@@ -86,6 +97,9 @@ type Process struct {
 	Traced    bool
 	Gaps      []events.Gap // one of each kind
 	Certainty Certainty
+	// LostAt is when events were last lost or dropped, if Certainty is Doubtful.
+	LostAt time.Duration
+	Calls  uint64 // traced calls so far
 
 	Memory     Usage
 	MinutePeak uint64
@@ -102,6 +116,8 @@ type Process struct {
 	// UntracedGrowth is the trend of DriverBytes less Memory, in bytes a minute.
 	UntracedGrowth float64
 	DriverTimeline Timeline
+	// UntracedTimeline follows DriverBytes less Memory, and comes with Sites.
+	UntracedTimeline Timeline
 
 	Handles   map[string]HandleCount // by C type name; an unwatched type is absent
 	Failures  []Failure
@@ -135,8 +151,11 @@ type Failure struct {
 	Count       uint64
 	First, Last time.Duration
 	Stack       events.Stack
-	Device      string
-	Holders     []Holder // of Device at the first failure, largest first
+	Origin      events.Frame
+	// Recovered says that an allocation at least as large succeeded after the last failure.
+	Recovered bool
+	Device    string
+	Holders   []Holder // of Device at the first failure, largest first
 }
 
 // Holder is what one process held on a device at some instant.
@@ -153,22 +172,52 @@ type SiteID uint32
 
 // Site sums up the objects that one call made from one stack.
 type Site struct {
-	ID    SiteID // never 0
-	Type  string
-	Role  events.Role
-	Call  string
-	API   string
-	Kind  events.Kind
-	Usage Usage
+	ID   SiteID // never 0
+	Type string
+	Role events.Role
+	Call string
+	API  string
+	Kind events.Kind
+	// Layered storage is also counted at a site of a lower API: do not add both.
+	Layered bool
+	Device  string // the key of its latest object's device
+	Usage   Usage
 	// Created and Live count objects, views and bare handles too.
 	Created, Live uint64
-	Stack         events.Stack
+	// Released counts the live objects that only their children keep alive.
+	Released uint64
+	Stack    events.Stack
 	// Origin is the first frame of the user's own code, and Library the runtime's
 	// or framework's library that asked on its behalf. Either may be empty.
 	Origin  events.Frame
 	Library string
 	HeldBy  []HeldBy
+	Trend   Trend
 }
+
+// Trend is the course of a site, in steps of equally many creations. Query.Since
+// does not limit it.
+type Trend struct {
+	Steps []TrendStep // oldest first
+	// Last is the site as its latest creation left it, and Now is its level now.
+	Last TrendStep
+	Now  Level
+	// Records counts the objects that were larger than every one before them.
+	Records                uint64
+	FirstSize, LargestSize uint64
+}
+
+// TrendStep covers the creations from its own first one to the next step's.
+type TrendStep struct {
+	At      time.Duration
+	Calls   uint64 // the process's calls by then
+	Created uint64 // the site's objects made before then
+	Peak    Level  // the highest before then
+	Floor   Level  // the lowest from which a creation in the step started
+}
+
+// Level is how much of a site is live.
+type Level struct{ Objects, Bytes uint64 }
 
 // HeldBy is one reason why some of a site's objects are alive: a reference from
 // Call that was never released or, if Child is set, live objects that Call made.
@@ -182,7 +231,20 @@ type HeldBy struct {
 
 // Finding is a conclusion in plain words, with its evidence.
 type Finding struct {
-	Kind    string // growth, held_at_exit, held_by, ratchet, idle_context, untraced_growth, out_of_memory, orphaned
-	Summary string
-	Site    SiteID // 0 if it concerns no single site
+	Kind    string // one of the constants below
+	Summary string // holds names from the traced program: untrusted text
+	Site    SiteID // the one that matters most, or 0
 }
+
+// The kinds of Finding.
+const (
+	FindingGrowth         = "growth"
+	FindingHeldAtExit     = "held_at_exit"
+	FindingHeldBy         = "held_by"
+	FindingRatchet        = "ratchet"
+	FindingIdleContext    = "idle_context"
+	FindingUntracedGrowth = "untraced_growth"
+	FindingOutOfMemory    = "out_of_memory"
+	FindingOrphaned       = "orphaned"
+	FindingFrameworkCache = "framework_cache"
+)
