@@ -1,0 +1,224 @@
+package recording
+
+import (
+	"errors"
+	"io"
+	"sync"
+	"time"
+
+	"github.com/gpumemtop/gpumemtop/events"
+)
+
+const (
+	flushInterval = 500 * time.Millisecond
+	// queuedEvents, at most, wait for a slow disk; after that the tracer does.
+	queuedEvents = 1 << 18
+)
+
+// Books follow a stream and can sum it up, as a monitor does.
+type Books interface {
+	Apply([]events.Event)
+	Checkpoint() *events.Checkpoint
+}
+
+// RecorderOptions say what a Recorder writes.
+type RecorderOptions struct {
+	// Books must be new and the recorder's own. They see what the file does.
+	Books  Books
+	Redact bool
+	// Patience is how long a full queue may hold up the stream; 0 is five seconds.
+	Patience time.Duration
+}
+
+// Recorder writes a live stream to a file: off the tracer's goroutine, flushed
+// twice a second, with checkpoints. The file is first touched by the first event.
+type Recorder struct {
+	out     io.Writer
+	options RecorderOptions
+
+	mutex   sync.Mutex
+	queue   []events.Event
+	closing bool
+	wake    chan struct{} // the queue has work
+	taken   chan struct{} // the queue has room
+	done    chan struct{}
+	finish  func(error)
+	err     error // valid once done is closed
+
+	writer     *Writer
+	summary    Summary
+	checkpoint checkpointSchedule
+}
+
+// Summary says how much was recorded.
+type Summary struct{ Events, Bytes uint64 }
+
+var errStalled = errors.New("the disk does not keep up with the events: record to a faster one")
+
+// NewRecorder starts a recorder, which must be closed.
+func NewRecorder(out io.Writer, options RecorderOptions) *Recorder {
+	if options.Patience == 0 {
+		options.Patience = 5 * time.Second
+	}
+	r := &Recorder{out: out, options: options, wake: make(chan struct{}, 1), taken: make(chan struct{}, 1), done: make(chan struct{})}
+	var once sync.Once
+	r.finish = func(err error) {
+		once.Do(func() {
+			r.err = err
+			close(r.done)
+		})
+	}
+	go func() { r.finish(r.work()) }()
+	return r
+}
+
+func signal(c chan struct{}) {
+	select {
+	case c <- struct{}{}:
+	default:
+	}
+}
+
+// Apply is a stream.Sink. After a failure it drops what it is given.
+func (r *Recorder) Apply(batch []events.Event) {
+	for !r.enqueue(batch) {
+		select {
+		case <-r.taken:
+		case <-r.done:
+		case <-time.After(r.options.Patience):
+			r.finish(errStalled)
+		}
+	}
+}
+
+func (r *Recorder) enqueue(batch []events.Event) bool {
+	select {
+	case <-r.done:
+		return true
+	default:
+	}
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	if len(r.queue) >= queuedEvents {
+		return false
+	}
+	r.queue = append(r.queue, batch...)
+	signal(r.wake)
+	return true
+}
+
+// Failed is closed if recording stops before Close, which then says why.
+func (r *Recorder) Failed() <-chan struct{} { return r.done }
+
+// Close writes what is queued, and the end of the recording.
+func (r *Recorder) Close() (Summary, error) {
+	r.mutex.Lock()
+	r.closing = true
+	r.mutex.Unlock()
+	signal(r.wake)
+	if <-r.done; r.err != nil {
+		return Summary{}, r.err
+	}
+	return r.summary, nil
+}
+
+func (r *Recorder) work() error {
+	ticker := time.NewTicker(flushInterval)
+	defer ticker.Stop()
+	var batch []events.Event
+	for closing := false; !closing; {
+		flush := false
+		select {
+		case <-r.wake:
+		case <-ticker.C:
+			flush = true
+		case <-r.done:
+			return nil
+		}
+		r.mutex.Lock()
+		batch, r.queue, closing = r.queue, batch[:0], r.closing
+		r.mutex.Unlock()
+		signal(r.taken)
+		if err := r.record(batch); err != nil {
+			return err
+		}
+		if flush && r.writer != nil {
+			if err := r.writer.Flush(); err != nil {
+				return err
+			}
+		}
+	}
+	if r.writer == nil {
+		return nil
+	}
+	err := r.writer.Close()
+	r.summary.Bytes = uint64(r.writer.written)
+	return err
+}
+
+func (r *Recorder) record(batch []events.Event) (err error) {
+	if len(batch) == 0 {
+		return nil
+	}
+	for i := 0; r.options.Redact && i < len(batch); i++ {
+		if batch[i].Detail, err = redacted(batch[i].Detail); err != nil {
+			return err
+		}
+	}
+	if r.writer == nil {
+		if r.writer, err = NewWriter(r.out, WriterOptions{}); err != nil {
+			return err
+		}
+	}
+	for len(batch) > 0 {
+		part := wholeCalls(batch, blockEvents)
+		batch = batch[len(part):]
+		if err := r.addCheckpointBefore(&part[0]); err != nil {
+			return err
+		}
+		if err := r.writer.Write(part); err != nil {
+			return err
+		}
+		r.options.Books.Apply(part)
+		r.summary.Events += uint64(len(part))
+	}
+	return nil
+}
+
+// wholeCalls returns about n events, and never a part of a call's.
+func wholeCalls(batch []events.Event, n int) []events.Event {
+	for n < len(batch) && batch[n].Traits&events.SameCall != 0 {
+		n++
+	}
+	return batch[:min(n, len(batch))]
+}
+
+// checkpointSchedule spaces checkpoints so that they add at most an eighth to the
+// file, and take a bounded time for each event, however large the state grows.
+type checkpointSchedule struct {
+	notBeforeEvent uint64
+	notBeforeByte  int64
+}
+
+const minEventsBetweenCheckpoints = 1 << 14
+
+func (r *Recorder) addCheckpointBefore(next *events.Event) error {
+	w, due := r.writer, r.checkpoint
+	if r.summary.Events < max(due.notBeforeEvent, minEventsBetweenCheckpoints) || w.written < due.notBeforeByte || next.Traits&events.SameCall != 0 {
+		return nil
+	}
+	if err := w.Flush(); err != nil {
+		return err
+	}
+	checkpoint, before := r.options.Books.Checkpoint(), w.written
+	if len(checkpoint.State) <= maxStateBytes {
+		if err := w.Write([]events.Event{{Time: w.block.time, Detail: checkpoint}}); err != nil {
+			return err
+		}
+	}
+	r.checkpoint = checkpointSchedule{
+		notBeforeEvent: r.summary.Events + uint64(max(minEventsBetweenCheckpoints, len(checkpoint.State)/2)),
+		notBeforeByte:  w.written + 8*(w.written-before),
+	}
+	return nil
+}
