@@ -105,12 +105,25 @@ func (b *books) postExit(p *process, share deviceShare) {
 	b.total.free(size, count)
 	d.memory.timeline.Record(b.now, d.memory.Outstanding, machineSpans)
 	b.total.timeline.Record(b.now, b.total.Outstanding, machineSpans)
+	if b.watch != nil {
+		b.announce(p, d, 0)
+	}
+}
+
+// Watch implements snapshot.Books.
+func (b *books) Watch(watch func(snapshot.Change)) { b.watch = watch }
+
+func (b *books) announce(p *process, d *device, processBytes uint64) {
+	b.watch(snapshot.Change{Time: b.now, Process: p.id, Device: d.ID, ProcessBytes: processBytes, DeviceBytes: d.memory.Outstanding, TotalBytes: b.total.Outstanding})
 }
 
 func (b *books) recordLevels(p *process, d *device) {
 	p.memory.timeline.Record(b.now, p.memory.Outstanding, processSpans)
 	d.memory.timeline.Record(b.now, d.memory.Outstanding, machineSpans)
 	b.total.timeline.Record(b.now, b.total.Outstanding, machineSpans)
+	if b.watch != nil {
+		b.announce(p, d, p.memory.Outstanding)
+	}
 }
 
 // cancelFree undoes postFree, and raises each peak to what it would have been had

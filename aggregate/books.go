@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/gpumemtop/gpumemtop/events"
+	"github.com/gpumemtop/gpumemtop/internal/snapshot"
 )
 
 // books is the ledger's state. What is not derived from the rest also belongs
@@ -13,6 +14,7 @@ import (
 type books struct {
 	limits limits
 	begun  bool
+	watch  func(snapshot.Change)
 
 	start      events.Start
 	now        time.Duration
@@ -134,6 +136,7 @@ func (b *books) inform(e *events.Event) {
 		b.tick()
 	case *events.Start:
 		b.start = *detail
+		b.start.Time = b.start.Time.UTC()
 	case *events.Call:
 		b.nameCall(*detail)
 	case *events.Type:

@@ -19,6 +19,7 @@ func clipTo(text string, room int) string {
 }
 
 func clipIdentity(identity events.Process) events.Process {
+	identity.Started = identity.Started.UTC()
 	identity.Name, identity.User = clip(identity.Name), clip(identity.User)
 	if c := identity.Container; c != nil {
 		identity.Container = &events.Container{ID: clip(c.ID), Name: clip(c.Name), Pod: clip(c.Pod), Namespace: clip(c.Namespace)}

@@ -34,6 +34,10 @@ type holder struct {
 // otherFailures is the error of the entry that counts what has no room.
 const otherFailures = "other failures (too many kinds to list)"
 
+// spareFailures is the room beyond a process's limit: for its first lack of
+// memory, and for otherFailures with and without one.
+const spareFailures = 3
+
 func (b *books) fail(p *process, e *events.Event) {
 	key := failureKey{origin: origin{e.Call, e.Stack}, size: e.Size, device: b.knownDevice(e.Device)}
 	if detail, ok := e.Detail.(*events.Failure); ok && detail != nil {

@@ -71,12 +71,16 @@ func (b *books) viewProcess(view *snapshot.Process, p *process, query snapshot.Q
 	if from := b.now - time.Minute; from <= end {
 		_, view.MinutePeak = p.memory.timeline.Range(from, end)
 	}
-	if query.Timelines {
+	if query.Timelines && (query.TimelinesOf == nil || slices.Contains(query.TimelinesOf, p.id)) {
 		view.Timeline, view.DriverTimeline = p.memory.timeline.Points(end), p.driver.timeline.Points(end)
+	}
+	var levels []snapshot.Level
+	if query.Since != 0 {
+		levels = p.viewSince(view, query.Since)
 	}
 	if query.AllSites || query.SitesOf == p.id {
 		view.UntracedTimeline = p.driver.untraced.Points(end)
-		b.viewSites(view, p, query.Since)
+		b.viewSites(view, p, query.Since, levels)
 	}
 	view.Certainty = certainty(view.Gaps)
 }
@@ -110,10 +114,13 @@ func (b *books) viewAccounts(view *snapshot.Process, p *process) {
 }
 
 func (b *books) viewDriver(view *snapshot.Process, p *process) {
+	if len(p.driver.uses) > 0 {
+		view.DriverByDevice = map[string]uint64{}
+	}
 	if !p.driver.current {
 		return
 	}
-	view.DriverBytes, view.DriverByDevice = p.driver.on(anyDevice).pointer(), map[string]uint64{}
+	view.DriverBytes = p.driver.on(anyDevice).pointer()
 	for _, use := range p.driver.uses {
 		if use.known {
 			view.DriverByDevice[b.devices[use.device].Key] += use.bytes
@@ -159,15 +166,25 @@ func (b *books) countObjects(view *snapshot.Process, p *process, types []*object
 	}
 }
 
-func (b *books) viewSites(view *snapshot.Process, p *process, since time.Duration) {
-	holds := p.holds(since)
-	var levels []snapshot.Level
-	if since != 0 {
-		var undated uint64
-		if levels, undated = p.levelsSince(since); undated > 0 {
-			view.Gaps = withUndated(view.Gaps, undated)
+// viewSince sums up the objects made from a time on, and returns each site's part.
+func (p *process) viewSince(view *snapshot.Process, since time.Duration) []snapshot.Level {
+	levels, undated := p.levelsSince(since)
+	if undated > 0 {
+		view.Gaps = withUndated(view.Gaps, undated)
+	}
+	for i, s := range p.sites {
+		if s.inMemory() {
+			view.SinceBytes += levels[i].Bytes
+		}
+		if s.kind != events.KindHeap {
+			view.SinceObjects += levels[i].Objects
 		}
 	}
+	return levels
+}
+
+func (b *books) viewSites(view *snapshot.Process, p *process, since time.Duration, levels []snapshot.Level) {
+	holds := p.holds(since)
 	for i, s := range p.sites {
 		if since != 0 && levels[i].Objects == 0 {
 			continue

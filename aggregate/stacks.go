@@ -19,9 +19,10 @@ type ownedStack struct {
 	owner events.ProcessID
 }
 
+const stackBytes, frameBytes = 96, 88
+
 // weight estimates the memory of a stack, as if it shared no strings.
 func weight(stack *events.Stack) int {
-	const stackBytes, frameBytes = 96, 88
 	bytes := stackBytes + len(stack.Note)
 	for i := range stack.Frames {
 		f := &stack.Frames[i]

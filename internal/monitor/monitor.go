@@ -48,6 +48,22 @@ func (m *Monitor) Checkpoint() *events.Checkpoint {
 	return m.books.Checkpoint()
 }
 
+// Definitions returns events that let a new monitor follow the rest of the
+// stream, with no objects and all figures at 0.
+func (m *Monitor) Definitions() []events.Event {
+	m.mutex.Lock()
+	defer m.mutex.Unlock()
+	return m.books.Definitions()
+}
+
+// Watch has Apply call a function after each change of counted memory. The
+// function must not use the monitor.
+func (m *Monitor) Watch(watch func(snapshot.Change)) {
+	m.mutex.Lock()
+	defer m.mutex.Unlock()
+	m.books.Watch(watch)
+}
+
 // Snapshot implements snapshot.Source. Findings are drawn outside the lock.
 func (m *Monitor) Snapshot(query snapshot.Query) *snapshot.Snapshot {
 	m.mutex.Lock()

@@ -21,6 +21,19 @@ type Source interface {
 type Books interface {
 	Source
 	Checkpoint() *events.Checkpoint
+	// Definitions returns events that let a new ledger follow the rest of the
+	// stream, with no objects and all figures at 0.
+	Definitions() []events.Event
+	// Watch has a function called after each change of counted memory.
+	Watch(func(Change))
+}
+
+// Change holds the levels after a change of one process's memory on one device.
+type Change struct {
+	Time                                  time.Duration
+	Process                               events.ProcessID
+	Device                                events.DeviceID
+	ProcessBytes, DeviceBytes, TotalBytes uint64 // ProcessBytes is 0 at an exit
 }
 
 // Key admits its holder to a ledger's Books. No other module can make one.
@@ -33,6 +46,8 @@ type Query struct {
 	SitesOf  events.ProcessID
 	// Timelines asks for the timelines of the whole, of devices and of processes.
 	Timelines bool
+	// TimelinesOf, if not nil, names the only processes whose timelines are wanted.
+	TimelinesOf []events.ProcessID
 	// Since, if not 0, limits sites to the live objects made from then on.
 	Since time.Duration
 }
@@ -110,9 +125,13 @@ type Process struct {
 	Objects    uint64                // live, of every type
 	Growth     float64               // bytes a minute, recently
 	Timeline   Timeline
+	// SinceBytes and SinceObjects are the parts of Memory.Outstanding and Objects
+	// made from Query.Since on, if that is not 0.
+	SinceBytes, SinceObjects uint64
 
+	// An exited process keeps the driver's last figures.
 	DriverBytes    *uint64
-	DriverByDevice map[string]uint64
+	DriverByDevice map[string]uint64 // not nil if the driver has ever named the process
 	// UntracedGrowth is the trend of DriverBytes less Memory, in bytes a minute.
 	UntracedGrowth float64
 	DriverTimeline Timeline
