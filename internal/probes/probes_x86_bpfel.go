@@ -23,23 +23,9 @@ const (
 	BpfBlobKindFILE_NAME_BLOB BpfBlobKind = 4
 )
 
-type BpfCallFlag uint32
-
-const (
-	BpfCallFlagCALL_RETURNED BpfCallFlag = 1
-	BpfCallFlagCALL_FAILED   BpfCallFlag = 2
-)
-
 type BpfCallRecord struct {
-	_    structs.HostLayout
-	Head struct {
-		_      structs.HostLayout
-		Time   uint64
-		Serial uint32
-		Type   uint8
-		Flags  uint8
-		Row    uint16
-	}
+	_          structs.HostLayout
+	Head       BpfRecordHead
 	Result     uint64
 	Thread     uint32
 	Stack      uint32
@@ -82,49 +68,30 @@ type BpfHook struct {
 	FilterArg  uint8
 	BlobSize   uint32
 	Filter     [8]uint32
-	Values     [16]struct {
-		_      structs.HostLayout
-		From   uint8
-		Arg    uint8
-		Width  uint8
-		Unused uint8
-		Offset uint32
-	}
+	Values     [16]BpfHookValue
+}
+
+type BpfHookValue struct {
+	_      structs.HostLayout
+	From   uint8
+	Arg    uint8
+	Width  uint8
+	Unused uint8
+	Offset uint32
 }
 
 type BpfLifecycleRecord struct {
-	_    structs.HostLayout
-	Head struct {
-		_      structs.HostLayout
-		Time   uint64
-		Serial uint32
-		Type   uint8
-		Flags  uint8
-		Row    uint16
-	}
-	Ids struct {
-		_         structs.HostLayout
-		HostPid   uint32
-		LocalPid  uint32
-		Uid       uint32
-		Unused    uint32
-		StartTime uint64
-	}
+	_         structs.HostLayout
+	Head      BpfRecordHead
+	Ids       BpfProcessIds
 	ParentPid uint32
 	Unused    uint32
 	Lost      uint64
 }
 
 type BpfMappedFile struct {
-	_   structs.HostLayout
-	Ids struct {
-		_         structs.HostLayout
-		HostPid   uint32
-		LocalPid  uint32
-		Uid       uint32
-		Unused    uint32
-		StartTime uint64
-	}
+	_        structs.HostLayout
+	Ids      BpfProcessIds
 	File     BpfFileKey
 	Start    uint64
 	End      uint64
@@ -132,41 +99,24 @@ type BpfMappedFile struct {
 	Unused   uint32
 }
 
-type BpfMappingFlag uint32
-
-const (
-	BpfMappingFlagMAPPING_WHOLE_PATH BpfMappingFlag = 1
-)
-
 type BpfMappingRecord struct {
-	_    structs.HostLayout
-	Head struct {
-		_      structs.HostLayout
-		Time   uint64
-		Serial uint32
-		Type   uint8
-		Flags  uint8
-		Row    uint16
-	}
-	Ids struct {
-		_         structs.HostLayout
-		HostPid   uint32
-		LocalPid  uint32
-		Uid       uint32
-		Unused    uint32
-		StartTime uint64
-	}
+	_        structs.HostLayout
+	Head     BpfRecordHead
+	Ids      BpfProcessIds
 	File     BpfFileKey
 	PathSize uint32
 	Unused   uint32
 	Path     [1280]uint8
 }
 
-type BpfProcessFlag uint32
-
-const (
-	BpfProcessFlagPROCESS_FIRST_CALLED BpfProcessFlag = 1
-)
+type BpfProcessIds struct {
+	_         structs.HostLayout
+	HostPid   uint32
+	LocalPid  uint32
+	Uid       uint32
+	Unused    uint32
+	StartTime uint64
+}
 
 type BpfProcessKey uint64
 
@@ -175,23 +125,9 @@ const (
 )
 
 type BpfProcessRecord struct {
-	_    structs.HostLayout
-	Head struct {
-		_      structs.HostLayout
-		Time   uint64
-		Serial uint32
-		Type   uint8
-		Flags  uint8
-		Row    uint16
-	}
-	Ids struct {
-		_         structs.HostLayout
-		HostPid   uint32
-		LocalPid  uint32
-		Uid       uint32
-		Unused    uint32
-		StartTime uint64
-	}
+	_             structs.HostLayout
+	Head          BpfRecordHead
+	Ids           BpfProcessIds
 	StartBoottime uint64
 	InnerPid      uint32
 	ParentPid     uint32
@@ -203,20 +139,64 @@ type BpfProcessRecord struct {
 }
 
 type BpfProcessState struct {
-	_   structs.HostLayout
-	Ids struct {
-		_         structs.HostLayout
-		HostPid   uint32
-		LocalPid  uint32
-		Uid       uint32
-		Unused    uint32
-		StartTime uint64
-	}
+	_          structs.HostLayout
+	Ids        BpfProcessIds
 	Lost       uint64
 	BurstStart uint64
 	BurstBytes uint64
 	Serial     uint32
 	Announced  uint32
+}
+
+type BpfPythonLayout struct {
+	_                structs.HostLayout
+	StateThreadId    uint16
+	StateFrame       uint16
+	StateCframe      uint16
+	CframeFrame      uint16
+	CframePrevious   uint16
+	FramePrevious    uint16
+	FrameCode        uint16
+	FrameInstruction uint16
+	FrameLasti       uint16
+	FrameOwner       uint16
+	FrameIsEntry     uint16
+	CodeFirstLine    uint16
+	CodeFile         uint16
+	CodeName         uint16
+	CodeLines        uint16
+	CodeVersion      uint16
+	CodeInstructions uint16
+	AsciiData        uint16
+	UnicodeData      uint16
+	TssKey           uint16
+}
+
+type BpfPythonPart uint32
+
+const (
+	BpfPythonPartPYTHON_NAME  BpfPythonPart = 0
+	BpfPythonPartPYTHON_FILE  BpfPythonPart = 1
+	BpfPythonPartPYTHON_LINES BpfPythonPart = 2
+)
+
+type BpfRecordFlag uint32
+
+const (
+	BpfRecordFlagCALL_RETURNED BpfRecordFlag = 1
+	BpfRecordFlagCALL_FAILED   BpfRecordFlag = 2
+	BpfRecordFlagFIRST_CALLED  BpfRecordFlag = 4
+	BpfRecordFlagWHOLE_PATH    BpfRecordFlag = 8
+	BpfRecordFlagHELD          BpfRecordFlag = 16
+)
+
+type BpfRecordHead struct {
+	_      structs.HostLayout
+	Time   uint64
+	Serial uint32
+	Type   uint8
+	Flags  uint8
+	Row    uint16
 }
 
 type BpfRecordType uint32
@@ -251,6 +231,76 @@ const (
 	BpfSourceFROM_STACK_POINTER    BpfSource = 4
 )
 
+type BpfStackBlock struct {
+	_       structs.HostLayout
+	Header  BpfStackHeader
+	Address uint64
+	Bytes   [256]uint8
+}
+
+type BpfStackFrame struct {
+	_        structs.HostLayout
+	Header   BpfStackHeader
+	Code     uint64
+	Position uint64
+}
+
+type BpfStackHeader struct {
+	_       structs.HostLayout
+	Kind    uint32
+	Process uint32
+	Thread  uint32
+	Token   uint32
+}
+
+type BpfStackIdKey struct {
+	_           structs.HostLayout
+	ManagedHash uint64
+	Process     uint32
+	Leaf        uint32
+}
+
+type BpfStackImageKey struct {
+	_          structs.HostLayout
+	StartStack uint64
+	StartCode  uint64
+	EndCode    uint64
+}
+
+type BpfStackLanguage uint32
+
+const (
+	BpfStackLanguageSTACK_NATIVE BpfStackLanguage = 0
+	BpfStackLanguageSTACK_PYTHON BpfStackLanguage = 1
+	BpfStackLanguageSTACK_GO     BpfStackLanguage = 2
+)
+
+type BpfStackMapping struct {
+	_      structs.HostLayout
+	Header BpfStackHeader
+	Time   uint64
+	Start  uint64
+	Length uint64
+}
+
+type BpfStackNode struct {
+	_         structs.HostLayout
+	Id        uint32
+	IsLeaf    uint16
+	Count     uint16
+	FirstWord uint32
+	Words     uint32
+	Slots     [52]uint64
+}
+
+type BpfStackNodeKey struct {
+	_       structs.HostLayout
+	Process uint32
+	Parent  uint32
+	Place   uint64
+	Value   uint64
+}
+
 type BpfStackPolicy uint32
 
 const (
@@ -260,9 +310,91 @@ const (
 	BpfStackPolicyRELEASE_STACK BpfStackPolicy = 3
 )
 
+type BpfStackRecordKind uint32
+
+const (
+	BpfStackRecordKindSTACK_RECORD_BLOCK   BpfStackRecordKind = 1
+	BpfStackRecordKindSTACK_RECORD_FRAME   BpfStackRecordKind = 2
+	BpfStackRecordKindSTACK_RECORD_TEXT    BpfStackRecordKind = 3
+	BpfStackRecordKindSTACK_RECORD_SAMPLE  BpfStackRecordKind = 4
+	BpfStackRecordKindSTACK_RECORD_MAPPING BpfStackRecordKind = 5
+)
+
+type BpfStackRuntime struct {
+	_        structs.HostLayout
+	Language uint32
+	Salt     uint32
+	GoTlsG   int32
+	GoM_curg uint32
+	Python   BpfPythonLayout
+}
+
+type BpfStackSample struct {
+	_           structs.HostLayout
+	Header      BpfStackHeader
+	Time        uint64
+	Ip          uint64
+	Sp          uint64
+	Bp          uint64
+	Size        uint64
+	End         uint64
+	StartStack  uint64
+	ManagedHash uint64
+	Epoch       uint32
+	Leaf        uint32
+	Unreadable  uint32
+	Language    uint16
+	ManagedCut  uint16
+}
+
+type BpfStackShared struct {
+	_         structs.HostLayout
+	NextToken uint32
+	Epochs    [4096]uint32
+	_         [4]byte
+	SentCodes [16384]uint64
+}
+
+type BpfStackText struct {
+	_         structs.HostLayout
+	Header    BpfStackHeader
+	Code      uint64
+	FirstLine uint32
+	Offset    uint32
+	Part      uint32
+	CharBytes uint32
+	Bytes     [2048]uint8
+}
+
 type BpfStackThread struct {
-	_      structs.HostLayout
-	Unused uint64
+	_             structs.HostLayout
+	Sample        BpfStackSample
+	Runtime       BpfStackRuntime
+	Key           BpfStackNodeKey
+	ThreadPointer uint64
+	WindowStart   uint64
+	WindowEnd     uint64
+	Cursor        uint64
+	Frame         uint64
+	Cframe        uint64
+	TextAddress   uint64
+	TextBytes     uint64
+	CopySeed      uint64
+	CopyTime      uint64
+	Sending       uint32
+	RingFull      uint32
+	RecentCodes   [16]struct {
+		_        structs.HostLayout
+		Address  uint64
+		Identity uint64
+	}
+	Object      [168]uint8
+	BlockHashes [256]uint64
+	Window      struct {
+		_     structs.HostLayout
+		Words [512]uint64
+		_     [8]byte
+	}
 }
 
 type BpfSuccess uint32
@@ -310,7 +442,11 @@ const (
 	BpfMapRing                 = "ring"
 	BpfMapScratches            = "scratches"
 	BpfMapShared               = "shared"
+	BpfMapStackIds             = "stack_ids"
+	BpfMapStackNodes           = "stack_nodes"
 	BpfMapStackRing            = "stack_ring"
+	BpfMapStackRuntimes        = "stack_runtimes"
+	BpfMapStackShared          = "stack_shared"
 	BpfMapTargets              = "targets"
 	BpfMapThreads              = "threads"
 	BpfProgCallEntry           = "call_entry"
@@ -326,6 +462,7 @@ const (
 	BpfVarObserverPidNamespace = "observer_pid_namespace"
 	BpfVarOnlyTargets          = "only_targets"
 	BpfVarRingBytes            = "ring_bytes"
+	BpfVarStackExportedTypes   = "stack_exported_types"
 	BpfVarTakeStacks           = "take_stacks"
 )
 
@@ -385,16 +522,20 @@ type BpfProgramSpecs struct {
 //
 // It can be passed ebpf.CollectionSpec.Assign.
 type BpfMapSpecs struct {
-	Holds      *ebpf.MapSpec `ebpf:"holds"`
-	Hooks      *ebpf.MapSpec `ebpf:"hooks"`
-	Irrelevant *ebpf.MapSpec `ebpf:"irrelevant"`
-	Processes  *ebpf.MapSpec `ebpf:"processes"`
-	Ring       *ebpf.MapSpec `ebpf:"ring"`
-	Scratches  *ebpf.MapSpec `ebpf:"scratches"`
-	Shared     *ebpf.MapSpec `ebpf:"shared"`
-	StackRing  *ebpf.MapSpec `ebpf:"stack_ring"`
-	Targets    *ebpf.MapSpec `ebpf:"targets"`
-	Threads    *ebpf.MapSpec `ebpf:"threads"`
+	Holds         *ebpf.MapSpec `ebpf:"holds"`
+	Hooks         *ebpf.MapSpec `ebpf:"hooks"`
+	Irrelevant    *ebpf.MapSpec `ebpf:"irrelevant"`
+	Processes     *ebpf.MapSpec `ebpf:"processes"`
+	Ring          *ebpf.MapSpec `ebpf:"ring"`
+	Scratches     *ebpf.MapSpec `ebpf:"scratches"`
+	Shared        *ebpf.MapSpec `ebpf:"shared"`
+	StackIds      *ebpf.MapSpec `ebpf:"stack_ids"`
+	StackNodes    *ebpf.MapSpec `ebpf:"stack_nodes"`
+	StackRing     *ebpf.MapSpec `ebpf:"stack_ring"`
+	StackRuntimes *ebpf.MapSpec `ebpf:"stack_runtimes"`
+	StackShared   *ebpf.MapSpec `ebpf:"stack_shared"`
+	Targets       *ebpf.MapSpec `ebpf:"targets"`
+	Threads       *ebpf.MapSpec `ebpf:"threads"`
 }
 
 // BpfVariableSpecs contains global variables before they are loaded into the kernel.
@@ -406,6 +547,7 @@ type BpfVariableSpecs struct {
 	ObserverPidNamespace *ebpf.VariableSpec `ebpf:"observer_pid_namespace"`
 	OnlyTargets          *ebpf.VariableSpec `ebpf:"only_targets"`
 	RingBytes            *ebpf.VariableSpec `ebpf:"ring_bytes"`
+	StackExportedTypes   *ebpf.VariableSpec `ebpf:"stack_exported_types"`
 	TakeStacks           *ebpf.VariableSpec `ebpf:"take_stacks"`
 }
 
@@ -429,16 +571,20 @@ func (o *BpfObjects) Close() error {
 //
 // It can be passed to LoadBpfObjects or ebpf.CollectionSpec.LoadAndAssign.
 type BpfMaps struct {
-	Holds      *ebpf.Map `ebpf:"holds"`
-	Hooks      *ebpf.Map `ebpf:"hooks"`
-	Irrelevant *ebpf.Map `ebpf:"irrelevant"`
-	Processes  *ebpf.Map `ebpf:"processes"`
-	Ring       *ebpf.Map `ebpf:"ring"`
-	Scratches  *ebpf.Map `ebpf:"scratches"`
-	Shared     *ebpf.Map `ebpf:"shared"`
-	StackRing  *ebpf.Map `ebpf:"stack_ring"`
-	Targets    *ebpf.Map `ebpf:"targets"`
-	Threads    *ebpf.Map `ebpf:"threads"`
+	Holds         *ebpf.Map `ebpf:"holds"`
+	Hooks         *ebpf.Map `ebpf:"hooks"`
+	Irrelevant    *ebpf.Map `ebpf:"irrelevant"`
+	Processes     *ebpf.Map `ebpf:"processes"`
+	Ring          *ebpf.Map `ebpf:"ring"`
+	Scratches     *ebpf.Map `ebpf:"scratches"`
+	Shared        *ebpf.Map `ebpf:"shared"`
+	StackIds      *ebpf.Map `ebpf:"stack_ids"`
+	StackNodes    *ebpf.Map `ebpf:"stack_nodes"`
+	StackRing     *ebpf.Map `ebpf:"stack_ring"`
+	StackRuntimes *ebpf.Map `ebpf:"stack_runtimes"`
+	StackShared   *ebpf.Map `ebpf:"stack_shared"`
+	Targets       *ebpf.Map `ebpf:"targets"`
+	Threads       *ebpf.Map `ebpf:"threads"`
 }
 
 func (m *BpfMaps) Close() error {
@@ -450,7 +596,11 @@ func (m *BpfMaps) Close() error {
 		m.Ring,
 		m.Scratches,
 		m.Shared,
+		m.StackIds,
+		m.StackNodes,
 		m.StackRing,
+		m.StackRuntimes,
+		m.StackShared,
 		m.Targets,
 		m.Threads,
 	)
@@ -465,6 +615,7 @@ type BpfVariables struct {
 	ObserverPidNamespace *ebpf.Variable `ebpf:"observer_pid_namespace"`
 	OnlyTargets          *ebpf.Variable `ebpf:"only_targets"`
 	RingBytes            *ebpf.Variable `ebpf:"ring_bytes"`
+	StackExportedTypes   *ebpf.Variable `ebpf:"stack_exported_types"`
 	TakeStacks           *ebpf.Variable `ebpf:"take_stacks"`
 }
 
