@@ -105,8 +105,8 @@ func (d *devices) keyOf(n ordinal, dev *device) string {
 	if dev.uuid != "" || dev.pci != "" {
 		return m.keyFor(dev)
 	}
-	if len(m.usable) == 1 && d.count <= 1 {
-		return m.usable[0].Key
+	if len(m) == 1 && d.count <= 1 {
+		return m[0].Key
 	}
 	if visible := d.visible(m); n >= 0 && int(n) < len(visible) {
 		return visible[n].Key
@@ -117,7 +117,7 @@ func (d *devices) keyOf(n ordinal, dev *device) string {
 // visible lists the devices in the order that the process's environment gives them.
 // The process may have changed that since it started, and a container may hide
 // devices, so the list counts only if it agrees with all that the driver answered.
-func (d *devices) visible(m machine) []apis.Hardware {
+func (d *devices) visible(m machine) machine {
 	selection, known := d.process.Getenv("CUDA_VISIBLE_DEVICES")
 	if !known {
 		return nil

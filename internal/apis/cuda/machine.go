@@ -9,80 +9,67 @@ import (
 	"github.com/gpumemtop/gpumemtop/internal/apis"
 )
 
-// machine is NVIDIA's hardware, in the order of its PCI addresses.
-type machine struct {
-	all []apis.Hardware
-	// usable leaves out the cards that are split into partitions.
-	usable []apis.Hardware
-}
-
-func isPartition(h apis.Hardware) bool { return strings.HasPrefix(h.UUID, "MIG-") }
+// machine is NVIDIA's hardware, in the order of its PCI addresses. A card that is
+// split into partitions is listed as those.
+type machine []apis.Hardware
 
 func newMachine(hardware []apis.Hardware) machine {
-	all := where(hardware, func(h apis.Hardware) bool { return h.Vendor == apis.VendorNVIDIA })
-	slices.SortStableFunc(all, func(a, b apis.Hardware) int { return cmp.Compare(a.PCI, b.PCI) })
-	return machine{all, where(all, func(card apis.Hardware) bool {
-		return isPartition(card) || !slices.ContainsFunc(all, func(h apis.Hardware) bool { return isPartition(h) && h.PCI == card.PCI })
-	})}
+	m := machine(hardware).where(func(h apis.Hardware) bool { return h.Vendor == apis.VendorNVIDIA })
+	slices.SortStableFunc(m, func(a, b apis.Hardware) int { return cmp.Compare(a.PCI, b.PCI) })
+	return m
+}
+
+func (m machine) where(keep func(apis.Hardware) bool) machine {
+	return slices.DeleteFunc(slices.Clone(m), func(h apis.Hardware) bool { return !keep(h) })
+}
+
+func (m machine) hasPartitions() bool {
+	return slices.ContainsFunc(m, func(h apis.Hardware) bool { return strings.HasPrefix(h.UUID, "MIG-") })
 }
 
 // keyFor returns the key of a device whose UUID or PCI address is known, or "" if
-// it is one of several partitions of a card.
+// those are of a whole card and it may be any of its partitions.
 func (m machine) keyFor(dev *device) string {
-	pci := dev.pci
-	for _, h := range m.all {
-		if h.UUID == "MIG-"+dev.uuid {
-			return h.Key
-		}
-		if h.UUID == "GPU-"+dev.uuid {
-			pci = h.PCI
-		}
+	matches := m.where(func(h apis.Hardware) bool { return h.UUID == "GPU-"+dev.uuid || h.UUID == "MIG-"+dev.uuid })
+	if len(matches) == 0 && dev.pci != "" {
+		matches = m.where(func(h apis.Hardware) bool { return h.PCI == dev.pci })
 	}
-	if pci == "" {
-		if len(m.all) == 1 && m.all[0].UUID == "" {
-			return m.all[0].Key
-		}
-		return "uuid:GPU-" + dev.uuid
+	switch {
+	case len(matches) == 1:
+		return matches[0].Key
+	case len(m) == 1 && (m.hasPartitions() || m[0].UUID == "" && dev.pci == ""):
+		return m[0].Key
+	case m.hasPartitions():
+		return ""
+	case dev.pci != "":
+		return "pci:" + dev.pci
 	}
-	switch atAddress := where(m.usable, func(h apis.Hardware) bool { return h.PCI == pci }); len(atAddress) {
-	case 0:
-		return "pci:" + pci
-	case 1:
-		return atAddress[0].Key
-	}
-	return ""
+	return "uuid:GPU-" + dev.uuid
 }
 
 // selected applies CUDA_VISIBLE_DEVICES. It returns nil where that depends on the
 // default order, fastest first, which only the driver knows unless all are alike.
-func (m machine) selected(selection string, byAddress bool) []apis.Hardware {
-	alike := !slices.ContainsFunc(m.all, func(h apis.Hardware) bool { return h.Name == "" || h.Name != m.all[0].Name })
-	ordered := (byAddress || alike) && !slices.ContainsFunc(m.all, isPartition)
-	if selection == "" {
-		if !ordered {
-			return nil
-		}
-		return m.usable
+func (m machine) selected(selection string, byAddress bool) machine {
+	alike := !slices.ContainsFunc(m, func(h apis.Hardware) bool { return h.Name == "" || h.Name != m[0].Name })
+	ordered := (byAddress || alike) && !m.hasPartitions()
+	if selection == "" && ordered {
+		return m
 	}
-	var visible []apis.Hardware
+	var visible machine
 	for entry := range strings.SplitSeq(selection, ",") {
 		entry = strings.TrimSpace(entry)
-		named := where(m.usable, func(h apis.Hardware) bool { return len(entry) > 4 && strings.HasPrefix(h.UUID, entry) })
+		named := m.where(func(h apis.Hardware) bool { return len(entry) > len("GPU-") && strings.HasPrefix(h.UUID, entry) })
 		index, err := strconv.Atoi(entry)
 		switch {
 		case len(named) == 1:
 			visible = append(visible, named[0])
-		case err != nil || index < 0 || index >= len(m.usable):
+		case err != nil || index < 0 || index >= len(m):
 			return visible // the driver too stops at the first entry that names nothing
 		case !ordered:
 			return nil
 		default:
-			visible = append(visible, m.usable[index])
+			visible = append(visible, m[index])
 		}
 	}
 	return visible
-}
-
-func where(hardware []apis.Hardware, keep func(apis.Hardware) bool) []apis.Hardware {
-	return slices.DeleteFunc(slices.Clone(hardware), func(h apis.Hardware) bool { return !keep(h) })
 }

@@ -1,0 +1,257 @@
+"""The checks. Each returns a few words on what it saw, or raises Mismatch."""
+
+import datetime
+import json
+import time
+
+from rig import (GPUMEMTOP, PROGRAMS, SHARED_PROGRAMS, GiB, MiB, await_line, equal, guilty_line, proceed, python,
+                 require)
+
+ALL = {}
+DRIVER_POLLS = 3  # seconds in which gpumemtop asks the driver more than once
+
+
+def check(function):
+    ALL[function.__name__.replace("_", "-")] = function
+    return function
+
+
+def launched(report):
+    return next(process for process in report["processes"] if process["launched"])
+
+
+def exact(process):
+    equal("gaps", process["gaps"], [])
+    return process
+
+
+def finding(process, kind, *words):
+    summaries = [f["summary"] for f in process["findings"] if f["kind"] == kind]
+    matching = [summary for summary in summaries if all(word in summary for word in words)]
+    require(matching, f"no {kind} finding with {words} among {[f['summary'] for f in process['findings']]}")
+    return matching[0]
+
+
+def match_book(process, printed):
+    for account, expected in json.loads(printed).items():
+        observed = process["memory"] if account == "memory" else process["by_kind"][account]
+        equal(account, {figure: observed[figure] for figure in expected}, expected)
+    return f"{process['memory']['allocated_bytes']} B in {process['memory']['allocations']} allocations, as in its book"
+
+
+def match_steps(rig, command):
+    """Compares the changes between the moments at which a framework prints its own figure."""
+    report, printed = rig.record(command)
+    exact(launched(report))
+    start = datetime.datetime.fromisoformat(report["started"]).timestamp()
+    ours, theirs = [], []
+    for moment, figure in map(str.split, printed.splitlines()):
+        then = rig.report("trace.gmt", "--to", f"{float(moment) - start:.3f}s")
+        ours.append(launched(then)["memory"]["outstanding_bytes"])
+        theirs.append(int(figure))
+    changes = [after - before for before, after in zip(theirs, theirs[1:])]
+    require(changes and all(changes), f"the framework's figure stands still: {theirs}")
+    equal("changes", [after - before for before, after in zip(ours, ours[1:])], changes)
+    return f"changes of {changes} B match; {ours[-1] - theirs[-1]} B lie outside its allocator"
+
+
+def match_pytorch(rig, settings):
+    rig.environment["PYTORCH_CUDA_ALLOC_CONF"] = settings
+    return match_steps(rig, python("pytorch_job.py", "steps"))
+
+
+@check
+def pytorch_native(rig):
+    """PyTorch's default allocator, against memory_reserved()"""
+    return match_pytorch(rig, "backend:native")
+
+
+@check
+def pytorch_expandable(rig):
+    """PyTorch's expandable segments, against memory_reserved()"""
+    return match_pytorch(rig, "expandable_segments:True")
+
+
+@check
+def pytorch_async(rig):
+    """PyTorch on cudaMallocAsync, against memory_allocated()"""
+    return match_pytorch(rig, "backend:cudaMallocAsync")
+
+
+@check
+def pytorch_leak(rig):
+    """a training loop that keeps its tensors is traced to its Python line"""
+    report, _ = rig.record(python("pytorch_job.py", "leak"))
+    return finding(exact(launched(report)), "growth", guilty_line(PROGRAMS / "pytorch_job.py", "keeping tensors"))
+
+
+@check
+def pytorch_gate(rig):
+    """a clean training loop passes --fail-on leak,growth"""
+    rig.gate(python("pytorch_job.py", "clean"), "--fail-on", "leak,growth", status=0)
+    return "status 0"
+
+
+@check
+def pytorch_gate_fails(rig):
+    """a leaking one does not"""
+    rig.gate(python("pytorch_job.py", "leak"), "--fail-on", "leak,growth", status=10)
+    return "status 10"
+
+
+@check
+def out_of_memory(rig):
+    """PyTorch catches its error as usual, and the report names the call and the line"""
+    report, printed = rig.record(python("pytorch_job.py", "too-much"))
+    equal("output", printed.strip(), "caught")
+    process = launched(report)
+    equal("failures", {(f["error"], f["size_bytes"]) for f in process["failures"]}, {("CUDA_ERROR_OUT_OF_MEMORY", 1024 * GiB)})
+    return finding(process, "out_of_memory", guilty_line(PROGRAMS / "pytorch_job.py", "asking too much"))
+
+
+@check
+def cupy(rig):
+    """CuPy, against its pool's total"""
+    return match_steps(rig, python("cupy_job.py", "steps"))
+
+
+@check
+def library_leak(rig):
+    """cuFFT plans that pile up outside any framework's allocator"""
+    report, _ = rig.record(python("cupy_job.py", "plans"))
+    return finding(exact(launched(report)), "growth", "cufft", guilty_line(PROGRAMS / "cupy_job.py", "plans"))
+
+
+@check
+def jax(rig):
+    """JAX's reservation, against its own bytes_limit"""
+    rig.environment["XLA_PYTHON_CLIENT_MEM_FRACTION"] = "0.25"  # leaves room for the other checks
+    report, printed = rig.record(python("jax_job.py"))
+    largest = max(site["usage"]["peak_bytes"] for site in exact(launched(report))["sites"])
+    require(0 <= largest - int(printed) < 2 * MiB, f"the largest site took {largest} B, and JAX's limit is {printed}")
+    return f"{largest} B reserved, for a limit of {int(printed)} B"
+
+
+@check
+def opencl_verify(rig):
+    """gpumemtop verify on NVIDIA's OpenCL"""
+    return rig.run(GPUMEMTOP, "verify").strip().splitlines()[-1]
+
+
+@check
+def opencl_and_cuda(rig):
+    """the two add up in one process, on one device"""
+    report, _ = rig.record(python("opencl_job.py", "with-cuda"))
+    process = exact(launched(report))
+    equal("by API", {api: usage["peak_bytes"] for api, usage in process["by_api"].items()}, {"opencl": 64 * MiB, "cuda": 32 * MiB})
+    equal("by device", [usage["peak_bytes"] for usage in process["by_device"].values()], [96 * MiB])
+    return f"64 + 32 MiB on {next(iter(process['by_device']))}"
+
+
+@check
+def opencl_held_contexts(rig):
+    """released contexts that leaked events keep, beside the driver's rising figure"""
+    report, _ = rig.record(python("opencl_job.py", "leak-events"))
+    process = exact(launched(report))
+    equal("outstanding", process["memory"]["outstanding_bytes"], 0)
+    held = finding(process, "held_by", "cl_context", "cl_event", guilty_line(PROGRAMS / "opencl_job.py", "events"))
+    return f"{held} {finding(process, 'untraced_growth')}"
+
+
+@check
+def driver_calls(rig):
+    """each family of the driver's allocators, against the program's own book"""
+    report, printed = rig.record([rig.compile("families.c")])
+    return match_book(exact(launched(report)), printed)
+
+
+@check
+def driver_calls_ptsz(rig):
+    """the same with per-thread default streams"""
+    report, printed = rig.record([rig.compile("families.c", "-DCUDA_API_PER_THREAD_DEFAULT_STREAM")])
+    return match_book(exact(launched(report)), printed)
+
+
+@check
+def static_runtime(rig):
+    """an nvcc program: its book, a reset, a 1 GiB spike in the peak, and its leak at the gate"""
+    rig.run("nvcc", "-g", "-o", "runtime", PROGRAMS / "runtime.cu")
+    report, printed = rig.record(["./runtime"])
+    process = exact(launched(report))
+    equal("peak", process["memory"]["peak_bytes"], GiB)
+    finding(process, "held_at_exit", guilty_line(PROGRAMS / "runtime.cu", "the leak"))
+    rig.gate(["./runtime"], "--fail-on", "leak", status=10)
+    return match_book(process, printed)
+
+
+@check
+def graph_capture(rig):
+    """an allocation under capture is not live memory, and marks a gap"""
+    process = launched(rig.record([rig.compile("cases.c"), "capture"])[0])
+    equal("peak", process["memory"]["peak_bytes"], 3 * MiB)
+    equal("gaps", [gap["kind"] for gap in process["gaps"]], ["graph_memory"])
+    return "3 MiB and graph_memory"
+
+
+@check
+def graph_leak(rig):
+    """graphs that are never destroyed raise the driver's figure and not ours"""
+    process = exact(launched(rig.record([rig.compile("cases.c"), "graphs", 500])[0]))
+    equal("peak", process["memory"]["peak_bytes"], MiB)
+    growth = finding(process, "growth", "CUgraphExec", guilty_line(SHARED_PROGRAMS / "cases.c", "graphs"))
+    return f"{growth} {finding(process, 'untraced_growth')}"
+
+
+@check
+def idle_context(rig):
+    """a context that holds nothing, with the Python line that made it"""
+    process = exact(launched(rig.record(python("pytorch_job.py", "idle"))[0]))
+    return finding(process, "idle_context", guilty_line(PROGRAMS / "pytorch_job.py", "a context"))
+
+
+@check
+def ipc(rig):
+    """a peer's opens without closes"""
+    report, _ = rig.record([rig.compile("cases.c"), "ipc"])
+    peer = exact(next(process for process in report["processes"] if not process["launched"]))
+    equal("the peer's imports", peer["handles"]["CUipcMemHandle"], {"created": 3, "live": 2})
+    equal("the peer's memory", peer["memory"]["peak_bytes"], 0)
+    return finding(peer, "held_at_exit", guilty_line(SHARED_PROGRAMS / "cases.c", "opens"))
+
+
+def watch_holder(rig, case):
+    holder = rig.start(rig.compile("cases.c"), case)
+    await_line(holder.stdout, "started")
+    watcher = rig.watch(holder.pid)
+    proceed(holder)
+    await_line(holder.stdout, "holding")
+    time.sleep(DRIVER_POLLS)
+    return holder, watcher
+
+
+@check
+def driver_figure(rig):
+    """the device and the driver's figure for a process, against nvidia-smi"""
+    holder, watcher = watch_holder(rig, "hold")
+    used, uuid = next(row[1:] for row in rig.nvidia_smi("--query-compute-apps=pid,used_memory,gpu_uuid") if row[0] == str(holder.pid))
+    address, name, total = next(row[1:] for row in rig.nvidia_smi("--query-gpu=uuid,pci.bus_id,name,memory.total") if row[0] == uuid)
+    report = rig.end_watch(watcher)
+    process, key = report["processes"][0], "pci:" + address.lower()[-len("0000:17:00.0"):]
+    equal("by device", {key: usage["outstanding_bytes"] for key, usage in process["by_device"].items()}, {key: GiB})
+    equal("the driver's MiB", process["driver_bytes"] // MiB, int(used))
+    device = next(device for device in report["devices"] if device["id"] == key)
+    equal("the device", (device["name"], device["total_bytes"] // MiB), (name, int(total)))
+    return f"1024 MiB traced and {used} MiB for the driver, on {name} at {key}"
+
+
+@check
+def orphan(rig):
+    """the child that keeps a killed parent's memory"""
+    holder, watcher = watch_holder(rig, "orphan")
+    proceed(holder)
+    await_line(holder.stdout, "orphaned")
+    time.sleep(DRIVER_POLLS)
+    parent = next(process for process in rig.end_watch(watcher)["processes"] if process["pid"] == holder.pid)
+    equal("the dead parent's memory", (parent["exited"], parent["memory"]["outstanding_bytes"]), (True, 256 * MiB))
+    equal("survivors", [child["name"] for child in parent["survivors"]], ["cases"])
+    return finding(parent, "orphaned")

@@ -1,0 +1,29 @@
+"""CuPy at work; the argument names the job."""
+
+import sys
+
+import cupy
+from cupy.cuda import cufft
+
+from moments import for_seconds, mark
+
+
+def steps():
+    pool = cupy.get_default_memory_pool()
+    cupy.ones(10).sum()
+    mark(pool.total_bytes())
+    squares = cupy.ones((3000, 5001)) ** 2
+    mark(pool.total_bytes())
+    del squares
+    pool.free_all_blocks()
+    mark(pool.total_bytes())
+
+
+def plans():
+    kept = []
+    for _ in for_seconds(12, pause=0.1):
+        # A prime length makes cuFFT allocate tables of its own.
+        kept.append(cufft.Plan1d(100003, cufft.CUFFT_C2C, 1))  # guilty of plans
+
+
+{"steps": steps, "plans": plans}[sys.argv[1]]()

@@ -1,0 +1,56 @@
+"""OpenCL through ctypes; the argument names the job."""
+
+import ctypes
+import sys
+from ctypes import byref, c_size_t, c_uint64, c_void_p
+
+from moments import for_seconds
+
+MiB = 1 << 20
+DEVICE_TYPE_GPU, MEM_READ_WRITE = c_uint64(4), c_uint64(1)
+cl = ctypes.CDLL("libOpenCL.so.1")
+
+
+def must(status):
+    if status != 0:
+        sys.exit(f"a call failed with {status}")
+
+
+def create(function, *arguments):
+    status = ctypes.c_int()
+    function.restype = c_void_p
+    handle = c_void_p(function(*arguments, byref(status)))
+    must(status.value)
+    return handle
+
+
+def open_gpu():
+    platform, device = c_void_p(), c_void_p()
+    must(cl.clGetPlatformIDs(1, byref(platform), None))
+    must(cl.clGetDeviceIDs(platform, DEVICE_TYPE_GPU, 1, byref(device), None))
+    return device, create(cl.clCreateContext, None, 1, byref(device), None, None)
+
+
+def with_cuda():
+    _, context = open_gpu()
+    create(cl.clCreateBuffer, context, MEM_READ_WRITE, c_size_t(64 * MiB), None)
+    cuda, handle = ctypes.CDLL("libcuda.so.1"), c_void_p()
+    must(cuda.cuInit(0))
+    must(cuda.cuDevicePrimaryCtxRetain(byref(handle), 0))
+    must(cuda.cuCtxSetCurrent(handle))
+    must(cuda.cuMemAlloc_v2(byref(handle), c_size_t(32 * MiB)))
+
+
+def leak_events():
+    data, size, event = ctypes.create_string_buffer(MiB), c_size_t(MiB), c_void_p()
+    for _ in for_seconds(15, pause=0.7):
+        device, context = open_gpu()
+        queue = create(cl.clCreateCommandQueue, context, device, c_uint64(0))
+        buffer = create(cl.clCreateBuffer, context, MEM_READ_WRITE, size, None)
+        must(cl.clEnqueueWriteBuffer(queue, buffer, 1, c_size_t(0), size, data, 0, None, byref(event)))  # guilty of events
+        must(cl.clReleaseMemObject(buffer))
+        must(cl.clReleaseCommandQueue(queue))
+        must(cl.clReleaseContext(context))
+
+
+{"with-cuda": with_cuda, "leak-events": leak_events}[sys.argv[1]]()

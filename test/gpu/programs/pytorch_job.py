@@ -1,0 +1,68 @@
+"""PyTorch at work; the argument names the job."""
+
+import sys
+import time
+
+import torch
+
+from moments import for_seconds, mark
+
+
+class Trainer:
+    def __init__(self):
+        layer = torch.nn.TransformerEncoderLayer(256, 4, 1024, batch_first=True)
+        self.model = torch.nn.TransformerEncoder(layer, 4).cuda()
+        self.optimizer = torch.optim.AdamW(self.model.parameters())
+
+    def step(self, batch=16):
+        output = self.model(torch.randn(batch, 128, 256, device="cuda"))
+        output.square().mean().backward()
+        self.optimizer.step()
+        self.optimizer.zero_grad()
+        torch.cuda.synchronize()
+        return output.detach()
+
+
+def steps():
+    # The driver's own pool caches for the asynchronous backend, so there PyTorch asks for just what it uses.
+    caches = torch.cuda.get_allocator_backend() == "native"
+    held = torch.cuda.memory_reserved if caches else torch.cuda.memory_allocated
+    trainer = Trainer()
+    trainer.step()
+    mark(held())
+    output = trainer.step(batch=48)
+    mark(held())
+    del output
+    torch.cuda.empty_cache()
+    mark(held())
+
+
+def clean():
+    trainer = Trainer()
+    trainer.step()
+    for _ in for_seconds(12, pause=0.02):
+        trainer.step()
+
+
+def leak():
+    trainer, history = Trainer(), []
+    trainer.step()
+    for _ in for_seconds(15, pause=0.05):
+        output = trainer.step()
+        history.append(output.repeat(8, 1, 1))  # guilty of keeping tensors
+
+
+def too_much():
+    kept = torch.ones(1 << 26, device="cuda")
+    try:
+        torch.empty(1 << 40, dtype=torch.uint8, device="cuda")  # guilty of asking too much
+    except torch.OutOfMemoryError:
+        print("caught" if kept.sum().item() == 1 << 26 else "harmed")
+
+
+def idle():
+    torch.cuda.mem_get_info()  # guilty of a context
+    time.sleep(12)
+
+
+{"steps": steps, "clean": clean, "leak": leak, "too-much": too_much, "idle": idle}[sys.argv[1]]()

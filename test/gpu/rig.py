@@ -1,0 +1,127 @@
+"""Builds, runs and traces the programs of one check."""
+
+import contextlib
+import json
+import os
+import pathlib
+import shutil
+import signal
+import subprocess
+import sys
+import threading
+
+HERE = pathlib.Path(__file__).resolve().parent
+GPUMEMTOP = HERE.parent.parent / "bin" / "gpumemtop"
+PROGRAMS = HERE / "programs"
+SHARED_PROGRAMS = HERE.parent / "cuda" / "testdata"
+PATIENCE = 240  # seconds; it only ends a check that would otherwise hang
+MiB = 1 << 20
+GiB = 1 << 30
+
+
+class Mismatch(Exception):
+    """A check saw something other than it expected."""
+
+
+def require(holds, complaint):
+    if not holds:
+        raise Mismatch(complaint)
+
+
+def equal(what, observed, expected):
+    require(observed == expected, f"{what}: observed {observed}, expected {expected}")
+
+
+def python(script, *arguments):
+    return [sys.executable, "-B", PROGRAMS / script, *arguments]
+
+
+def guilty_line(source, what):
+    """Returns "file:line" of the comment "guilty of WHAT"."""
+    number = next(n for n, line in enumerate(source.read_text().splitlines(), 1) if f"guilty of {what}" in line)
+    return f"{source.name}:{number}"
+
+
+class Rig(contextlib.AbstractContextManager):
+    """Has a folder for a check's files, and ends what the check leaves running."""
+
+    def __init__(self, folder):
+        self.folder = folder
+        self.started = []
+        (folder / "icd").mkdir(parents=True, exist_ok=True)
+        # NVIDIA's driver does not always come with the file that names its OpenCL.
+        (folder / "icd" / "nvidia.icd").write_text("libnvidia-opencl.so.1\n")
+        self.environment = {name: value for name, value in os.environ.items() if not name.startswith("SUDO_")}
+        self.environment["OCL_ICD_VENDORS"] = str(folder / "icd")
+        self.watchdog = threading.Timer(PATIENCE, self.end_all)
+        self.watchdog.start()
+
+    def __exit__(self, *_):
+        self.watchdog.cancel()
+        self.end_all()
+
+    def end_all(self):
+        for process in self.started:
+            if process.returncode is None:
+                with contextlib.suppress(ProcessLookupError):
+                    os.killpg(process.pid, signal.SIGKILL)
+
+    def start(self, *command):
+        pipe = subprocess.PIPE
+        self.started.append(subprocess.Popen(
+            [str(word) for word in command], stdin=pipe, stdout=pipe, stderr=pipe, text=True,
+            env=self.environment, cwd=self.folder, start_new_session=True))
+        return self.started[-1]
+
+    def finish(self, process, status=0):
+        stdout, stderr = process.communicate()
+        with open(self.folder / "output.txt", "a") as log:
+            log.write(f"$ {' '.join(process.args)}\n{stdout}{stderr}")
+        last_words = " | ".join((stderr or stdout).strip().splitlines()[-3:])
+        require(process.returncode == status, f"status {process.returncode}, expected {status}: {last_words}")
+        return stdout
+
+    def run(self, *command, status=0):
+        return self.finish(self.start(*command), status)
+
+    def compile(self, source, *flags):
+        """Builds a program that the CI runs on the double, against the real header."""
+        toolkit = pathlib.Path(shutil.which("nvcc")).resolve().parent.parent
+        output = self.folder / source.removesuffix(".c")
+        self.run("gcc", "-Wall", "-Werror", "-g", "-O2", f"-I{toolkit}/include", *flags, "-o", output,
+                 SHARED_PROGRAMS / source, f"-L{toolkit}/lib64/stubs", "-lcuda")
+        return output
+
+    def report(self, *arguments):
+        return json.loads(self.run(GPUMEMTOP, "report", "--format", "json", *arguments))
+
+    def record(self, command):
+        """Returns the report on a command, and what the command printed."""
+        printed = self.run(GPUMEMTOP, "record", "-o", "trace.gmt", "--", *command)
+        return self.report("trace.gmt"), printed
+
+    def watch(self, pid):
+        watcher = self.start(GPUMEMTOP, "record", "-o", "trace.gmt", "-p", pid)
+        await_line(watcher.stderr, "gpumemtop: tracing")
+        return watcher
+
+    def end_watch(self, watcher):
+        watcher.terminate()
+        self.finish(watcher)
+        return self.report("trace.gmt")
+
+    def gate(self, command, *flags, status):
+        self.run(GPUMEMTOP, "run", *flags, "--", *command, status=status)
+
+    def nvidia_smi(self, query):
+        rows = self.run("nvidia-smi", query, "--format=csv,noheader,nounits").splitlines()
+        return [[cell.strip() for cell in row.split(",")] for row in rows]
+
+
+def await_line(stream, text):
+    require(any(text in line for line in stream), f"the program ended without printing {text!r}")
+
+
+def proceed(process):
+    process.stdin.write("\n")
+    process.stdin.flush()

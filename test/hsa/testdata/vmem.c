@@ -1,0 +1,63 @@
+// ROCr has had virtual memory since ROCm 6, which is newer than Debian's. With
+// -DLIBRARY this is a double of those functions; without, a program that uses them.
+#include <stdbool.h>
+
+#include "check.h"
+
+typedef uint64_t handle;
+enum { POOL = 0x5000, LOCATION = 17, ON_GPU = 1, INVALID = 0x1003 };
+
+int hsa_amd_memory_pool_get_info(handle pool, int attribute, uint32_t *value);
+int hsa_amd_vmem_handle_create(handle pool, size_t size, int type, uint64_t flags, handle *storage);
+int hsa_amd_vmem_import_shareable_handle(int fd, handle *storage);
+int hsa_amd_vmem_retain_alloc_handle(handle *storage, uintptr_t address);
+int hsa_amd_vmem_handle_release(handle storage);
+int hsa_amd_vmem_map(uintptr_t address, size_t size, size_t offset, handle storage, uint64_t flags);
+int hsa_amd_vmem_unmap(uintptr_t address, size_t size);
+int hsa_amd_interop_map_buffer(uint32_t count, void *agents, int fd, uint32_t flags, size_t *size, uintptr_t *address, size_t *, void **);
+int hsa_amd_interop_unmap_buffer(uintptr_t address);
+
+#ifdef LIBRARY
+static handle latest = 0x9000, mapped[16]; // by address in MiB
+
+int hsa_memory_allocate(void) { return INVALID; }
+int hsa_amd_memory_pool_get_info(handle pool, int attribute, uint32_t *value) { return *value = ON_GPU, 0; }
+int hsa_amd_vmem_handle_create(handle pool, size_t size, int type, uint64_t flags, handle *storage) { return *storage = ++latest, 0; }
+int hsa_amd_vmem_import_shareable_handle(int fd, handle *storage) { return *storage = 0x7000 + fd, 0; }
+int hsa_amd_vmem_retain_alloc_handle(handle *storage, uintptr_t address) { return *storage = mapped[address / MiB], 0; }
+int hsa_amd_vmem_handle_release(handle storage) { return storage > latest ? INVALID : 0; }
+int hsa_amd_vmem_map(uintptr_t address, size_t size, size_t offset, handle storage, uint64_t flags) { return mapped[address / MiB] = storage, 0; }
+int hsa_amd_vmem_unmap(uintptr_t address, size_t size) { return size % MiB ? INVALID : 0; }
+int hsa_amd_interop_unmap_buffer(uintptr_t address) { return address ? 0 : INVALID; }
+
+int hsa_amd_interop_map_buffer(uint32_t count, void *agents, int fd, uint32_t flags, size_t *size, uintptr_t *address, size_t *extra_size, void **extra)
+{
+	return *size = 5 * MiB, *address = 64 * MiB, 0;
+}
+#else
+int main(void)
+{
+	uint32_t location;
+	handle storage;
+	MUST(hsa_amd_memory_pool_get_info(POOL, LOCATION, &location));
+	// Four mappings, from 1 MiB on, are all that keeps their storage.
+	for (int i = 1; i <= 4; i++) {
+		MUST(hsa_amd_vmem_handle_create(POOL, MiB, 0, 0, &storage));
+		MUST(hsa_amd_vmem_map(i * MiB, MiB, 0, storage, 0));
+		MUST(hsa_amd_vmem_handle_release(storage));
+	}
+	MUST(hsa_amd_vmem_retain_alloc_handle(&storage, MiB));
+	EXPECT(INVALID, hsa_amd_vmem_unmap(MiB, 4 * MiB + 1));
+	MUST(hsa_amd_vmem_unmap(MiB, 3 * MiB));
+
+	for (int i = 0; i < 2; i++)
+		MUST(hsa_amd_vmem_import_shareable_handle(3, &storage));
+	MUST(hsa_amd_vmem_handle_release(storage));
+	MUST(hsa_amd_vmem_map(8 * MiB, 2 * MiB, 0, storage, 0));
+
+	size_t size;
+	uintptr_t address;
+	MUST(hsa_amd_interop_map_buffer(0, NULL, 4, 0, &size, &address, NULL, NULL));
+	MUST(hsa_amd_interop_unmap_buffer(address));
+}
+#endif
