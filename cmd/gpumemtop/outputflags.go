@@ -12,6 +12,7 @@ import (
 
 	"github.com/gpumemtop/gpumemtop/events"
 	"github.com/gpumemtop/gpumemtop/internal/report"
+	"github.com/gpumemtop/gpumemtop/internal/report/levels"
 	"github.com/gpumemtop/gpumemtop/internal/report/outfile"
 	"github.com/gpumemtop/gpumemtop/internal/safetext"
 	"github.com/gpumemtop/gpumemtop/internal/snapshot"
@@ -27,6 +28,7 @@ type outputFlags struct {
 	format   report.Format
 	file     *outfile.File // nil without -o
 	fallback io.Writer
+	history  *levels.History // nil unless the format has a timeline
 }
 
 // addOutputFlags adds --format, -o and --heap, for a command that runs a program.
@@ -55,6 +57,9 @@ func (f *outputFlags) open(fallback io.Writer) (err error) {
 	if f.format.Heap {
 		f.path = cmp.Or(f.path, os.Getenv("HEAP_TRACE_LOG"))
 	}
+	if f.format.Timeline {
+		f.history = levels.NewHistory()
+	}
 	f.fallback = fallback
 	if f.path != "" {
 		if f.file, err = outfile.Prepare(f.path, 0o666); err != nil {
@@ -70,7 +75,12 @@ func (f *outputFlags) open(fallback io.Writer) (err error) {
 func (f *outputFlags) wantsHeap() bool { return f.heap || f.format.Heap }
 
 // sink must be given the whole stream, for the formats that draw a timeline.
-func (f *outputFlags) sink() stream.Sink { return func([]events.Event) {} }
+func (f *outputFlags) sink() stream.Sink {
+	if f.history == nil {
+		return func([]events.Event) {}
+	}
+	return f.history.Apply
+}
 
 func (f *outputFlags) write(source snapshot.Source) error {
 	return f.writeSnapshot(source.Snapshot(snapshot.Query{AllSites: true, Timelines: true}), report.Scope{})
@@ -78,7 +88,7 @@ func (f *outputFlags) write(source snapshot.Source) error {
 
 func (f *outputFlags) writeSnapshot(s *snapshot.Snapshot, scope report.Scope) error {
 	return f.emit(func(w io.Writer) error {
-		return f.format.Write(w, report.Input{Snapshot: s, Scope: scope, Warn: warn})
+		return f.format.Write(w, report.Input{Snapshot: s, Scope: scope, History: f.history, Warn: warn})
 	})
 }
 

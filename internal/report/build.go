@@ -165,6 +165,7 @@ func (b builder) identity(p *snapshot.Process) Process {
 		Command:  append([]string{}, p.Command...),
 		User:     known(p.User),
 		Launched: p.Launched,
+		Calls:    p.Calls,
 		Exited:   p.Exited,
 	}
 	if !p.Started.IsZero() {
@@ -216,6 +217,8 @@ func (b builder) failure(f snapshot.Failure) Failure {
 		SizeBytes:   f.Size,
 		Count:       f.Count,
 		OutOfMemory: f.OutOfMemory,
+		Recovered:   f.Recovered,
+		Origin:      origin(f.Origin),
 		FirstAt:     b.start.Add(f.First),
 		LastAt:      b.start.Add(f.Last),
 		Device:      known(f.Device),
@@ -228,16 +231,19 @@ func (b builder) failure(f snapshot.Failure) Failure {
 
 func (b builder) site(s snapshot.Site) Site {
 	return Site{
-		ID:      uint32(s.ID),
-		Type:    s.Type,
-		Call:    s.Call,
-		API:     s.API,
-		Kind:    s.Kind.String(),
-		Usage:   b.usage(s.Usage),
-		Created: s.Created,
-		Live:    s.Live,
-		Origin:  origin(s.Origin),
-		Library: known(s.Library),
+		ID:       uint32(s.ID),
+		Type:     s.Type,
+		Call:     s.Call,
+		API:      s.API,
+		Kind:     s.Kind.String(),
+		Usage:    b.usage(s.Usage),
+		Created:  s.Created,
+		Live:     s.Live,
+		Released: s.Released,
+		Layered:  s.Layered,
+		Device:   known(s.Device),
+		Origin:   origin(s.Origin),
+		Library:  known(s.Library),
 		HeldBy: convert(s.HeldBy, func(h snapshot.HeldBy) HeldBy {
 			return HeldBy{h.Call, h.Count, known(h.Child), origin(h.Origin), callStack(h.Stack)}
 		}),

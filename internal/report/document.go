@@ -88,6 +88,7 @@ type Process struct {
 	Complete  bool       `json:"complete"`
 	Certainty Certainty  `json:"certainty"`
 	Gaps      []Gap      `json:"gaps"`
+	Calls     uint64     `json:"calls"`
 
 	Memory               *Usage           `json:"memory"`
 	ByAPI                map[string]Usage `json:"by_api"`
@@ -138,10 +139,12 @@ type Failure struct {
 	SizeBytes   uint64    `json:"size_bytes"`
 	Count       uint64    `json:"count"`
 	OutOfMemory bool      `json:"out_of_memory"`
+	Recovered   bool      `json:"recovered"`
 	FirstAt     time.Time `json:"first_at"`
 	LastAt      time.Time `json:"last_at"`
 	Device      *string   `json:"device"`
 	Holders     []Holder  `json:"holders"`
+	Origin      *Frame    `json:"origin"`
 	CallStack
 }
 
@@ -168,17 +171,20 @@ type WithoutStack struct {
 
 // Site sums up the objects that one call made from one stack.
 type Site struct {
-	ID      uint32   `json:"id"`
-	Type    string   `json:"type"`
-	Call    string   `json:"call"`
-	API     string   `json:"api"`
-	Kind    string   `json:"kind"`
-	Usage   Usage    `json:"usage"`
-	Created uint64   `json:"created"`
-	Live    uint64   `json:"live"`
-	Origin  *Frame   `json:"origin"`
-	Library *string  `json:"library"`
-	HeldBy  []HeldBy `json:"held_by"`
+	ID       uint32   `json:"id"`
+	Type     string   `json:"type"`
+	Call     string   `json:"call"`
+	API      string   `json:"api"`
+	Kind     string   `json:"kind"`
+	Layered  bool     `json:"layered"`
+	Device   *string  `json:"device"`
+	Usage    Usage    `json:"usage"`
+	Created  uint64   `json:"created"`
+	Live     uint64   `json:"live"`
+	Released uint64   `json:"released"`
+	Origin   *Frame   `json:"origin"`
+	Library  *string  `json:"library"`
+	HeldBy   []HeldBy `json:"held_by"`
 	CallStack
 }
 

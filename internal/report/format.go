@@ -5,6 +5,7 @@ import (
 	"io"
 	"strings"
 
+	"github.com/gpumemtop/gpumemtop/internal/report/levels"
 	"github.com/gpumemtop/gpumemtop/internal/snapshot"
 )
 
@@ -12,22 +13,33 @@ import (
 type Input struct {
 	Snapshot *snapshot.Snapshot
 	Scope    Scope
+	// History has seen the snapshot's stream. Without it, timelines are coarse.
+	History *levels.History
 	// Warn is told what the format itself has no room to say.
 	Warn func(string)
 }
 
 // Format is one way to write a report.
 type Format struct {
-	Name   string
-	Binary bool
-	Heap   bool // it needs the command's heap to be traced
-	Write  func(io.Writer, Input) error
+	Name     string
+	Binary   bool
+	Heap     bool // it needs the command's heap to be traced
+	Timeline bool // it is better with a History
+	Write    func(io.Writer, Input) error
 }
 
 var formats = []Format{
-	{Name: "text", Write: func(w io.Writer, in Input) error { return Build(in.Snapshot, in.Scope).WriteText(w) }},
-	{Name: "json", Write: func(w io.Writer, in Input) error { return Build(in.Snapshot, in.Scope).WriteJSON(w) }},
+	{Name: "text", Write: fromDocument((*Document).WriteText)},
+	{Name: "json", Write: fromDocument((*Document).WriteJSON)},
+	{Name: "csv", Write: fromDocument((*Document).WriteCSV)},
 	{Name: "heap-trace", Heap: true, Write: writeHeapTrace},
+	{Name: "pprof", Binary: true, Write: fromDocument((*Document).WritePprof)},
+	{Name: "perfetto", Binary: true, Timeline: true, Write: writePerfetto},
+	{Name: "html", Timeline: true, Write: writeHTML},
+}
+
+func fromDocument(write func(*Document, io.Writer) error) func(io.Writer, Input) error {
+	return func(w io.Writer, in Input) error { return write(Build(in.Snapshot, in.Scope), w) }
 }
 
 // FormatNames lists the formats for a person.

@@ -60,12 +60,7 @@ func (d *Document) ranked() []*Process {
 	for i := range d.Processes {
 		ranked[i] = &d.Processes[i]
 	}
-	held := func(p *Process) uint64 {
-		if p.Exited && d.AtPeak {
-			return 0
-		}
-		return max(orZero(p.Memory).OutstandingBytes, orZero(p.DriverBytes))
-	}
+	held := func(p *Process) uint64 { return max(orZero(p.Memory).OutstandingBytes, orZero(p.DriverBytes)) }
 	slices.SortStableFunc(ranked, func(a, b *Process) int {
 		return cmp.Or(cmp.Compare(held(b), held(a)), cmp.Compare(orZero(b.Memory).PeakBytes, orZero(a.Memory).PeakBytes))
 	})
@@ -127,20 +122,22 @@ func (t *textReport) devices() {
 	if len(t.Devices) == 0 {
 		return
 	}
-	rows := [][]string{{"HELD", "PEAK", "DRIVER", "CAPACITY", "DEVICE"}}
+	rows := [][]string{{"", "HELD", "PEAK", "DRIVER", "CAPACITY"}}
 	for i := range t.Devices {
-		d := &t.Devices[i]
-		certainty := t.deviceCertainty(d)
-		rows = append(rows, []string{certainty.bytes(d.Memory.OutstandingBytes), certainty.bytes(d.Memory.PeakBytes),
-			optionalBytes(d.DriverBytes), optionalBytes(d.TotalBytes), clipped(d.title(), 80)})
+		rows = append(rows, t.deviceCells(&t.Devices[i]))
 	}
 	t.heading(0, "DEVICES")
-	t.table(2, "rrrrl", rows)
+	t.table(2, "lrrrr", rows)
 	for i := range t.Devices {
 		for _, remark := range t.Devices[i].remarks() {
-			t.paragraph(2, "", t.Devices[i].title()+": "+remark)
+			t.paragraph(2, "", remark)
 		}
 	}
+}
+
+func (d *Document) deviceCells(device *Device) []string {
+	size, memory := d.deviceCertainty(device).bytes, device.Memory
+	return []string{clipped(device.title(), 60), size(memory.OutstandingBytes), size(memory.PeakBytes), optionalBytes(device.DriverBytes), optionalBytes(device.TotalBytes)}
 }
 
 func (d *Device) remarks() []string {
@@ -151,7 +148,7 @@ func (d *Device) remarks() []string {
 	if unowned := orZero(d.UnownedBytes); unowned > 0 {
 		remarks = append(remarks, "the driver counts "+units.Bytes(unowned)+" that belongs to no living process it names (its own reserve, or what a dead process left).")
 	}
-	return remarks
+	return convert(remarks, func(remark string) string { return d.title() + ": " + remark })
 }
 
 const legend = "≥ at least this much   ~ not exact   ? not known"

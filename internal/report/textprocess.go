@@ -36,8 +36,8 @@ func (t *textReport) process(p *Process) {
 	for _, gap := range p.Gaps {
 		t.paragraph(2, "Not exact: ", gap.explanation())
 	}
-	t.paragraph(2, "Its children keep the device open: ", p.survivorList())
-	t.paragraph(2, "Live of created: ", p.handleList())
+	t.paragraph(2, "", p.survivorSentence())
+	t.paragraph(2, "", p.handleSentence())
 	t.breakdown(p)
 	t.failures(p)
 	t.sites(p)
@@ -79,6 +79,10 @@ type part struct {
 	Usage
 }
 
+func (p part) cells(size func(uint64) string) []string {
+	return []string{p.label, size(p.OutstandingBytes), size(p.PeakBytes), size(p.AllocatedBytes), size(p.FreedBytes)}
+}
+
 // parts leaves out each breakdown that would only repeat the process's total.
 func (d *Document) parts(p *Process) []part {
 	var parts []part
@@ -92,7 +96,7 @@ func (d *Document) parts(p *Process) []part {
 	add(p.ByAPI, func(api string) string { return "through " + api })
 	add(p.ByDevice, func(id string) string { return "on " + clipped(d.deviceTitle(id), 48) })
 	add(p.ByKind, func(kind string) string {
-		if !(&Site{Kind: kind}).counts() {
+		if !isCounted(kind) {
 			return kind + " memory (apart from the total)"
 		}
 		return kind + " memory"
@@ -106,8 +110,7 @@ func (d *Document) parts(p *Process) []part {
 func (t *textReport) breakdown(p *Process) {
 	rows := [][]string{{"", "HELD", "PEAK", "ALLOCATED", "FREED"}}
 	for _, part := range t.parts(p) {
-		size := p.Certainty.bytes
-		rows = append(rows, []string{part.label, size(part.OutstandingBytes), size(part.PeakBytes), size(part.AllocatedBytes), size(part.FreedBytes)})
+		rows = append(rows, part.cells(p.Certainty.bytes))
 	}
 	if len(rows) > 1 {
 		t.WriteByte('\n')
@@ -115,11 +118,19 @@ func (t *textReport) breakdown(p *Process) {
 	}
 }
 
-func (p *Process) survivorList() string {
-	return strings.Join(convert(p.Survivors, func(s Survivor) string { return fmt.Sprintf("%s (PID %d)", s.Name, s.PID) }), ", ")
+// listing is empty for an empty list.
+func listing(lead string, items []string) string {
+	if len(items) == 0 {
+		return ""
+	}
+	return lead + strings.Join(items, ", ") + "."
 }
 
-func (p *Process) handleList() string {
+func (p *Process) survivorSentence() string {
+	return listing("Its children keep the device open: ", convert(p.Survivors, func(s Survivor) string { return fmt.Sprintf("%s (PID %d)", s.Name, s.PID) }))
+}
+
+func (p *Process) handleSentence() string {
 	names := slices.SortedFunc(maps.Keys(p.Handles), func(a, b string) int {
 		return cmp.Or(cmp.Compare(p.Handles[b].Live, p.Handles[a].Live), cmp.Compare(a, b))
 	})
@@ -129,7 +140,7 @@ func (p *Process) handleList() string {
 			list = append(list, fmt.Sprintf("%s %s%s/%s", name, p.Certainty.mark(), grouped(count.Live), grouped(count.Created)))
 		}
 	}
-	return strings.Join(list, ", ")
+	return listing("Objects (live/made): ", list)
 }
 
 // rest says that a list was longer than shown.
@@ -157,7 +168,7 @@ func (t *textReport) failures(p *Process) {
 	}
 	for _, f := range first(failures, shownFailures) {
 		t.paragraph(2, "* ", t.failureTitle(&f))
-		t.stack(nil, f.CallStack)
+		t.stack(f.Origin, f.CallStack)
 		if f.OutOfMemory && len(f.Holders) > 0 {
 			t.holders(&f)
 		}
@@ -235,6 +246,12 @@ func (s *Site) amount(c Certainty) string {
 	if s.Usage.PeakBytes > 0 && s.Kind != events.KindDevice.String() {
 		objects += " (" + s.Kind + ")"
 	}
+	if s.Layered {
+		objects += " (counted again in the API below)"
+	}
+	if s.Released > 0 {
+		objects += ", " + grouped(s.Released) + " released but still held"
+	}
 	switch {
 	case s.Usage.OutstandingBytes > 0:
 		return c.bytes(s.Usage.OutstandingBytes) + " in " + objects
@@ -267,15 +284,9 @@ func (s *Site) why(h HeldBy) string {
 
 // stack starts at the user's own frame, and stops where the program does.
 func (t *textReport) stack(origin *Frame, stack CallStack) {
-	frames := stack.Stack
-	if at := slices.IndexFunc(frames, func(f Frame) bool { return origin != nil && reflect.DeepEqual(f, *origin) }); at > 0 {
-		frames = frames[at:]
-	}
+	frames := withoutStartup(stack.Stack[max(0, stack.indexOf(origin)):])
 	if len(frames) > 0 && frames[0].Python {
 		frames = slices.DeleteFunc(slices.Clone(frames), func(f Frame) bool { return !f.Python })
-	}
-	if at := slices.IndexFunc(frames, isStartup); at > 0 {
-		frames = frames[:at]
 	}
 	lead := "at   "
 	for _, frame := range first(frames, shownFrames) {
@@ -296,13 +307,4 @@ func (t *textReport) stack(origin *Frame, stack CallStack) {
 		remarks = append(remarks, "no stack")
 	}
 	t.paragraph(6, "… ", strings.Join(remarks, "; "))
-}
-
-// isStartup recognises the frames that every program or thread begins with.
-func isStartup(f Frame) bool {
-	switch orZero(f.Function) {
-	case "__libc_start_call_main", "__libc_start_main", "__libc_start_main_impl", "_start", "start_thread", "runtime.main", "runtime.goexit":
-		return true
-	}
-	return f.Function == nil && strings.HasPrefix(path.Base(orZero(f.Module)), "libc.so")
 }

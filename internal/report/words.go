@@ -90,7 +90,13 @@ func lasting(d time.Duration) string {
 func seconds(s float64) time.Duration { return time.Duration(s * float64(time.Second)) }
 
 // moment writes a time as --from and --to take it.
-func (d *Document) moment(at time.Time) string { return lasting(max(0, at.Sub(d.Started)-d.begin)) }
+func (d *Document) moment(at time.Time) string {
+	since := at.Sub(d.Started) - d.begin
+	if since < 0 {
+		return "-" + lasting(-since)
+	}
+	return lasting(since)
+}
 
 // clipped makes untrusted text safe, and no longer than limit.
 func clipped(text string, limit int) string {
@@ -163,58 +169,15 @@ func (d *Document) deviceCertainty(device *Device) Certainty {
 	})
 }
 
-// name is the function, or else the place in its module.
-func (f Frame) name() string {
-	if f.Function != nil {
-		return *f.Function
-	}
-	if f.Module == nil {
-		return unknown
-	}
-	return fmt.Sprintf("%s+%#x", path.Base(*f.Module), orZero(f.Offset))
-}
-
-// place is the file and line, or else the module of a named function.
-func (f Frame) place() string {
-	switch {
-	case f.File != nil && f.Line != nil:
-		return fmt.Sprintf("%s:%d", path.Base(*f.File), *f.Line)
-	case f.File != nil:
-		return path.Base(*f.File)
-	case f.Function != nil && f.Module != nil:
-		return path.Base(*f.Module)
-	}
-	return ""
-}
-
-func (f Frame) label() string {
-	if place := f.place(); place != "" {
-		return clipped(f.name(), 80) + " (" + clipped(place, 60) + ")"
-	}
-	return clipped(f.name(), 80)
-}
-
-// caller is the user's own frame, or else the innermost one.
-func caller(origin *Frame, stack CallStack) *Frame {
-	if origin == nil && len(stack.Stack) > 0 {
-		return &stack.Stack[0]
-	}
-	return origin
-}
-
-func from(origin *Frame, stack CallStack) string {
-	if frame := caller(origin, stack); frame != nil {
-		return " from " + frame.label()
-	}
-	return ""
-}
-
 func (s *Site) title() string { return s.Call + from(s.Origin, s.CallStack) }
 
-// counts reports whether a site's bytes are part of its process's memory.
-func (s *Site) counts() bool {
-	return slices.Contains([]string{events.KindDevice.String(), events.KindManaged.String(), events.KindUnknown.String()}, s.Kind)
+// isCounted reports whether a kind of storage is part of a process's memory.
+func isCounted(kind string) bool {
+	return kind == events.KindDevice.String() || kind == events.KindManaged.String() || kind == events.KindUnknown.String()
 }
+
+// counts reports whether a site's bytes are part of its process's memory.
+func (s *Site) counts() bool { return isCounted(s.Kind) && !s.Layered }
 
 func (s *Site) onHeap() bool { return s.Kind == events.KindHeap.String() }
 
@@ -235,9 +198,14 @@ func (d *Document) failureTitle(f *Failure) string {
 		text += " with " + *f.Error
 	}
 	if f.Count == 1 {
-		return text + " at " + d.moment(f.FirstAt)
+		text += " at " + d.moment(f.FirstAt)
+	} else {
+		text += fmt.Sprintf(" %s, from %s to %s", counted(f.Count, "time"), d.moment(f.FirstAt), d.moment(f.LastAt))
 	}
-	return fmt.Sprintf("%s %s, from %s to %s", text, counted(f.Count, "time"), d.moment(f.FirstAt), d.moment(f.LastAt))
+	if f.Recovered && f.OutOfMemory {
+		text += "; one as large succeeded later"
+	}
+	return text
 }
 
 var gapAdvice = map[events.GapKind]struct{ meaning, remedy string }{
@@ -246,6 +214,8 @@ var gapAdvice = map[events.GapKind]struct{ meaning, remedy string }{
 	events.GapTableFull:       {"a table of the tracer was full", "Trace fewer processes, with -p."},
 	events.GapUnknownSize:     {"the size of some allocations is not known", "Compare with the driver's figure."},
 	events.GapUnknownLayering: {"two APIs may report the same memory", "Read the figure of each API, not their sum."},
+	events.GapGraphMemory:     {"a CUDA graph allocates when it is launched, with no call to see", "Only the driver's figure covers that memory."},
+	events.GapUnknownOwner:    {"the end of a context may have freed more or less than was counted", "Start it under `gpumemtop run`, or start gpumemtop first."},
 	events.GapUnhookedAPI:     {"it can allocate through an API that is not traced", "Only the driver's figure covers that memory."},
 }
 
@@ -313,14 +283,17 @@ func (d *Document) notices() []string {
 	if d.CutShort {
 		notices = append(notices, CutShortNotice)
 	}
+	if d.begin > 0 {
+		notices = append(notices, "The recording starts "+lasting(d.begin)+" into the trace, and times count from there.")
+	}
 	switch {
 	case d.AtPeak:
 		notices = append(notices, "This is who held what at the peak, "+lasting(seconds(orZero(d.Span).ToSeconds))+" into the recording.")
+	case d.Span != nil && d.Span.FromSeconds == 0:
+		notices = append(notices, "This is how things stood "+lasting(seconds(d.Span.ToSeconds))+" into the recording.")
 	case d.Span != nil:
-		notices = append(notices, fmt.Sprintf("This is what the span from %s to %s left behind.", lasting(seconds(d.Span.FromSeconds)), lasting(seconds(d.Span.ToSeconds))))
-	}
-	if orZero(d.Span).FromSeconds > 0 {
-		notices = append(notices, "Objects made before "+lasting(seconds(d.Span.FromSeconds))+" count in no traced figure.")
+		notices = append(notices, fmt.Sprintf("This is what the span from %s to %s left behind. Older objects count in no traced figure.",
+			lasting(seconds(d.Span.FromSeconds)), lasting(seconds(d.Span.ToSeconds))))
 	}
 	if d.LostEvents > 0 {
 		notices = append(notices, fmt.Sprintf("Lost: %s, so figures marked ~ may be too high or too low. %s", counted(d.LostEvents, "event"), gapAdvice[events.GapLostEvents].remedy))
@@ -348,4 +321,15 @@ func (d *Document) silence() string {
 
 func (p *Process) madeHandles() bool {
 	return slices.ContainsFunc(p.Sites, func(s Site) bool { return !s.onHeap() })
+}
+
+// doubts are the notices and gaps, for a format that has only room for sentences.
+func (d *Document) doubts() []string {
+	doubts := d.notices()
+	for i := range d.Processes {
+		for _, gap := range d.Processes[i].Gaps {
+			doubts = append(doubts, d.Processes[i].title()+" is not exact: "+gap.explanation())
+		}
+	}
+	return convert(doubts, safetext.Line)
 }
