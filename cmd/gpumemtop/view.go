@@ -1,0 +1,39 @@
+package main
+
+import (
+	"os"
+	"path/filepath"
+
+	"github.com/spf13/cobra"
+
+	"github.com/gpumemtop/gpumemtop/internal/playback"
+	"github.com/gpumemtop/gpumemtop/internal/report"
+	"github.com/gpumemtop/gpumemtop/tui"
+)
+
+func init() {
+	root.AddCommand(&cobra.Command{
+		Use:   "view FILE",
+		Short: "Show a recording on the screen",
+		Long: `Show a recording on the screen, paused at its end. Space plays it, the arrows seek,
+. and , step by one call, p goes to the peak and f to the next failed call.
+It needs no root. With no terminal on stdout, it prints the final table.`,
+		Example: "  gpumemtop view job.gmt",
+		Args:    cobra.ExactArgs(1),
+		ValidArgsFunction: func(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {
+			return []string{"gmt"}, cobra.ShellCompDirectiveFilterFileExt
+		},
+		RunE: action(func(cmd *cobra.Command, args []string) error {
+			player, err := playback.Open(args[0], os.Stderr)
+			if err != nil {
+				return err
+			}
+			defer player.Close()
+			options := tui.Options{Source: player, Origin: filepath.Base(args[0])}
+			if player.CutShort() {
+				options.Advice = report.CutShortNotice
+			}
+			return tui.Run(cmd.Context(), options)
+		}),
+	})
+}

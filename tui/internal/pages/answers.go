@@ -1,0 +1,117 @@
+package pages
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/gpumemtop/gpumemtop/events"
+	"github.com/gpumemtop/gpumemtop/internal/snapshot"
+	"github.com/gpumemtop/gpumemtop/internal/units"
+	"github.com/gpumemtop/gpumemtop/tui/internal/canvas"
+)
+
+func bullet(color canvas.Color, spans ...canvas.Span) canvas.Line {
+	return append(canvas.Line{color.Bold("● ")}, spans...)
+}
+
+func findingLine(f snapshot.Finding) canvas.Line {
+	color := canvas.Warning
+	switch f.Kind {
+	case snapshot.FindingOutOfMemory, snapshot.FindingOrphaned:
+		color = canvas.Danger
+	case snapshot.FindingFrameworkCache:
+		color = canvas.Accent
+	}
+	return bullet(color, canvas.Plain(f.Summary))
+}
+
+// answers says what matters most about a process, in at least one line.
+func (a *App) answers(p *snapshot.Process) []canvas.Line {
+	if !p.Traced {
+		return append(findingLines(p), bullet(canvas.Muted, canvas.Plain(untraced(p))))
+	}
+	if a.marked() {
+		since := fmt.Sprintf("Made since the mark and still live: %s, %s.", counted(p.SinceObjects, "object", "objects"), traced(p, p.SinceBytes).span(units.Bytes).Text)
+		return append([]canvas.Line{append(bullet(canvas.Warning, canvas.Plain(since)), largestSite(p)...)}, findingLines(p)...)
+	}
+	if len(p.Findings) > 0 {
+		return findingLines(p)
+	}
+	if p.Exited && p.Objects == 0 && p.Certainty == snapshot.Exact {
+		return []canvas.Line{bullet(canvas.Good, canvas.Plain("It freed all that it made."))}
+	}
+	return []canvas.Line{append(bullet(canvas.Good, canvas.Plain("No findings.")), largestSite(p)...)}
+}
+
+func findingLines(p *snapshot.Process) (lines []canvas.Line) {
+	for _, finding := range p.Findings {
+		lines = append(lines, findingLine(finding))
+	}
+	return lines
+}
+
+func untraced(p *snapshot.Process) string {
+	if p.DriverBytes == nil {
+		return "No call of this process has been seen, and no driver gives a figure for it."
+	}
+	return "Only the driver knows this process: it allocated before tracing began, or through an interface that is not traced."
+}
+
+func largestSite(p *snapshot.Process) canvas.Line {
+	if len(p.Sites) == 0 || p.Sites[0].Usage.Outstanding == 0 {
+		return nil
+	}
+	site := p.Sites[0]
+	lead := fmt.Sprintf(" Largest site: %s by %s, ", traced(p, site.Usage.Outstanding).span(units.Bytes).Text, site.Call)
+	return append(text(lead), where(site.Origin, site.Stack, 80)...)
+}
+
+var gapReasons = map[events.GapKind]string{
+	events.GapLateAttach:      "what it made before tracing began is not counted",
+	events.GapLostEvents:      "events were lost; a larger --buffer helps",
+	events.GapTableFull:       "a table was full, so some objects are not counted",
+	events.GapUnknownSize:     "some objects' sizes are not known",
+	events.GapUnknownLayering: "one API may sit on another, so bytes may count twice",
+	events.GapUnhookedAPI:     "it has loaded an allocator that is not traced",
+	events.GapGraphMemory:     "what a CUDA graph allocates at its launch is not counted",
+	events.GapUnknownOwner:    "the end of a context may have freed more, or less",
+}
+
+// caveats says why a process's figures are not exact.
+func caveats(p *snapshot.Process) (lines []canvas.Line) {
+	for _, gap := range p.Gaps {
+		line := canvas.Line{canvas.Warning.Span(cmp.Or(marks[p.Certainty], "~") + " Incomplete: "), canvas.Plain(cmp.Or(gapReasons[gap.Kind], string(gap.Kind)))}
+		if gap.Detail != "" && gap.Kind != events.GapLateAttach {
+			line = append(line, canvas.Muted.Span(" ("+gap.Detail+")"))
+		}
+		lines = append(lines, line)
+	}
+	return lines
+}
+
+// difference sets our figure beside the driver's, for a process that has both.
+func difference(p *snapshot.Process) canvas.Line {
+	return canvas.Line{
+		canvas.Muted.Span("  traced "), traced(p, p.Memory.Outstanding).span(size),
+		canvas.Muted.Span(", driver "), canvas.Plain(size(*p.DriverBytes)),
+		canvas.Muted.Span(", difference "), canvas.Plain(signed(float64(*p.DriverBytes)-float64(p.Memory.Outstanding), size)),
+		canvas.Muted.Span(", "), untracedTrend(p),
+	}
+}
+
+func untracedTrend(p *snapshot.Process) canvas.Span {
+	if math.Abs(p.UntracedGrowth) < steadyBytes {
+		return canvas.Muted.Span("steady")
+	}
+	return canvas.Warning.Span(signed(p.UntracedGrowth, size) + "/min")
+}
+
+// mainSite is the site of the most important finding that has one, or 0.
+func mainSite(p *snapshot.Process) snapshot.SiteID {
+	if index := slices.IndexFunc(p.Findings, func(f snapshot.Finding) bool { return f.Site != 0 }); index >= 0 {
+		return p.Findings[index].Site
+	}
+	return 0
+}

@@ -1,0 +1,182 @@
+// Package pages holds what the screen shows and how it answers keys. It does no
+// I/O and has no clock: it says what data it wants, and draws the data it is given.
+package pages
+
+import (
+	"time"
+
+	"github.com/gpumemtop/gpumemtop/events"
+	"github.com/gpumemtop/gpumemtop/internal/report"
+	"github.com/gpumemtop/gpumemtop/internal/snapshot"
+	"github.com/gpumemtop/gpumemtop/tui/internal/canvas"
+)
+
+// Request says what the page in view needs.
+type Request struct {
+	Query snapshot.Query
+	// Frozen asks for the same moment as the first frozen request did.
+	Frozen  bool
+	Objects snapshot.ObjectQuery // none if its Limit is 0
+	History snapshot.ObjectID    // of Query.SitesOf; none if 0
+}
+
+// Data answers a Request.
+type Data struct {
+	Request  Request
+	Snapshot *snapshot.Snapshot
+	Objects  snapshot.ObjectPage
+	History  *snapshot.History // nil once the object has been freed
+	Playback Playback
+}
+
+// Detailed reports whether the data hold a process's sites and findings.
+func (d Data) Detailed(id events.ProcessID) bool {
+	return d.Request.Frozen || d.Request.Query.SitesOf == id
+}
+
+// Host does what reaches beyond the screen. None of its functions may block.
+type Host struct {
+	Quit, Repaint func()
+	WriteReport   func(Data, *snapshot.Process)
+	// Deepen is nil where the probes are not ours to change.
+	Deepen func(*snapshot.Process)
+	// Steer is nil unless a recording is shown.
+	Steer func(Steering)
+}
+
+// Setting says what the screen is looking at.
+type Setting struct {
+	// Origin is "live", or names the server or the recording.
+	Origin string
+	// Scope says which processes are watched, as in "every process on this machine".
+	Scope string
+	// Advice stands above the process table, if there is any.
+	Advice string
+}
+
+// page is one level on the way from the machine down to an object.
+type page interface {
+	// title is the page's step in the trail at the top of the screen.
+	title() string
+	want(*Request)
+	draw(*canvas.Canvas, canvas.Rect)
+	move(motion)
+}
+
+// App is the state of the screen.
+type App struct {
+	host    Host
+	setting Setting
+	data    Data
+	listed  []*snapshot.Process // those that show a sign of using a GPU
+	pages   []page
+
+	paused  bool
+	mark    time.Duration // 0 for none
+	span    time.Duration // of graphs; 0 follows the length of the trace
+	touched bool          // the user has pressed a key or clicked
+	typing  bool          // keys go to the filter
+	message canvas.Line   // until the next key
+	ended   string
+	rate    callRate
+	buttons []button
+	seekBar canvas.Rect
+}
+
+// New returns the overview, with no data yet.
+func New(host Host, setting Setting) *App {
+	a := &App{host: host, setting: setting, data: Data{Snapshot: &snapshot.Snapshot{}}}
+	a.pages = []page{newOverview(a)}
+	return a
+}
+
+func (a *App) page() page { return a.pages[len(a.pages)-1] }
+
+func (a *App) push(next page) { a.pages = append(a.pages, next) }
+
+func (a *App) snapshot() *snapshot.Snapshot { return a.data.Snapshot }
+
+func (a *App) replaying() bool { return a.host.Steer != nil }
+
+// Want returns what the last drawing needed.
+func (a *App) Want() Request {
+	request := Request{Frozen: a.paused, Query: snapshot.Query{Since: a.mark}}
+	for _, p := range a.pages {
+		p.want(&request)
+	}
+	return request
+}
+
+// Update takes new data.
+func (a *App) Update(data Data) {
+	if data.Snapshot != a.data.Snapshot {
+		a.listed = nil
+		for i := range data.Snapshot.Processes {
+			if p := &data.Snapshot.Processes[i]; report.Listed(p) {
+				a.listed = append(a.listed, p)
+			}
+		}
+	}
+	a.data = data
+	a.rate.observe(data.Snapshot)
+}
+
+// Tell shows the outcome of something that the Host was asked to do.
+func (a *App) Tell(text string, err error) {
+	a.message = canvas.Line{canvas.Good.Bold(text)}
+	if err != nil {
+		a.message = canvas.Line{canvas.Danger.Bold(err.Error())}
+	}
+}
+
+// End says for good that no more events will come, and why.
+func (a *App) End(reason string) { a.ended = reason }
+
+// process finds a process, which may have been forgotten since it was chosen.
+func (a *App) process(id events.ProcessID) *snapshot.Process {
+	for _, p := range a.listed {
+		if p.ID == id {
+			return p
+		}
+	}
+	return nil
+}
+
+// subject returns the process that the user is looking at, or nil.
+func (a *App) subject() *snapshot.Process { return a.process(a.Want().Query.SitesOf) }
+
+// marked reports whether the data at hand is limited to what has come since a mark.
+func (a *App) marked() bool { return a.data.Request.Query.Since > 0 }
+
+const minWidth, minHeight = 40, 10
+
+// Draw draws the page in view on a blank canvas.
+func (a *App) Draw(c *canvas.Canvas, area canvas.Rect) {
+	if area.Width < minWidth || area.Height < minHeight {
+		c.Lines(area, canvas.Line{canvas.Plain("The window is too small: make it 40×10 or more, or press q to quit.")}.Wrap(area.Width, 0)...)
+		return
+	}
+	header, footer := area.CutTop(1), area.CutBottom(1)
+	if a.replaying() {
+		a.drawTransport(c, area.CutBottom(1).Inset())
+	}
+	if a.ended != "" {
+		drawWrapped(c, &area, canvas.Line{canvas.Warning.Bold(a.ended)})
+	}
+	if len(a.pages) > 1 {
+		c.Lines(area.CutTop(1).Inset(), a.trail(area.Width-2))
+	}
+	if a.message != nil {
+		message := a.message.Wrap(area.Width-2, 0)
+		c.Lines(area.CutBottom(len(message)).Inset(), message...)
+	}
+	a.page().draw(c, area)
+	a.drawHeader(c, header)
+	a.drawFooter(c, footer)
+}
+
+// drawWrapped takes from the top of an area the rows that a line needs.
+func drawWrapped(c *canvas.Canvas, area *canvas.Rect, line canvas.Line) {
+	rows := line.Wrap(area.Width-2, 0)
+	c.Lines(area.CutTop(len(rows)).Inset(), rows...)
+}

@@ -1,0 +1,184 @@
+package pages
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/gpumemtop/gpumemtop/events"
+	"github.com/gpumemtop/gpumemtop/internal/snapshot"
+	"github.com/gpumemtop/gpumemtop/tui/internal/canvas"
+)
+
+// class keeps apart the bytes that must not be added to each other.
+type class uint8
+
+const (
+	gpuMemory class = iota
+	layeredMemory
+	hostMemory
+	importedMemory
+	heapMemory
+	noMemory
+	classes
+)
+
+var classNames = [classes]string{
+	"GPU memory", "counted above, as the upper API sees it", "pinned host memory", "imported memory", "heap", "handles and views",
+}
+
+func classOf(site *snapshot.Site) class {
+	switch {
+	case site.Kind == events.KindNone:
+		return noMemory
+	case site.Layered:
+		return layeredMemory
+	case site.Kind == events.KindHost:
+		return hostMemory
+	case site.Kind == events.KindImported:
+		return importedMemory
+	case site.Kind == events.KindHeap:
+		return heapMemory
+	}
+	return gpuMemory
+}
+
+// nodeKey names a node from one snapshot to the next: a site, or else the oldest
+// site below a fork and the fork's depth.
+type nodeKey struct {
+	site snapshot.SiteID
+	fork int
+}
+
+// node is a site or a fork in the call tree. Frames that do not fork share a node.
+type node struct {
+	key      nodeKey
+	class    class
+	site     *snapshot.Site // nil for a fork
+	children []*node
+	// path is the stack that leads here, innermost first; run is the part of it
+	// that the parent lacks.
+	path, run []events.Frame
+	origin    events.Frame
+	branches  string
+
+	held, live, made uint64
+	sites            int
+}
+
+func leaf(site *snapshot.Site) *node {
+	return &node{
+		key: nodeKey{site: site.ID}, class: classOf(site), site: site, path: site.Stack.Frames, origin: site.Origin,
+		held: site.Usage.Outstanding, live: site.Live, made: site.Created, sites: 1,
+	}
+}
+
+// callTrees returns a tree for each class that has sites.
+func callTrees(leaves []*node) []*node {
+	var byClass [classes][]*node
+	for _, n := range leaves {
+		byClass[n.class] = append(byClass[n.class], n)
+	}
+	var roots []*node
+	for _, members := range byClass {
+		if len(members) > 0 {
+			roots = append(roots, fork(members, 0))
+		}
+	}
+	return roots
+}
+
+// place tells frames apart as the user does: by line where there is one.
+type place struct {
+	function, file, module string
+	line                   int
+	offset                 uint64
+}
+
+// placeAt returns the frame at a depth from the outermost, if the stack is that deep.
+func (n *node) placeAt(depth int) (place, bool) {
+	if depth >= len(n.path) {
+		return place{}, false
+	}
+	f := &n.path[len(n.path)-1-depth]
+	if f.Function != "" {
+		return place{function: f.Function, file: f.File, module: f.Module, line: f.Line}, true
+	}
+	return place{module: f.Module, offset: f.Offset}, true
+}
+
+// fork joins leaves whose stacks agree on their outermost frames, to a depth.
+func fork(leaves []*node, depth int) *node {
+	first := leaves[0]
+	n := &node{key: nodeKey{first.key.site, depth + 1}, class: first.class, path: first.path[len(first.path)-depth:], origin: first.origin}
+	var groups [][]*node
+	index := map[place]int{}
+	for _, l := range leaves {
+		n.held, n.live, n.made, n.sites = n.held+l.held, n.live+l.live, n.made+l.made, n.sites+1
+		n.key.site = min(n.key.site, l.key.site)
+		next, deeper := l.placeAt(depth)
+		if at, seen := index[next]; seen && deeper {
+			groups[at] = append(groups[at], l)
+			continue
+		}
+		if deeper {
+			index[next] = len(groups)
+		}
+		groups = append(groups, []*node{l})
+	}
+	for _, group := range groups {
+		child := group[0]
+		if len(group) > 1 {
+			child = fork(group, sharedDepth(group, depth+1))
+		}
+		child.run = child.path[:len(child.path)-depth]
+		n.children = append(n.children, child)
+	}
+	return n
+}
+
+func sharedDepth(leaves []*node, depth int) int {
+	for ; ; depth++ {
+		want, deeper := leaves[0].placeAt(depth)
+		if !deeper || slices.ContainsFunc(leaves[1:], func(l *node) bool { got, deep := l.placeAt(depth); return !deep || got != want }) {
+			return depth
+		}
+	}
+}
+
+// treeCell names a run of frames by the user's own line in it, if there is one, and
+// otherwise by the frame that sets it apart from its neighbours.
+func (s *sites) treeCell(n *node, width int) canvas.Line {
+	line := muted(n.branches)
+	var tail canvas.Line
+	switch {
+	case n.site != nil:
+		tail = canvas.Line{canvas.Muted.Span(" › "), canvas.Accent.Span(n.site.Call)}
+	case s.folded[n.key]:
+		line, tail = append(line, canvas.Accent.Bold("▸ ")), muted(fmt.Sprintf(" (%s)", counted(n.sites, "site", "sites")))
+	default:
+		line = append(line, canvas.Accent.Span("▾ "))
+	}
+	switch {
+	case len(n.run) == 0 && n.site != nil:
+		return append(line, tail[1])
+	case len(n.run) == 0:
+		return append(append(line, canvas.Bold(classNames[n.class])), tail...)
+	}
+	room := width - line.Width() - tail.Width()
+	outer, inner := len(n.run)-1, slices.Index(n.run, n.origin)
+	if inner < 0 && n.site == nil {
+		inner = 0
+	}
+	if inner < 0 || inner == outer {
+		return slices.Concat(line, frameLine(n.run[outer], room).Clip(room), tail)
+	}
+	separator := muted(" › ")
+	if outer-inner > 1 {
+		separator = muted(" › … › ")
+	}
+	last := frameLine(n.run[inner], room).Clip(room)
+	if room -= last.Width() + separator.Width(); room < 12 {
+		return slices.Concat(line, muted("… "), last, tail)
+	}
+	return slices.Concat(line, frameLine(n.run[outer], room).Clip(room), separator, last, tail)
+}

@@ -1,0 +1,189 @@
+package pages
+
+import (
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/gpumemtop/gpumemtop/events"
+	"github.com/gpumemtop/gpumemtop/internal/snapshot"
+	"github.com/gpumemtop/gpumemtop/tui/internal/canvas"
+	"github.com/gpumemtop/gpumemtop/tui/internal/chart"
+	"github.com/gpumemtop/gpumemtop/tui/internal/table"
+)
+
+type holderColumn = table.Column[*holder]
+
+const (
+	heldTitle    = "HELD"
+	historyTitle = "HISTORY"
+	figureWidth  = 6
+)
+
+// columns leaves out those that would be empty on this machine.
+func (o *overview) columns(width int) []holderColumn {
+	listed := o.app.listed
+	some := func(has func(*snapshot.Process) bool) bool { return slices.ContainsFunc(listed, has) }
+	pid := textColumn(listed, "PID", 7, 0, func(p *snapshot.Process) string { return strconv.Itoa(p.PID) })
+	pid.Right, pid.Compare = true, by(ofProcess(func(p *snapshot.Process) int { return p.PID }))
+	all := []holderColumn{pid, textColumn(listed, "USER", max(8, width/12), 3, func(p *snapshot.Process) string { return p.User })}
+	if some(func(p *snapshot.Process) bool { return p.Container != nil }) {
+		all = append(all, textColumn(listed, "CONTAINER", max(12, width/8), 5, func(p *snapshot.Process) string { return containerName(p.Container) }))
+	}
+	all = append(all, textColumn(listed, "API", 11, 6, apiNames))
+	if o.app.marked() {
+		all = append(all, figureColumn("NEW", 0, size, func(h *holder) (figure, bool) { return h.fresh, !h.share }))
+	}
+	held := figureColumn(heldTitle, 0, size, func(h *holder) (figure, bool) { return h.held, true })
+	held.Compare = by((*holder).weight)
+	all = append(all, held, figureColumn("PEAK", 1, size, func(h *holder) (figure, bool) { return h.peak, h.process != nil }))
+	if some(func(p *snapshot.Process) bool { return p.DriverBytes != nil }) {
+		all = append(all, figureColumn("DRIVER", 1, size, func(h *holder) (figure, bool) { return h.driver, h.driver.known }), differenceColumn)
+	}
+	if some(func(p *snapshot.Process) bool { return p.ByKind[events.KindHost].Peak > 0 }) {
+		all = append(all, figureColumn("PINNED", 8, size, pinned))
+	}
+	return append(all, growthColumn, o.historyColumn(width),
+		figureColumn("OBJECTS", 7, count, func(h *holder) (figure, bool) { return h.objects, !h.share }),
+		holderColumn{Title: "COMMAND", Width: max(18, width/5), Cell: commandCell, Compare: by(ofProcess(command))})
+}
+
+// ofProcess gives the zero value for a group.
+func ofProcess[T any](value func(*snapshot.Process) T) func(*holder) T {
+	return func(h *holder) (result T) {
+		if h.process != nil {
+			result = value(h.process)
+		}
+		return result
+	}
+}
+
+// textColumn is as wide as its longest entry, up to a limit.
+func textColumn(processes []*snapshot.Process, title string, limit, spare int, value func(*snapshot.Process) string) holderColumn {
+	width := len(title) + 1
+	for i := 0; i < len(processes) && width < limit; i++ {
+		width = max(width, min(canvas.Width(value(processes[i])), limit))
+	}
+	entry := ofProcess(value)
+	return holderColumn{Title: title, Width: width, Spare: spare, Compare: by(entry), Cell: func(h *holder, _ int) canvas.Line { return text(entry(h)) }}
+}
+
+func figureColumn(title string, spare int, format func(uint64) string, value func(*holder) (f figure, applies bool)) holderColumn {
+	return holderColumn{
+		Title: title, Width: max(figureWidth, len(title)+1), Right: true, Spare: spare, Descending: true,
+		Compare: by(func(h *holder) uint64 { f, _ := value(h); return f.value }),
+		Cell: func(h *holder, _ int) canvas.Line {
+			f, applies := value(h)
+			if !applies {
+				return h.blank()
+			}
+			span := f.span(format)
+			span.Style.Bold = h.process == nil
+			return canvas.Line{span}
+		},
+	}
+}
+
+func (h *holder) blank() canvas.Line {
+	if h.process == nil {
+		return nil
+	}
+	return none
+}
+
+func pinned(h *holder) (figure, bool) {
+	if h.process == nil || h.share {
+		return figure{}, false
+	}
+	return traced(h.process, h.process.ByKind[events.KindHost].Outstanding), true
+}
+
+func apiNames(p *snapshot.Process) string {
+	if len(p.ByAPI) == 1 {
+		for name := range p.ByAPI {
+			return name
+		}
+	}
+	return strings.Join(slices.Sorted(maps.Keys(p.ByAPI)), "+")
+}
+
+// steadyBytes is the trend, in bytes a minute, below which the driver's figure
+// counts as steady: drivers round to pages of 2 MiB.
+const steadyBytes = 1 << 20
+
+var differenceColumn = holderColumn{
+	Title: "DIFF", Width: figureWidth + 1, Right: true, Spare: 4, Descending: true,
+	Compare: by(func(h *holder) float64 {
+		if bytes, known := h.difference(); known {
+			return bytes
+		}
+		return 0
+	}),
+	Cell: func(h *holder, _ int) canvas.Line {
+		bytes, known := h.difference()
+		if !known {
+			return append(h.blank(), canvas.Spaces(1))
+		}
+		trend := canvas.Spaces(1)
+		if !h.share && h.process.UntracedGrowth >= steadyBytes {
+			trend = canvas.Warning.Bold("↑")
+		} else if !h.share && h.process.UntracedGrowth <= -steadyBytes {
+			trend = canvas.Good.Span("↓")
+		}
+		return canvas.Line{canvas.Plain(signed(bytes, size)), trend}
+	},
+}
+
+var growthColumn = holderColumn{
+	Title: "GROWTH/min", Width: 11, Right: true, Spare: 2, Descending: true,
+	Compare: by(func(h *holder) float64 { return h.growth }),
+	Cell: func(h *holder, _ int) canvas.Line {
+		change := signed(h.growth, size)
+		switch {
+		case h.exited() || h.share:
+			return h.blank()
+		case !h.held.known:
+			return h.held.size()
+		case change == "0":
+			return muted(change)
+		case h.held.certainty == snapshot.Doubtful:
+			return canvas.Line{canvas.Warning.Span("~" + change)}
+		case h.growth > 0:
+			return canvas.Line{canvas.Warning.Bold(change)}
+		}
+		return canvas.Line{canvas.Good.Span(change)}
+	},
+}
+
+func (o *overview) historyColumn(width int) holderColumn {
+	now := o.app.snapshot().Now
+	span := min(o.app.graphSpan(), max(now, time.Second))
+	return holderColumn{Title: historyTitle, Width: min(max(width/10, 7), 30), Spare: 2, Cell: func(h *holder, width int) canvas.Line {
+		if h.process == nil || h.share {
+			return nil
+		}
+		timeline, color := h.process.Timeline, canvas.Accent
+		if !h.process.Traced {
+			timeline, color = h.process.DriverTimeline, canvas.Backdrop
+		}
+		return canvas.Line{color.Span(chart.Sparkline(untilExit(h.process, timeline), chart.Window{Now: now, Span: span, Columns: width}))}
+	}}
+}
+
+// commandCell keeps the process's state in sight however long its command is.
+func commandCell(h *holder, width int) canvas.Line {
+	if h.process == nil {
+		tail := muted(" (" + strconv.Itoa(len(h.members)) + ")")
+		return append(canvas.Line{canvas.Accent.Bold(h.label)}.Clip(width-tail.Width()), tail...)
+	}
+	var state canvas.Line
+	if slices.ContainsFunc(h.process.Failures, func(f snapshot.Failure) bool { return f.OutOfMemory }) {
+		state = append(state, canvas.Danger.Bold(" OOM"))
+	}
+	if h.exited() {
+		state = append(state, canvas.Muted.Span(" (exited)"))
+	}
+	return append(canvas.Line{canvas.Muted.Span(h.label), canvas.Plain(command(h.process))}.Clip(width-state.Width()), state...)
+}

@@ -1,0 +1,259 @@
+package pages
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/gpumemtop/gpumemtop/events"
+	"github.com/gpumemtop/gpumemtop/internal/snapshot"
+	"github.com/gpumemtop/gpumemtop/tui/internal/canvas"
+	"github.com/gpumemtop/gpumemtop/tui/internal/chart"
+	"github.com/gpumemtop/gpumemtop/tui/internal/table"
+)
+
+// overview is the first page: devices, history and processes.
+type overview struct {
+	app      *App
+	table    table.Table[*holder]
+	rows     []*holder
+	match    filter
+	grouping grouping
+	tree     bool
+}
+
+func newOverview(a *App) *overview {
+	return &overview{app: a, table: table.Table[*holder]{SortBy: heldTitle, Dim: (*holder).exited}}
+}
+
+func (*overview) title() string { return "processes" }
+
+func (o *overview) order() order { return &o.table }
+
+func (o *overview) filter() *filter { return &o.match }
+
+func (o *overview) move(m motion) { m.apply(&o.table.Cursor) }
+
+func (o *overview) click(x, y int) bool { return o.table.Click(x, y) == table.Selected }
+
+func (o *overview) toggleTree() { o.tree, o.grouping = !o.tree, ungrouped }
+
+func (o *overview) nextGrouping() { o.tree, o.grouping = false, (o.grouping+1)%groupings }
+
+func (o *overview) selected() *holder {
+	if o.table.Row < len(o.rows) {
+		return o.rows[o.table.Row]
+	}
+	return nil
+}
+
+func (o *overview) selectedProcess() *snapshot.Process {
+	if row := o.selected(); row != nil {
+		return row.process
+	}
+	return nil
+}
+
+func (o *overview) opens() string {
+	if o.selectedProcess() == nil {
+		return ""
+	}
+	return "details"
+}
+
+func (o *overview) open() {
+	p := o.selectedProcess()
+	o.app.push(&processPage{app: o.app, id: p.ID, name: processTitle(p)})
+}
+
+func (o *overview) want(r *Request) {
+	r.Query.Timelines, r.Query.TimelinesOf = true, []events.ProcessID{}
+	for _, row := range o.rows[min(o.table.Top, len(o.rows)):min(o.table.Top+o.table.Height, len(o.rows))] {
+		if row.process != nil {
+			r.Query.TimelinesOf = append(r.Query.TimelinesOf, row.process.ID)
+		}
+	}
+	if p := o.selectedProcess(); p != nil {
+		r.Query.SitesOf = p.ID
+	}
+}
+
+// arrange makes the rows anew. The selection stays on its process, except that it
+// rests on the first row until the user does something.
+func (o *overview) arrange(width int) {
+	previous := o.selected()
+	o.table.Columns = o.columns(width)
+	if !slices.ContainsFunc(o.table.Columns, func(c table.Column[*holder]) bool { return c.Title == o.table.SortBy }) {
+		o.table.SortBy, o.table.Inverted = heldTitle, false
+	}
+	o.rows = o.holders()
+	if previous == nil || !o.app.touched {
+		return
+	}
+	index := slices.IndexFunc(o.rows, func(row *holder) bool { return row.id() == previous.id() && row.group == previous.group })
+	if index < 0 && previous.process != nil {
+		index = slices.IndexFunc(o.rows, func(row *holder) bool { return row.id() == previous.id() })
+	}
+	if index >= 0 {
+		o.table.Row = index
+	}
+}
+
+func (o *overview) draw(c *canvas.Canvas, area canvas.Rect) {
+	s := o.app.snapshot()
+	o.arrange(area.Width)
+	o.table.Fit(len(o.rows), max(o.table.Height, 1))
+	height := area.Height
+	if advice := o.app.setting.Advice; advice != "" {
+		drawWrapped(c, &area, canvas.Line{canvas.Warning.Span(advice)})
+	}
+	devices := deviceLines(gauges(s, c.Theme), area.Width-2, max(height/5, 1))
+	c.Lines(area.CutTop(len(devices)).Inset(), devices...)
+	if len(o.app.listed) == 0 {
+		o.drawEmpty(c, area)
+		return
+	}
+
+	summary := area.CutBottom(1 + min(height/7, 5))
+	// The graph takes a quarter of the page, and up to a half if the table can spare it.
+	if graphHeight := min(max(height/4+1, area.Height-len(o.rows)-4), height*2/5); graphHeight >= 2+chart.Frame {
+		o.graph().Draw(c, area.CutTop(graphHeight).Inset())
+	}
+	o.table.DrawAll(c, area, o.rows)
+	c.Rule(summary.CutTop(1), o.census())
+	c.Lines(summary.Inset(), o.summary(summary.Width-2, summary.Height)...)
+}
+
+func (o *overview) graph() chart.Graph {
+	s := o.app.snapshot()
+	graph := o.app.graph()
+	peak := figure{s.Memory.Peak, true, jointCertainty(s)}.span(size).Text
+	graph.Back = chart.Series{Name: "all traced, peak " + peak, Timeline: s.Timeline}
+	switch row := o.selected(); {
+	case row == nil:
+	case row.process != nil && row.process.Traced:
+		graph.Front = chart.Series{Name: processTitle(row.process), Timeline: heldTimeline(row.process)}
+	case row.process == nil && o.grouping == byDevice:
+		if device := findDevice(s, row.group); device != nil {
+			graph.Front = chart.Series{Name: row.label, Timeline: device.Timeline}
+		}
+	}
+	return graph
+}
+
+func (a *App) graph() chart.Graph {
+	return chart.Graph{Now: a.snapshot().Now, Span: a.graphSpan(), Mark: a.mark}
+}
+
+// heldTimeline ends at the exit, which frees what the process's own books still hold.
+func heldTimeline(p *snapshot.Process) snapshot.Timeline { return untilExit(p, p.Timeline) }
+
+func untilExit(p *snapshot.Process, timeline snapshot.Timeline) snapshot.Timeline {
+	if !p.Exited || len(timeline) == 0 {
+		return timeline
+	}
+	return append(slices.Clip(timeline), snapshot.Point{Start: max(p.ExitedAt, timeline[len(timeline)-1].Start) + 1})
+}
+
+// census counts the processes, and says how they are arranged.
+func (o *overview) census() canvas.Line {
+	s := o.app.snapshot()
+	var running, exited int
+	for _, p := range o.app.listed {
+		switch {
+		case !o.admits(p):
+		case p.Exited:
+			exited++
+		default:
+			running++
+		}
+	}
+	line := muted(fmt.Sprintf("%d running", running))
+	if exited > 0 {
+		line = append(line, canvas.Muted.Span(fmt.Sprintf(", %d exited", exited)))
+	}
+	line = append(line, o.match.label()...)
+	if s.Forgotten > 0 {
+		line = append(line, canvas.Muted.Span(fmt.Sprintf(", %d older ones forgotten", s.Forgotten)))
+	}
+	if o.grouping != ungrouped {
+		line = append(line, canvas.Muted.Span(", by "+groupingNames[o.grouping]))
+	}
+	if o.tree {
+		line = append(line, canvas.Muted.Span(", as a tree"))
+	}
+	return line
+}
+
+// summary is the main thing to know about the selected process.
+func (o *overview) summary(width, height int) []canvas.Line {
+	p := o.selectedProcess()
+	if len(o.rows) == 0 {
+		return []canvas.Line{muted("No process matches the filter. Esc clears it.")}
+	}
+	if p == nil || !o.app.data.Detailed(p.ID) {
+		return nil
+	}
+	answers, caveats := o.app.answers(p), caveats(p)
+	lines := answers[0].Wrap(width, 2)
+	if len(lines) > height && height > 0 {
+		lines[height-1] = slices.Concat(lines[height-1], lines[height][1:]).Clip(width)
+	}
+	if p.DriverBytes != nil && p.Traced {
+		caveats = append(caveats, difference(p))
+	}
+	for _, more := range append(caveats, answers[1:]...) {
+		if rows := more.Wrap(width, 2); len(lines)+len(rows) <= height {
+			lines = append(lines, rows...)
+		} else {
+			lines = append(lines, more)
+		}
+	}
+	return lines
+}
+
+func (o *overview) drawEmpty(c *canvas.Canvas, area canvas.Rect) {
+	d := document{width: min(area.Width-4, 72)}
+	if o.app.replaying() {
+		d.paragraph(0, canvas.Bold("No process has used a GPU at this point of the recording."))
+	} else {
+		d.paragraph(0, canvas.Bold("No process is using GPU memory yet."))
+		d.gap()
+		d.paragraph(0, canvas.Plain(watching(o.app.snapshot(), o.app.setting)))
+		libraries := o.app.snapshot().Libraries
+		room := max(area.Height-len(d.lines)-4, 1)
+		for i, library := range libraries {
+			if i == room-1 && len(libraries) > room {
+				d.lines = append(d.lines, muted(fmt.Sprintf("  and %d more", len(libraries)-i)))
+				break
+			}
+			d.lines = append(d.lines, muted("  "+library))
+		}
+		if quiet := o.quiet(); quiet > 0 {
+			d.gap()
+			d.paragraph(0, canvas.Plain(counted(quiet, "process has", "processes have")+" a GPU library loaded but no call seen. Memory taken before gpumemtop started shows only where a driver reports it."))
+		}
+		d.gap()
+		d.paragraph(0, canvas.Plain("To see the screen at work, run "), canvas.Accent.Bold("sudo gpumemtop demo"))
+	}
+	area.CutTop((area.Height - len(d.lines)) / 3)
+	area.X, area.Width = area.X+(area.Width-d.width)/2, d.width
+	c.Lines(area, d.lines...)
+}
+
+// quiet counts the running processes that were there before the probes.
+func (o *overview) quiet() (count int) {
+	for _, p := range o.app.snapshot().Processes {
+		if !p.Exited && slices.ContainsFunc(p.Gaps, func(gap events.Gap) bool { return gap.Kind == events.GapLateAttach }) {
+			count++
+		}
+	}
+	return count
+}
+
+// watching leads up to the list of libraries.
+func watching(s *snapshot.Snapshot, setting Setting) string {
+	if len(s.Libraries) == 0 {
+		return "No GPU library (OpenCL, CUDA or HSA) was found. Still watching " + setting.Scope + ", in case one is loaded."
+	}
+	return "Watching " + setting.Scope + " for calls into:"
+}

@@ -1,0 +1,273 @@
+package pages
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/gpumemtop/gpumemtop/events"
+	"github.com/gpumemtop/gpumemtop/internal/snapshot"
+	"github.com/gpumemtop/gpumemtop/internal/units"
+	"github.com/gpumemtop/gpumemtop/tui/internal/canvas"
+	"github.com/gpumemtop/gpumemtop/tui/internal/chart"
+	"github.com/gpumemtop/gpumemtop/tui/internal/table"
+)
+
+// sites shows where a process's objects were made, as a list or as a tree.
+type sites struct {
+	app     *App
+	process events.ProcessID
+	table   table.Table[*node]
+	rows    []*node
+	match   filter
+	tree    bool
+	folded  map[nodeKey]bool
+	stackPane
+
+	// roots were built from this snapshot and filter, since stacks are long and many.
+	roots       []*node
+	builtFrom   *snapshot.Snapshot
+	builtFilter string
+}
+
+func newSites(a *App, process events.ProcessID) *sites {
+	return &sites{app: a, process: process, table: table.Table[*node]{SortBy: heldTitle}, folded: map[nodeKey]bool{}}
+}
+
+func (s *sites) title() string {
+	if s.tree {
+		return "call tree"
+	}
+	return "call sites"
+}
+
+func (*sites) want(r *Request) { r.Query.Timelines, r.Query.TimelinesOf = false, nil }
+
+func (s *sites) order() order { return &s.table }
+
+func (s *sites) filter() *filter { return &s.match }
+
+func (s *sites) move(m motion) { s.route(m, &s.table.Cursor) }
+
+func (s *sites) click(x, y int) bool { return s.table.Click(x, y) == table.Selected }
+
+func (s *sites) toggleTree() { s.tree, s.builtFrom = !s.tree, nil }
+
+func (s *sites) selected() *node {
+	if s.table.Row < len(s.rows) {
+		return s.rows[s.table.Row]
+	}
+	return nil
+}
+
+func (s *sites) opens() string {
+	switch row := s.selected(); {
+	case row == nil:
+		return ""
+	case row.site != nil:
+		return "objects"
+	case s.folded[row.key]:
+		return "unfold"
+	}
+	return "fold"
+}
+
+func (s *sites) open() {
+	row := s.selected()
+	if row.site == nil {
+		s.folded[row.key] = !s.folded[row.key]
+		return
+	}
+	s.app.push(newObjects(s.app, s.process, row.site.ID, row.site.Type+" from "+where(row.site.Origin, row.site.Stack, 40).String()))
+}
+
+func (s *sites) admits(site *snapshot.Site) bool {
+	return (site.Live > 0 || !s.app.marked()) && s.match.admits(func() []string {
+		fields := []string{site.Type, site.Call, site.API, site.Kind.String(), site.Library}
+		for _, frame := range site.Stack.Frames {
+			fields = append(fields, frame.Function, framePlace(frame, true), frame.Module)
+		}
+		return fields
+	})
+}
+
+// arrange makes the rows anew. The selection starts on the site of the main finding.
+func (s *sites) arrange(p *snapshot.Process) {
+	if s.builtFrom != s.app.snapshot() || s.builtFilter != s.match.text {
+		s.builtFrom, s.builtFilter, s.roots = s.app.snapshot(), s.match.text, nil
+		for i := range p.Sites {
+			if s.admits(&p.Sites[i]) {
+				s.roots = append(s.roots, leaf(&p.Sites[i]))
+			}
+		}
+		if s.tree {
+			s.roots = callTrees(s.roots)
+		}
+	}
+	chosen := nodeKey{site: mainSite(p)}
+	if previous := s.selected(); previous != nil {
+		chosen = previous.key
+	}
+	s.rows = nil
+	s.list(s.roots, "", true)
+	if index := slices.IndexFunc(s.rows, func(n *node) bool { return n.key == chosen }); index >= 0 {
+		s.table.Row = index
+	}
+}
+
+func (s *sites) list(nodes []*node, above string, roots bool) {
+	nodes = slices.Clone(nodes)
+	// The roots of a tree are kinds of memory, in an order of their own.
+	if !roots || !s.tree {
+		s.table.Sort(nodes)
+	}
+	for i, n := range nodes {
+		below := ""
+		if !roots {
+			n.branches, below = branch(above, i == len(nodes)-1)
+		}
+		s.rows = append(s.rows, n)
+		if n.site == nil && !s.folded[n.key] {
+			s.list(n.children, below, false)
+		}
+	}
+}
+
+func (s *sites) draw(c *canvas.Canvas, area canvas.Rect) {
+	p := s.app.process(s.process)
+	if p == nil {
+		s.rows = nil
+		s.app.drawAbsence(c, area)
+		return
+	}
+	s.table.Columns = s.columns(p, area.Width)
+	if !slices.ContainsFunc(s.table.Columns, func(c nodeColumn) bool { return c.Title == s.table.SortBy }) {
+		s.table.SortBy, s.table.Inverted = heldTitle, false
+	}
+	s.arrange(p)
+	pane := s.cut(&area, len(s.rows))
+	s.table.DrawAll(c, area, s.rows)
+	total := 0
+	for _, root := range s.roots {
+		total += root.sites
+	}
+	s.stackPane.draw(c, pane, append(muted(counted(total, "site", "sites")), s.match.label()...), func(d *document) { s.explain(d, p) })
+}
+
+func (s *sites) explain(d *document, p *snapshot.Process) {
+	switch row := s.selected(); {
+	case row == nil && !s.app.data.Detailed(p.ID):
+	case row == nil && s.app.marked():
+		d.paragraph(0, canvas.Muted.Span("Nothing that was made since the mark is live. m drops the mark."))
+	case row == nil:
+		d.paragraph(0, canvas.Muted.Span("There is no site to show."))
+	case row.site == nil:
+		d.paragraph(0, traced(p, row.held).span(units.Bytes), canvas.Plain(fmt.Sprintf(" in %s from %s below this", counted(row.live, "live object", "live objects"), counted(row.sites, "site", "sites"))))
+		if len(row.path) > 0 {
+			s.writeStack(d, events.Stack{Frames: row.path}, row.origin)
+		}
+	default:
+		s.explainSite(d, p, row.site)
+	}
+}
+
+func (s *sites) explainSite(d *document, p *snapshot.Process, site *snapshot.Site) {
+	for _, finding := range p.Findings {
+		if finding.Site == site.ID && !s.opened {
+			d.paragraph(2, findingLine(finding)...)
+			break
+		}
+	}
+	for _, held := range site.HeldBy {
+		reason := fmt.Sprintf("%s from %s never released, ", counted(held.Count, "reference", "references"), held.Call)
+		if held.Child != "" {
+			reason = fmt.Sprintf("%d live %s from %s, ", held.Count, held.Child, held.Call)
+		}
+		d.paragraph(2, append(canvas.Line{canvas.Warning.Span("Likely held by "), canvas.Plain(reason)}, where(held.Origin, held.Stack, d.width)...)...)
+	}
+	made := canvas.Line{canvas.Accent.Bold(site.Call), canvas.Muted.Span(fmt.Sprintf(" made %d %s", site.Created, site.Type))}
+	if s.app.marked() {
+		made[1].Text = fmt.Sprintf(" made %d live %s since the mark", site.Live, site.Type)
+	} else if site.Usage.Allocated > 0 {
+		made[1].Text += fmt.Sprintf(", %s in all (%s),", units.Bytes(site.Usage.Allocated), site.Kind)
+	}
+	if site.Library != "" {
+		made[1].Text += " for " + site.Library
+	}
+	made[1].Text = strings.TrimSuffix(made[1].Text, ",")
+	d.paragraph(2, made...)
+	s.writeStack(d, site.Stack, site.Origin)
+}
+
+type nodeColumn = table.Column[*node]
+
+func (s *sites) columns(p *snapshot.Process, width int) []nodeColumn {
+	number := func(title string, spare int, format func(uint64) string, value func(*node) uint64) nodeColumn {
+		return nodeColumn{Title: title, Width: figureWidth, Right: true, Spare: spare, Descending: true, Compare: by(value), Cell: func(n *node, _ int) canvas.Line {
+			return canvas.Line{traced(p, value(n)).span(format)}
+		}}
+	}
+	bytes := func(title string, spare int, value func(*node) uint64) nodeColumn {
+		column := number(title, spare, size, value)
+		column.Cell = func(n *node, _ int) canvas.Line {
+			if n.class == noMemory {
+				return none
+			}
+			return traced(p, value(n)).size()
+		}
+		return column
+	}
+	all := []nodeColumn{bytes(heldTitle, 0, func(n *node) uint64 { return n.held }), s.shareColumn(p, width)}
+	if !s.app.marked() && !s.tree {
+		all = append(all, bytes("PEAK", 2, func(n *node) uint64 { return n.site.Usage.Peak }))
+	}
+	all = append(all, number("LIVE", 0, count, func(n *node) uint64 { return n.live }))
+	if !s.app.marked() {
+		all = append(all, number("MADE", 3, count, func(n *node) uint64 { return n.made }))
+	}
+	if s.tree {
+		return append(all, nodeColumn{Title: "CALLERS, FROM THE OUTERMOST", Width: width * 2 / 3, Cell: s.treeCell})
+	}
+	return append(all,
+		siteColumn(p, "TYPE", 5, func(site *snapshot.Site) string { return site.Type }),
+		siteColumn(p, "KIND", 6, func(site *snapshot.Site) string { return kindName(site.Kind) }),
+		siteColumn(p, "CALL", 1, func(site *snapshot.Site) string { return site.Call }),
+		siteColumn(p, "LIBRARY", 7, func(site *snapshot.Site) string { return site.Library }),
+		nodeColumn{
+			Title: "WHERE", Width: max(28, width/4), Compare: by(func(n *node) string { return n.origin.Function }),
+			Cell: func(n *node, width int) canvas.Line { return where(n.origin, n.site.Stack, width) },
+		})
+}
+
+func kindName(kind events.Kind) string {
+	if kind == events.KindNone {
+		return "–"
+	}
+	return kind.String()
+}
+
+func siteColumn(p *snapshot.Process, title string, spare int, value func(*snapshot.Site) string) nodeColumn {
+	const limit = 28
+	width := len(title) + 1
+	for i := range p.Sites {
+		width = max(width, min(canvas.Width(value(&p.Sites[i])), limit))
+	}
+	return nodeColumn{
+		Title: title, Width: width, Spare: spare, Compare: by(func(n *node) string { return value(n.site) }),
+		Cell: func(n *node, _ int) canvas.Line { return text(value(n.site)) },
+	}
+}
+
+// shareColumn draws each row's part of the process's memory.
+func (s *sites) shareColumn(p *snapshot.Process, width int) nodeColumn {
+	total := p.Memory.Outstanding
+	if s.app.marked() {
+		total = p.SinceBytes
+	}
+	return nodeColumn{Title: "SHARE", Width: min(max(width/14, 5), 14), Spare: 4, Cell: func(n *node, width int) canvas.Line {
+		if n.class != gpuMemory {
+			return nil
+		}
+		return chart.Bar(width, total, "·", chart.Part{Amount: n.held, Glyph: "▆", Color: canvas.Accent})
+	}}
+}
