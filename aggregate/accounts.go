@@ -43,11 +43,7 @@ type class struct {
 	layered bool
 }
 
-func (c class) inAPI() bool {
-	const memoryKinds = 1<<events.KindDevice | 1<<events.KindManaged | 1<<events.KindUnknown
-	return memoryKinds>>c.kind&1 != 0
-}
-
+func (c class) inAPI() bool    { return snapshot.IsMemory(c.kind) }
 func (c class) inKind() bool   { return !c.layered }
 func (c class) inMemory() bool { return c.inAPI() && !c.layered }
 

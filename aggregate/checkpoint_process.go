@@ -17,7 +17,7 @@ func (s schema) process(item **process) {
 	s.time(5, &p.exitedAt)
 	wire.Bool(c, 6, &p.deep)
 	wire.Uint(c, 7, &p.usedAPIs)
-	wire.Uint(c, 8, &p.calls)
+	wire.Uint(c, 8, &p.progress)
 	wire.Uint(c, 9, &p.serial)
 	s.gaps(10, &p.gaps)
 	s.account(11, &p.memory)
@@ -99,7 +99,7 @@ func (s schema) trend(t *trend) {
 	c := s.Codec
 	step := func(v *snapshot.TrendStep) {
 		s.time(1, &v.At)
-		wire.Uint(c, 2, &v.Calls)
+		wire.Uint(c, 2, &v.Progress)
 		wire.Uint(c, 3, &v.Created)
 		s.level(4, &v.Peak)
 		s.level(5, &v.Floor)
@@ -109,7 +109,7 @@ func (s schema) trend(t *trend) {
 	wire.List(c, 3, &t.past, trendSteps-1, step)
 	s.Message(4, func() { step(&t.current) })
 	s.time(5, &t.lastAt)
-	wire.Uint(c, 6, &t.lastCalls)
+	wire.Uint(c, 6, &t.lastProgress)
 	s.level(7, &t.lastLevel)
 	wire.Uint(c, 8, &t.records)
 	wire.Uint(c, 9, &t.firstSize)

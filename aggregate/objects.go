@@ -40,7 +40,10 @@ func (b *books) create(p *process, e *events.Event) {
 	o.references, o.parent, o.site, o.device, o.objectType, o.state = 1, parent, s.id, device, e.Type, live
 	p.objects.link(i, o)
 
-	s.beforeCreation(b.now, p.calls, size)
+	if s.kind != events.KindHeap {
+		p.progress++
+	}
+	s.beforeCreation(b.now, p.progress, size)
 	s.device = device
 	s.created++
 	s.live++
@@ -50,7 +53,7 @@ func (b *books) create(p *process, e *events.Event) {
 			p.noteSuccess(device, size)
 		}
 	}
-	s.afterCreation(b.now, p.calls)
+	s.afterCreation(b.now, p.progress)
 }
 
 func (s *store) parentFor(e *events.Event) slot {

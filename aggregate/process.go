@@ -14,7 +14,7 @@ type process struct {
 	exited   bool
 	deep     bool
 	usedAPIs uint32 // a bit for each apiIndex
-	calls    uint64
+	progress uint64 // objects made, but for those of the heap
 	serial   uint64 // of the latest object
 
 	objects  store

@@ -102,7 +102,7 @@ type trend struct {
 	stride, left           uint64 // creations in a step, and still to come in this one
 	current                snapshot.TrendStep
 	lastAt                 time.Duration
-	lastCalls              uint64
+	lastProgress           uint64
 	lastLevel              snapshot.Level
 	records                uint64
 	firstSize, largestSize uint64
@@ -121,7 +121,7 @@ func lower(a, b snapshot.Level) snapshot.Level {
 	return snapshot.Level{Objects: min(a.Objects, b.Objects), Bytes: min(a.Bytes, b.Bytes)}
 }
 
-func (s *site) beforeCreation(now time.Duration, calls, size uint64) {
+func (s *site) beforeCreation(now time.Duration, progress, size uint64) {
 	t := &s.trend
 	if t.left == 0 {
 		if s.created == 0 {
@@ -130,7 +130,7 @@ func (s *site) beforeCreation(now time.Duration, calls, size uint64) {
 			t.closeStep(now)
 		}
 		t.left = t.stride
-		t.current = snapshot.TrendStep{At: now, Calls: calls, Created: s.created, Peak: s.peak(), Floor: s.level()}
+		t.current = snapshot.TrendStep{At: now, Progress: progress, Created: s.created, Peak: s.peak(), Floor: s.level()}
 	}
 	t.left--
 	t.current.Floor = lower(t.current.Floor, s.level())
@@ -140,9 +140,9 @@ func (s *site) beforeCreation(now time.Duration, calls, size uint64) {
 	}
 }
 
-func (s *site) afterCreation(now time.Duration, calls uint64) {
+func (s *site) afterCreation(now time.Duration, progress uint64) {
 	s.peakLive = max(s.peakLive, s.live)
-	s.trend.lastAt, s.trend.lastCalls, s.trend.lastLevel = now, calls, s.level()
+	s.trend.lastAt, s.trend.lastProgress, s.trend.lastLevel = now, progress, s.level()
 }
 
 func (t *trend) closeStep(now time.Duration) {
@@ -167,7 +167,7 @@ func (s *site) viewTrend() snapshot.Trend {
 	t := &s.trend
 	return snapshot.Trend{
 		Steps:   append(t.past[:len(t.past):len(t.past)], t.current),
-		Last:    snapshot.TrendStep{At: t.lastAt, Calls: t.lastCalls, Created: s.created, Peak: s.peak(), Floor: t.lastLevel},
+		Last:    snapshot.TrendStep{At: t.lastAt, Progress: t.lastProgress, Created: s.created, Peak: s.peak(), Floor: t.lastLevel},
 		Now:     s.level(),
 		Records: t.records, FirstSize: t.firstSize, LargestSize: t.largestSize,
 	}

@@ -55,7 +55,7 @@ func (b *books) viewDevice(d *device, query snapshot.Query) snapshot.Device {
 
 func (b *books) viewProcess(view *snapshot.Process, p *process, query snapshot.Query) {
 	view.ID, view.Process, view.Exited, view.ExitedAt = p.id, p.identity, p.exited, p.exitedAt
-	view.Traced, view.Calls, view.Survivors = p.traced, p.calls, p.survivors
+	view.Traced, view.Progress, view.Survivors = p.traced, p.progress, p.survivors
 	view.Gaps, view.LostAt = b.gapsOf(p)
 	b.viewAccounts(view, p)
 	b.viewDriver(view, p)
@@ -71,14 +71,15 @@ func (b *books) viewProcess(view *snapshot.Process, p *process, query snapshot.Q
 	if from := b.now - time.Minute; from <= end {
 		_, view.MinutePeak = p.memory.timeline.Range(from, end)
 	}
-	if query.Timelines && (query.TimelinesOf == nil || slices.Contains(query.TimelinesOf, p.id)) {
+	view.Detailed = query.AllSites || query.SitesOf == p.id
+	if view.Detailed || query.Timelines && (query.TimelinesOf == nil || slices.Contains(query.TimelinesOf, p.id)) {
 		view.Timeline, view.DriverTimeline = p.memory.timeline.Points(end), p.driver.timeline.Points(end)
 	}
 	var levels []snapshot.Level
 	if query.Since != 0 {
 		levels = p.viewSince(view, query.Since)
 	}
-	if query.AllSites || query.SitesOf == p.id {
+	if view.Detailed {
 		view.UntracedTimeline = p.driver.untraced.Points(end)
 		b.viewSites(view, p, query.Since, levels)
 	}

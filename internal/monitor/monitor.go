@@ -7,6 +7,7 @@ import (
 
 	"github.com/gpumemtop/gpumemtop/aggregate"
 	"github.com/gpumemtop/gpumemtop/events"
+	"github.com/gpumemtop/gpumemtop/internal/findings"
 	"github.com/gpumemtop/gpumemtop/internal/snapshot"
 )
 
@@ -69,6 +70,7 @@ func (m *Monitor) Snapshot(query snapshot.Query) *snapshot.Snapshot {
 	m.mutex.Lock()
 	view := m.books.Snapshot(query)
 	m.mutex.Unlock()
+	findings.Explain(view)
 	return view
 }
 
@@ -84,5 +86,8 @@ func (m *Monitor) History(process events.ProcessID, object snapshot.ObjectID) (s
 	m.mutex.Lock()
 	history, found := m.books.History(process, object)
 	m.mutex.Unlock()
+	for i := range history.Steps {
+		history.Steps[i].Origin = findings.Origin(history.Steps[i].Stack)
+	}
 	return history, found
 }

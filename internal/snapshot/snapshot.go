@@ -41,7 +41,8 @@ type Key struct{ _ struct{} }
 
 // Query says how much a snapshot holds. The zero value gives totals alone.
 type Query struct {
-	// AllSites asks for the sites and findings of every process; SitesOf for those of one.
+	// AllSites asks for the sites, findings and timelines of every process; SitesOf
+	// for those of one.
 	AllSites bool
 	SitesOf  events.ProcessID
 	// Timelines asks for the timelines of the whole, of devices and of processes.
@@ -66,6 +67,11 @@ type Snapshot struct {
 	Processes  []Process // in order of appearance
 	// Forgotten counts exited processes that were dropped to bound memory.
 	Forgotten uint64
+}
+
+// IsMemory reports whether a kind of storage counts in a process's memory.
+func IsMemory(kind events.Kind) bool {
+	return kind == events.KindDevice || kind == events.KindManaged || kind == events.KindUnknown
 }
 
 // Usage is the account of some set of objects.
@@ -114,7 +120,8 @@ type Process struct {
 	Certainty Certainty
 	// LostAt is when events were last lost or dropped, if Certainty is Doubtful.
 	LostAt time.Duration
-	Calls  uint64 // traced calls so far
+	// Progress counts the objects made so far, which measures a loop better than time does.
+	Progress uint64
 
 	Memory     Usage
 	MinutePeak uint64
@@ -144,6 +151,8 @@ type Process struct {
 	// Stackless counts the allocations that have no stack, and their bytes.
 	Stackless, StacklessBytes uint64
 
+	// Detailed says that the Query asked for Sites and Findings.
+	Detailed bool
 	Sites    []Site    // most bytes outstanding first, then most objects
 	Findings []Finding // most important first
 }
@@ -228,11 +237,11 @@ type Trend struct {
 
 // TrendStep covers the creations from its own first one to the next step's.
 type TrendStep struct {
-	At      time.Duration
-	Calls   uint64 // the process's calls by then
-	Created uint64 // the site's objects made before then
-	Peak    Level  // the highest before then
-	Floor   Level  // the lowest from which a creation in the step started
+	At       time.Duration
+	Progress uint64 // the process's, by then
+	Created  uint64 // the site's objects made before then
+	Peak     Level  // the highest before then
+	Floor    Level  // the lowest from which a creation in the step started
 }
 
 // Level is how much of a site is live.

@@ -1,0 +1,174 @@
+// Package findings draws conclusions from a snapshot, in plain words with their
+// evidence. It keeps no state, so a conclusion never depends on earlier snapshots.
+package findings
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/gpumemtop/gpumemtop/events"
+	"github.com/gpumemtop/gpumemtop/internal/snapshot"
+)
+
+// Explain fills in a snapshot's origins and libraries, and the findings of the
+// processes whose sites it has.
+func Explain(view *snapshot.Snapshot) {
+	for i := range view.Processes {
+		p := &view.Processes[i]
+		for j := range p.Failures {
+			p.Failures[j].Origin = Origin(p.Failures[j].Stack)
+		}
+		if p.Detailed {
+			p.Findings = newSubject(view, p).findings()
+		}
+	}
+}
+
+// subject is one process under examination.
+type subject struct {
+	*snapshot.Process
+	view   *snapshot.Snapshot
+	groups []*group // heaviest first
+}
+
+// group is the sites that a person would call one: the same line and library
+// make the same type of object.
+type group struct {
+	blame
+	sites []*snapshot.Site // most important first
+	snapshot.Level
+	created, released uint64
+	growth            *growth
+}
+
+type groupKey struct {
+	function, file, module string
+	line                   int
+	offset                 uint64
+	library, objectType    string
+	stack                  events.StackID
+	call                   string
+	kind                   events.Kind
+	layered                bool
+}
+
+func keyOf(site *snapshot.Site) groupKey {
+	origin := site.Origin
+	key := groupKey{
+		function: origin.Function, file: origin.File, module: origin.Module, line: origin.Line,
+		library: site.Library, objectType: site.Type, kind: site.Kind, layered: site.Layered,
+	}
+	if origin.Line == 0 {
+		key.offset = origin.Offset
+	}
+	if origin == (events.Frame{}) {
+		key.stack, key.call = site.Stack.ID, site.Call
+	}
+	return key
+}
+
+func newSubject(view *snapshot.Snapshot, p *snapshot.Process) *subject {
+	s := &subject{Process: p, view: view}
+	byKey := map[groupKey]*group{}
+	hasLayers := slices.ContainsFunc(p.Sites, func(site snapshot.Site) bool { return site.Layered })
+	for i := range p.Sites {
+		site := &p.Sites[i]
+		blame := blameOf(site.Stack)
+		site.Origin, site.Library = blame.origin, blame.library
+		for j := range site.HeldBy {
+			site.HeldBy[j].Origin = Origin(site.HeldBy[j].Stack)
+		}
+		if site.Kind == events.KindHeap || hasLayers && repeatsUpperLayer(site) {
+			continue
+		}
+		key := keyOf(site)
+		if byKey[key] == nil {
+			byKey[key] = &group{blame: blame}
+			s.groups = append(s.groups, byKey[key])
+		}
+		byKey[key].add(site, s.growthOf(site))
+	}
+	slices.SortStableFunc(s.groups, func(a, b *group) int { return cmp.Compare(b.weight(), a.weight()) })
+	return s
+}
+
+// repeatsUpperLayer reports whether a site is AMD's OpenCL backing its buffers,
+// whose own sites say more.
+func repeatsUpperLayer(site *snapshot.Site) bool {
+	return site.API == "hsa" && site.Kind != events.KindNone && passesThrough(site, "libamdocl")
+}
+
+func (g *group) add(site *snapshot.Site, growth *growth) {
+	g.sites = append(g.sites, site)
+	g.Objects += site.Live
+	g.Bytes += site.Usage.Outstanding
+	g.created += site.Created
+	g.released += site.Released
+	g.growth = g.growth.plus(growth)
+}
+
+func (g *group) site() *snapshot.Site { return g.sites[0] }
+
+// weight ranks handles among bytes, by roughly what the heavier of them pin.
+func (g *group) weight() float64 {
+	const perHandle, perContext = 1 << 20, 64 << 20
+	switch {
+	case g.site().Role == events.RoleContext:
+		return float64(g.Objects) * perContext
+	case g.Bytes == 0:
+		return float64(g.Objects) * perHandle
+	}
+	return float64(g.Bytes)
+}
+
+// foremost keeps the heaviest few groups with bytes and as many without, so that
+// neither sort of leak crowds out the other.
+func foremost(groups []*group, wanted func(*group) bool) (kept, rest []*group) {
+	const ofEachSort = 3
+	counts := map[bool]int{}
+	for _, g := range groups {
+		if !wanted(g) {
+			continue
+		}
+		if counts[g.Bytes > 0]++; counts[g.Bytes > 0] <= ofEachSort {
+			kept = append(kept, g)
+		} else {
+			rest = append(rest, g)
+		}
+	}
+	return kept, rest
+}
+
+func (s *subject) findings() []snapshot.Finding {
+	fatal, survived := s.outOfMemory()
+	return slices.Concat(fatal, s.orphaned(), s.growth(), s.ratchets(), s.heldBy(), s.untracedGrowth(),
+		s.idleContexts(), s.heldAtExit(), survived, s.frameworkCache())
+}
+
+// end is the last moment of which there is something to say.
+func (s *subject) end() time.Duration {
+	if s.Exited {
+		return s.ExitedAt
+	}
+	return s.view.Now
+}
+
+// reliableSince reports whether every release of the objects made from a time on
+// was seen. If not, an object that seems live may be long gone.
+func (s *subject) reliableSince(since time.Duration) bool {
+	return since > s.LostAt || !slices.ContainsFunc(s.Gaps, func(gap events.Gap) bool {
+		return gap.Kind == events.GapLostEvents || gap.Kind == events.GapTableFull
+	})
+}
+
+func (s *subject) reliable() bool { return s.reliableSince(s.view.Since) }
+
+func (s *subject) device(key string) *snapshot.Device {
+	for i := range s.view.Devices {
+		if d := &s.view.Devices[i]; d.Key == key && d.ID != 0 {
+			return d
+		}
+	}
+	return nil
+}
