@@ -123,6 +123,7 @@ func (b *books) countCall(p *process, e *events.Event) {
 	}
 	if e.Traits&events.SameCall == 0 && e.Op != events.OpUndoRelease {
 		b.calls++
+		p.calls++
 	}
 }
 

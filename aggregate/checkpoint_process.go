@@ -38,6 +38,7 @@ func (s schema) process(item **process) {
 		wire.Int(c, 1, &child.PID)
 		wire.String(c, 2, &child.Name)
 	})
+	wire.Uint(c, 23, &p.calls)
 }
 
 func (s schema) addProcess(p *process) {

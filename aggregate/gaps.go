@@ -73,7 +73,7 @@ func certainty(gaps []events.Gap) snapshot.Certainty {
 	result := snapshot.Exact
 	for _, gap := range gaps {
 		switch gap.Kind {
-		case events.GapLateAttach, events.GapUnknownSize, events.GapUnhookedAPI:
+		case events.GapLateAttach, events.GapUnknownSize, events.GapUnhookedAPI, events.GapGraphMemory:
 			result = snapshot.LowerBound
 		default:
 			return snapshot.Doubtful

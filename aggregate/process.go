@@ -14,6 +14,7 @@ type process struct {
 	exited   bool
 	deep     bool
 	usedAPIs uint32 // a bit for each apiIndex
+	calls    uint64
 	progress uint64 // objects made, but for those of the heap
 	serial   uint64 // of the latest object
 
@@ -85,7 +86,6 @@ func (p *process) share(device events.DeviceID) *usage {
 // exit gives the process's memory back to the machine, and keeps of its objects
 // only what they add up to.
 func (b *books) exit(p *process) {
-	p.exited, p.exitedAt = true, b.now
 	p.driver.freeze(b.now)
 	for _, share := range p.byDevice {
 		b.postExit(p, share)
@@ -94,15 +94,21 @@ func (b *books) exit(p *process) {
 		p.sites[i].holdsAtExit = holds
 	}
 	b.keepRemains(p)
+	b.dropObjects(p)
+	if b.used.exited > b.limits.exitedProcesses {
+		b.forgetOldest()
+	}
+}
+
+func (b *books) dropObjects(p *process) {
+	p.exited, p.exitedAt = true, b.now
+	b.used.exited++
 	for _, call := range p.releaseCalls {
 		b.used.pendingReleases -= len(call.releases)
 	}
 	b.used.objects -= p.objects.count
 	b.used.histories -= p.objects.historyCount()
 	p.objects, p.siteByKey, p.releaseCalls, p.lastCall = store{}, nil, nil, nil
-	if b.used.exited++; b.used.exited > b.limits.exitedProcesses {
-		b.forgetOldest()
-	}
 }
 
 // forgetOldest drops the processes that exited first, and reports whether there
@@ -114,6 +120,13 @@ func (b *books) forgetOldest() bool {
 	gone := slices.DeleteFunc(slices.Clone(b.processes), func(p *process) bool { return !p.exited })
 	slices.SortStableFunc(gone, func(p, q *process) int { return cmp.Compare(p.exitedAt, q.exitedAt) })
 	gone = gone[:1+len(gone)/16]
+	b.forgotten += uint64(len(gone))
+	b.forget(gone)
+	return true
+}
+
+// forget drops processes that have exited.
+func (b *books) forget(gone []*process) {
 	for _, p := range gone {
 		delete(b.processByID, p.id)
 		b.used.exited--
@@ -123,11 +136,9 @@ func (b *books) forgetOldest() bool {
 			b.used.remains -= len(s.remains)
 		}
 	}
-	b.forgotten += uint64(len(gone))
 	b.processes = slices.DeleteFunc(b.processes, func(p *process) bool { return b.processByID[p.id] == nil })
 	b.lastProcess = nil
 	b.dropStacksOf(gone)
-	return true
 }
 
 // makeRoom forgets exited processes until a count is within its limit, for the

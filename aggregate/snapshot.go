@@ -13,7 +13,7 @@ import (
 func (b *books) Snapshot(query snapshot.Query) *snapshot.Snapshot {
 	view := &snapshot.Snapshot{
 		Start: b.start, Now: b.now, Since: query.Since, Calls: b.calls, LostEvents: b.lostEvents, Forgotten: b.forgotten,
-		Memory: snapshot.Usage(b.total.usage), Processes: make([]snapshot.Process, len(b.processes)),
+		Memory: snapshot.Usage(b.total.usage), Processes: make([]snapshot.Process, 0, len(b.processes)),
 	}
 	view.Libraries = append(view.Libraries, b.libraries...)
 	if query.Timelines {
@@ -26,9 +26,14 @@ func (b *books) Snapshot(query snapshot.Query) *snapshot.Snapshot {
 		}
 	}
 	types := b.namedTypes()
-	for i, p := range b.processes {
-		b.viewProcess(&view.Processes[i], p, query)
-		b.countObjects(&view.Processes[i], p, types)
+	for _, p := range b.processes {
+		if p.exited && query.LiveOnly {
+			continue
+		}
+		view.Processes = append(view.Processes, snapshot.Process{})
+		added := &view.Processes[len(view.Processes)-1]
+		b.viewProcess(added, p, query)
+		b.countObjects(added, p, types)
 	}
 	return view
 }
@@ -55,7 +60,7 @@ func (b *books) viewDevice(d *device, query snapshot.Query) snapshot.Device {
 
 func (b *books) viewProcess(view *snapshot.Process, p *process, query snapshot.Query) {
 	view.ID, view.Process, view.Exited, view.ExitedAt = p.id, p.identity, p.exited, p.exitedAt
-	view.Traced, view.Progress, view.Survivors = p.traced, p.progress, p.survivors
+	view.Traced, view.Calls, view.Progress, view.Survivors = p.traced, p.calls, p.progress, p.survivors
 	view.Gaps, view.LostAt = b.gapsOf(p)
 	b.viewAccounts(view, p)
 	b.viewDriver(view, p)

@@ -49,6 +49,15 @@ func (m *Monitor) Checkpoint() *events.Checkpoint {
 	return m.books.Checkpoint()
 }
 
+// CheckpointOf drops all processes but these from the monitor, for good, and
+// returns the state that is left.
+func (m *Monitor) CheckpointOf(keep []events.ProcessID) *events.Checkpoint {
+	m.mutex.Lock()
+	defer m.mutex.Unlock()
+	m.books.Keep(keep)
+	return m.books.Checkpoint()
+}
+
 // Definitions returns events that let a new monitor follow the rest of the
 // stream, with no objects and all figures at 0.
 func (m *Monitor) Definitions() []events.Event {

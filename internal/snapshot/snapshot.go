@@ -21,6 +21,8 @@ type Source interface {
 type Books interface {
 	Source
 	Checkpoint() *events.Checkpoint
+	// Keep drops all processes but these, as if no other had been traced.
+	Keep([]events.ProcessID)
 	// Definitions returns events that let a new ledger follow the rest of the
 	// stream, with no objects and all figures at 0.
 	Definitions() []events.Event
@@ -49,6 +51,8 @@ type Query struct {
 	Timelines bool
 	// TimelinesOf, if not nil, names the only processes whose timelines are wanted.
 	TimelinesOf []events.ProcessID
+	// LiveOnly leaves out the processes that have exited.
+	LiveOnly bool
 	// Since, if not 0, limits sites to the live objects made from then on.
 	Since time.Duration
 }
@@ -120,6 +124,7 @@ type Process struct {
 	Certainty Certainty
 	// LostAt is when events were last lost or dropped, if Certainty is Doubtful.
 	LostAt time.Duration
+	Calls  uint64 // traced calls so far
 	// Progress counts the objects made so far, which measures a loop better than time does.
 	Progress uint64
 
