@@ -28,7 +28,7 @@ static __always_inline void goroutine_walk(struct stack_thread *t)
 	__u64 scheduler = stack_read_word(t->thread_pointer + t->runtime.go_tls_g);
 	if (!scheduler)
 		return;
-	__u64 goroutine = stack_read_word(stack_read_word(scheduler + GO_G_M) + t->runtime.go_m_curg);
+	__u64 goroutine = stack_read_word(stack_read_word(scheduler + GO_G_M) + t->runtime.go_curg);
 	if (!goroutine)
 		return;
 	// asmcgocall left the goroutine just after pushing its frame pointer.

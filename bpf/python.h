@@ -110,13 +110,14 @@ __noinline int python_send_part(struct stack_thread *t, __u64 object, __u32 part
 // Sends the names of the code object in t->object, unless that was done before.
 static __always_inline void python_send_code(struct stack_thread *t, __u64 identity)
 {
-	struct stack_shared *shared = stack_shared_state();
+	__u32 zero = 0;
+	struct stack_sent_codes *codes = bpf_map_lookup_elem(&stack_codes, &zero);
 	struct stack_text *text = (void *)&t->window;
 	__u64 mark = stack_mix(identity, t->sample.header.process);
 
-	if (!shared)
+	if (!codes)
 		return;
-	__u64 *sent = &shared->sent_codes[mark % STACK_CODES_REMEMBERED];
+	__u64 *sent = &codes->marks[mark % STACK_CODES_REMEMBERED];
 	if (*sent == mark)
 		return;
 
@@ -155,8 +156,7 @@ __noinline int python_identify_code(struct stack_thread *t, __u64 code)
 		return false;
 
 	__u32 first_line = python_field(t, __u32, code_first_line);
-	__u64 identity = stack_mix(code, (__u64)t->runtime.salt << 32);
-	identity = stack_mix(identity, first_line);
+	__u64 identity = stack_mix(stack_mix(0, code), first_line);
 	identity = stack_mix(identity, python_field(t, __u64, code_name));
 	identity = stack_mix(identity, python_field(t, __u64, code_file));
 	identity = stack_mix(identity, python_field(t, __u64, code_lines));

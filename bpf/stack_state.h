@@ -126,9 +126,8 @@ struct python_layout {
 
 struct stack_runtime {
 	__u32 language;
-	__u32 salt; // changed to have all code objects sent again
 	__s32 go_tls_g;
-	__u32 go_m_curg;
+	__u32 go_curg; // in the runtime's m
 	struct python_layout python;
 };
 
@@ -161,14 +160,11 @@ const struct stack_exported_types {
 	enum python_part part;
 } *stack_exported_types __attribute__((unused));
 
-#define STACK_CODES_REMEMBERED 16384
-
 struct stack_shared {
 	__u32 next_token;
 	// Counts the code that processes have mapped. Those that share a counter only
 	// have their stacks learnt again more often.
 	__u32 epochs[STACK_EPOCHS];
-	__u64 sent_codes[STACK_CODES_REMEMBERED];
 };
 
 struct {
@@ -177,6 +173,20 @@ struct {
 	__type(key, __u32);
 	__type(value, struct stack_shared);
 } stack_shared SEC(".maps");
+
+#define STACK_CODES_REMEMBERED 16384
+
+// The Python code objects that user space has. It clears this before it drops any.
+struct stack_sent_codes {
+	__u64 marks[STACK_CODES_REMEMBERED];
+};
+
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(max_entries, 1);
+	__type(key, __u32);
+	__type(value, struct stack_sent_codes);
+} stack_codes SEC(".maps");
 
 #define PYTHON_OBJECT_BYTES 160 // covers the fields that we read of any object
 #define PYTHON_RECENT_CODES 16
@@ -192,7 +202,7 @@ struct stack_thread {
 	__u64 cursor;
 	__u64 frame, cframe;
 	__u64 text_address, text_bytes;
-	__u64 copy_seed, copy_time;
+	__u64 copy_seed; // when the thread last sent its whole stack
 	__u32 sending; // 0 while the frames are only being hashed
 	__u32 ring_full;
 	struct {

@@ -68,7 +68,12 @@ static long stack_visit_node(__u32 depth, struct stack_thread **context)
 	t->key.value = 0;
 	t->key.place = stack_compare(t, node);
 	t->key.parent = id;
-	if (t->key.place != node->count || !node->is_leaf)
+	bool arrived = t->key.place == node->count && node->is_leaf;
+	// The memory of a node that user space deletes is reused at once.
+	barrier();
+	if (node->id != id)
+		return STACK_STOP;
+	if (!arrived)
 		return STACK_CONTINUE;
 	t->sample.leaf = id;
 	return STACK_STOP;
@@ -151,9 +156,8 @@ __noinline int stack_send_native(struct stack_thread *t)
 		end = t->thread_pointer;
 	sample->end = end;
 
-	if (sample->time - t->copy_time > STACK_COPY_LIFE_NS)
+	if (sample->time - t->copy_seed > STACK_COPY_LIFE_NS)
 		t->copy_seed = sample->time;
-	t->copy_time = sample->time;
 	t->cursor = sample->sp & -STACK_BLOCK;
 	t->window_end = 0;
 

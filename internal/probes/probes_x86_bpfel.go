@@ -323,9 +323,8 @@ const (
 type BpfStackRuntime struct {
 	_        structs.HostLayout
 	Language uint32
-	Salt     uint32
 	GoTlsG   int32
-	GoM_curg uint32
+	GoCurg   uint32
 	Python   BpfPythonLayout
 }
 
@@ -347,12 +346,15 @@ type BpfStackSample struct {
 	ManagedCut  uint16
 }
 
+type BpfStackSentCodes struct {
+	_     structs.HostLayout
+	Marks [16384]uint64
+}
+
 type BpfStackShared struct {
 	_         structs.HostLayout
 	NextToken uint32
 	Epochs    [4096]uint32
-	_         [4]byte
-	SentCodes [16384]uint64
 }
 
 type BpfStackText struct {
@@ -370,6 +372,7 @@ type BpfStackThread struct {
 	_             structs.HostLayout
 	Sample        BpfStackSample
 	Runtime       BpfStackRuntime
+	_             [4]byte
 	Key           BpfStackNodeKey
 	ThreadPointer uint64
 	WindowStart   uint64
@@ -380,7 +383,6 @@ type BpfStackThread struct {
 	TextAddress   uint64
 	TextBytes     uint64
 	CopySeed      uint64
-	CopyTime      uint64
 	Sending       uint32
 	RingFull      uint32
 	RecentCodes   [16]struct {
@@ -442,6 +444,7 @@ const (
 	BpfMapRing                 = "ring"
 	BpfMapScratches            = "scratches"
 	BpfMapShared               = "shared"
+	BpfMapStackCodes           = "stack_codes"
 	BpfMapStackIds             = "stack_ids"
 	BpfMapStackNodes           = "stack_nodes"
 	BpfMapStackRing            = "stack_ring"
@@ -529,6 +532,7 @@ type BpfMapSpecs struct {
 	Ring          *ebpf.MapSpec `ebpf:"ring"`
 	Scratches     *ebpf.MapSpec `ebpf:"scratches"`
 	Shared        *ebpf.MapSpec `ebpf:"shared"`
+	StackCodes    *ebpf.MapSpec `ebpf:"stack_codes"`
 	StackIds      *ebpf.MapSpec `ebpf:"stack_ids"`
 	StackNodes    *ebpf.MapSpec `ebpf:"stack_nodes"`
 	StackRing     *ebpf.MapSpec `ebpf:"stack_ring"`
@@ -578,6 +582,7 @@ type BpfMaps struct {
 	Ring          *ebpf.Map `ebpf:"ring"`
 	Scratches     *ebpf.Map `ebpf:"scratches"`
 	Shared        *ebpf.Map `ebpf:"shared"`
+	StackCodes    *ebpf.Map `ebpf:"stack_codes"`
 	StackIds      *ebpf.Map `ebpf:"stack_ids"`
 	StackNodes    *ebpf.Map `ebpf:"stack_nodes"`
 	StackRing     *ebpf.Map `ebpf:"stack_ring"`
@@ -596,6 +601,7 @@ func (m *BpfMaps) Close() error {
 		m.Ring,
 		m.Scratches,
 		m.Shared,
+		m.StackCodes,
 		m.StackIds,
 		m.StackNodes,
 		m.StackRing,

@@ -1,0 +1,88 @@
+package image
+
+import (
+	"errors"
+	"path"
+	"strings"
+	"sync"
+
+	"github.com/cilium/ebpf"
+
+	"github.com/gpumemtop/gpumemtop/internal/probes"
+	"github.com/gpumemtop/gpumemtop/internal/stacks/cpython"
+	"github.com/gpumemtop/gpumemtop/internal/stacks/golang"
+)
+
+// ErrCgoCall ends the native frames of a call from Go.
+var ErrCgoCall = errors.New("the goroutine's frames could not be read")
+
+// Language is the runtime that a module holds, if any.
+type Language struct {
+	Python *cpython.Interpreter
+	// PythonErr says why an interpreter is not supported.
+	PythonErr error
+	Go        *golang.Runtime
+}
+
+// Language looks for a runtime in the module, once.
+func (m *Module) Language() Language {
+	m.detectOnce.Do(func() {
+		parsed, err := m.ELF()
+		if err != nil {
+			return
+		}
+		if m.language.Python, err = cpython.Detect(parsed); !errors.Is(err, cpython.ErrNotPython) {
+			m.language.PythonErr = err
+		} else if golang.Is(parsed) {
+			m.language.Go, _ = golang.Detect(parsed) // its stacks will say that they are cut short
+		}
+	})
+	return m.language
+}
+
+// IsPythonName reports whether a path is named like the interpreter's own files, as opposed
+// to a program that has it built in.
+func IsPythonName(location string) bool {
+	return strings.HasPrefix(strings.TrimPrefix(path.Base(location), "lib"), "python")
+}
+
+func (l Language) settings() *probes.BpfStackRuntime {
+	switch {
+	case l.Python != nil:
+		return &probes.BpfStackRuntime{Language: uint32(probes.BpfStackLanguageSTACK_PYTHON), Python: l.Python.Layout}
+	case l.Go != nil:
+		return &probes.BpfStackRuntime{Language: uint32(probes.BpfStackLanguageSTACK_GO), GoTlsG: l.Go.TLSG, GoCurg: l.Go.MCurG}
+	}
+	return nil
+}
+
+// Runtimes tells the probes whose Python or Go frames to read, and how.
+type Runtimes struct {
+	table *ebpf.Map
+	mutex sync.Mutex
+	users map[probes.BpfStackImageKey]int // a process and its forks share an entry
+}
+
+// NewRuntimes takes the map stack_runtimes.
+func NewRuntimes(table *ebpf.Map) *Runtimes {
+	return &Runtimes{table: table, users: map[probes.BpfStackImageKey]int{}}
+}
+
+func (r *Runtimes) add(key probes.BpfStackImageKey, settings *probes.BpfStackRuntime) bool {
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	if r.users[key] == 0 && r.table.Put(&key, settings) != nil {
+		return false
+	}
+	r.users[key]++
+	return true
+}
+
+func (r *Runtimes) remove(key probes.BpfStackImageKey) {
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	if r.users[key]--; r.users[key] == 0 {
+		delete(r.users, key)
+		_ = r.table.Delete(&key) // fails only once the map is closed
+	}
+}

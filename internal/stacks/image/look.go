@@ -1,0 +1,136 @@
+package image
+
+import (
+	"bytes"
+	"errors"
+	"io/fs"
+	"math"
+	"os"
+	"slices"
+	"strconv"
+
+	"github.com/gpumemtop/gpumemtop/internal/probes"
+	"github.com/gpumemtop/gpumemtop/internal/procs"
+	"github.com/gpumemtop/gpumemtop/internal/stacks/kernel"
+)
+
+// maxMappings bounds the ranges of code that are kept for one process.
+const maxMappings = 2048
+
+// look adds a snapshot, unless the process has gone or has become another program.
+func (p *Process) look(pid int) (there bool) {
+	s := &snapshot{began: kernel.Now()}
+	listed, err := procs.Mappings(pid)
+	if err != nil {
+		return !errors.Is(err, fs.ErrNotExist)
+	}
+	key, err := readImageKey(pid)
+	if err != nil || !p.adopt(pid, key) {
+		return false
+	}
+	var fresh []*Mapping
+	s.mappings, fresh = p.History().reuse(listed)
+	s.ended = kernel.Now()
+	p.openFiles(pid, fresh)
+
+	p.mutex.Lock()
+	var unused []*Mapping
+	p.history, unused = p.history.withSnapshot(s)
+	p.mutex.Unlock()
+	if len(unused) > 0 {
+		p.later(func() { p.release(unused...) })
+	}
+	return true
+}
+
+// adopt reports whether an image is the one that was seen first.
+func (p *Process) adopt(pid int, key probes.BpfStackImageKey) bool {
+	if p.History().StartStack == 0 {
+		root, _ := OpenRoot(pid) // without it, there are only fewer debug files
+		p.mutex.Lock()
+		p.key, p.history.StartStack, p.root = key, key.StartStack, root
+		p.mutex.Unlock()
+	}
+	return p.key == key
+}
+
+// reuse returns the code among some mappings, and the part of it that is new.
+func (h History) reuse(listed []procs.Mapping) (all, fresh []*Mapping) {
+	last := new(snapshot)
+	if len(h.snapshots) > 0 {
+		last = h.snapshots[len(h.snapshots)-1]
+	}
+	for _, m := range listed {
+		if !m.Executable || len(all) == maxMappings {
+			continue
+		}
+		known := last.find(m.Start)
+		if known == nil || known.Start != m.Start || known.End != m.End || known.Offset != m.Offset ||
+			known.device != m.Device || known.inode != m.Inode || known.Module == nil ||
+			h.replaced(m.Start, last.began, math.MaxUint64) {
+			known = &Mapping{Start: m.Start, End: m.End, Offset: m.Offset, Path: m.Path, device: m.Device, inode: m.Inode}
+			fresh = append(fresh, known)
+		}
+		all = append(all, known)
+	}
+	return all, fresh
+}
+
+// openFiles begins with those that may hold a runtime: the probes need it for the first call.
+func (p *Process) openFiles(pid int, mappings []*Mapping) {
+	mayHoldRuntime := func(m *Mapping) bool {
+		return m.Start < p.key.EndCode && p.key.StartCode < m.End || IsPythonName(m.Path)
+	}
+	first := slices.DeleteFunc(slices.Clone(mappings), func(m *Mapping) bool { return !mayHoldRuntime(m) })
+	for i, mapping := range append(first, slices.DeleteFunc(mappings, mayHoldRuntime)...) {
+		if mapping.inode == 0 {
+			continue
+		}
+		opened, err := p.modules.acquire(func() (*os.File, error) { return procs.OpenMapped(pid, mapping.Start, mapping.End) })
+		if errors.Is(err, ErrHung) {
+			return
+		}
+		if err != nil {
+			continue
+		}
+		if mapping.file, mapping.Module = opened, opened.module; i < len(first) {
+			p.useRuntime(mapping.Module)
+		}
+	}
+}
+
+func (p *Process) useRuntime(module *Module) {
+	language := module.Language()
+	p.mutex.Lock()
+	defer p.mutex.Unlock()
+	if p.hasRuntime {
+		return
+	}
+	if language.Python != nil || language.PythonErr != nil {
+		p.interpreter = module
+	}
+	if settings := language.settings(); settings != nil {
+		p.hasRuntime = p.runtimes.add(p.key, settings)
+	}
+}
+
+func readImageKey(pid int) (key probes.BpfStackImageKey, err error) {
+	err = procs.ThroughLiveThread(pid, func(dir string) error {
+		stat, err := os.ReadFile(dir + "/stat")
+		if err != nil {
+			return err
+		}
+		fields := bytes.Fields(stat[bytes.LastIndexByte(stat, ')')+1:])
+		field := func(number int) (value uint64) { // as proc(5) counts them
+			if index := number - 3; index < len(fields) {
+				value, _ = strconv.ParseUint(string(fields[index]), 10, 64)
+			}
+			return value
+		}
+		if key.StartCode, key.EndCode, key.StartStack = field(26), field(27), field(28); key.StartStack == 0 {
+			return fs.ErrNotExist
+		}
+		return nil
+	})
+	return key, err
+}

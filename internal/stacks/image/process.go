@@ -1,0 +1,176 @@
+package image
+
+import (
+	"sync"
+	"time"
+
+	"github.com/gpumemtop/gpumemtop/internal/probes"
+	"github.com/gpumemtop/gpumemtop/internal/stacks/kernel"
+)
+
+// restFactor is how many times as long as a look took we wait before the next unasked one.
+const restFactor = 4
+
+// Process is one image of one process. It is safe for concurrent use.
+type Process struct {
+	modules  *Modules
+	runtimes *Runtimes
+	later    func(func()) // runs a function once the stacks so far have their names
+
+	mutex       sync.Mutex
+	pid         int // 0 until it is known, and once the process has gone
+	history     History
+	key         probes.BpfStackImageKey
+	interpreter *Module
+	hasRuntime  bool // in runtimes
+	root        *Root
+	closed      bool
+	// One goroutine at a time looks. next is closed when the look after its current one ends.
+	looking   bool
+	next      chan struct{}
+	lookBegan time.Time
+	restUntil time.Time
+}
+
+// NewProcess has not looked at the process yet.
+func NewProcess(modules *Modules, runtimes *Runtimes, later func(func())) *Process {
+	return &Process{modules: modules, runtimes: runtimes, later: later}
+}
+
+// SetPID says where the process is in /proc.
+func (p *Process) SetPID(pid int) {
+	p.mutex.Lock()
+	defer p.mutex.Unlock()
+	p.pid = pid
+}
+
+// IsThere reports whether another look could find anything.
+func (p *Process) IsThere() bool {
+	p.mutex.Lock()
+	defer p.mutex.Unlock()
+	return p.pid != 0
+}
+
+// History returns what is known of the process's code.
+func (p *Process) History() History {
+	p.mutex.Lock()
+	defer p.mutex.Unlock()
+	return p.history
+}
+
+// Interpreter returns the module that holds Python, or nil.
+func (p *Process) Interpreter() *Module {
+	p.mutex.Lock()
+	defer p.mutex.Unlock()
+	return p.interpreter
+}
+
+// Root returns the process's root folder, or nil.
+func (p *Process) Root() *Root {
+	p.mutex.Lock()
+	defer p.mutex.Unlock()
+	return p.root
+}
+
+// NoteChange records that the process has mapped code.
+func (p *Process) NoteChange(change kernel.CodeChange) {
+	p.mutex.Lock()
+	defer p.mutex.Unlock()
+	p.history = p.history.withChange(change)
+}
+
+// Look reads the mappings and opens their files. It waits only so long for a file
+// system that hangs, and only once.
+func (p *Process) Look() {
+	p.mutex.Lock()
+	if !p.looking {
+		p.lookBegan = time.Now()
+	}
+	done, deadline := p.requestLook(), time.NewTimer(time.Until(p.lookBegan.Add(patience)))
+	p.mutex.Unlock()
+	defer deadline.Stop()
+	select {
+	case <-done:
+	case <-deadline.C:
+	}
+}
+
+// LookSoon starts a look and returns at once. It returns false if it is too early for one.
+func (p *Process) LookSoon() bool {
+	p.mutex.Lock()
+	defer p.mutex.Unlock()
+	if p.looking || time.Now().Before(p.restUntil) {
+		return false
+	}
+	p.lookBegan = time.Now()
+	p.requestLook()
+	return true
+}
+
+func (p *Process) requestLook() <-chan struct{} {
+	if p.next == nil {
+		p.next = make(chan struct{})
+	}
+	if !p.looking {
+		p.looking = true
+		go p.lookWhileAsked()
+	}
+	return p.next
+}
+
+func (p *Process) lookWhileAsked() {
+	p.mutex.Lock()
+	defer p.mutex.Unlock()
+	for p.next != nil {
+		done := p.next
+		p.next, p.lookBegan = nil, time.Now()
+		if pid := p.pid; pid != 0 && !p.closed {
+			p.mutex.Unlock()
+			if !p.look(pid) {
+				p.SetPID(0)
+			}
+			p.mutex.Lock()
+		}
+		p.restUntil = time.Now().Add(min(restFactor*time.Since(p.lookBegan), 100*time.Millisecond))
+		close(done)
+	}
+	if p.looking = false; p.closed {
+		p.releaseAll()
+	}
+}
+
+// Close lets go of the files. A look that is under way does so when it ends.
+func (p *Process) Close() {
+	p.mutex.Lock()
+	defer p.mutex.Unlock()
+	if p.closed = true; !p.looking {
+		p.releaseAll()
+	}
+}
+
+func (p *Process) releaseAll() {
+	held := map[*Mapping]bool{}
+	for _, s := range p.history.snapshots {
+		for _, mapping := range s.mappings {
+			held[mapping] = true
+		}
+	}
+	for mapping := range held {
+		p.release(mapping)
+	}
+	if p.hasRuntime {
+		p.runtimes.remove(p.key)
+	}
+	if p.root != nil {
+		p.root.Close()
+	}
+	p.history, p.hasRuntime, p.root = History{}, false, nil
+}
+
+func (p *Process) release(mappings ...*Mapping) {
+	for _, mapping := range mappings {
+		if mapping.file != nil {
+			p.modules.release(mapping.file)
+		}
+	}
+}

@@ -1,0 +1,111 @@
+package kernel
+
+import (
+	"sync"
+	"time"
+
+	"github.com/cilium/ebpf"
+	"golang.org/x/sys/unix"
+
+	"github.com/gpumemtop/gpumemtop/internal/probes"
+	"github.com/gpumemtop/gpumemtop/internal/ring"
+)
+
+// maxStall bounds the wait for a probe that was preempted while it wrote a record.
+const maxStall = time.Second
+
+// Inbox holds samples until their calls ask for them. It is safe for concurrent use.
+type Inbox struct {
+	mutex      sync.Mutex
+	ring       *ring.Reader // nil once closed
+	assembler  assembler
+	nextExpiry uint64
+}
+
+// OpenInbox reads a ring of stack records. codeChanged must not call the Inbox.
+func OpenInbox(records, sentCodes *ebpf.Map, codeChanged func(CodeChange)) (*Inbox, error) {
+	reader, err := ring.Open(records)
+	if err != nil {
+		return nil, err
+	}
+	resendCodes := func() {
+		// An array's one element can always be written.
+		_ = sentCodes.Put(uint32(0), new(probes.BpfStackSentCodes))
+	}
+	return &Inbox{ring: reader, assembler: newAssembler(resendCodes, codeChanged)}, nil
+}
+
+// Now reads the probes' clock.
+func Now() uint64 {
+	var now unix.Timespec
+	_ = unix.ClockGettime(unix.CLOCK_MONOTONIC, &now) // cannot fail for this clock
+	return uint64(now.Nano())
+}
+
+// Poll empties the ring, unless another goroutine is at it.
+func (in *Inbox) Poll() {
+	if !in.mutex.TryLock() {
+		return
+	}
+	defer in.mutex.Unlock()
+	if !in.drain() || len(in.assembler.threads)+len(in.assembler.waiting) == 0 {
+		return
+	}
+	if in.assembler.now = Now(); in.assembler.now > in.nextExpiry {
+		in.assembler.expire()
+		in.nextExpiry = in.assembler.now + uint64(time.Second)
+	}
+}
+
+func (in *Inbox) drain() (complete bool) {
+	if in.ring == nil || in.ring.Consumed() == in.ring.Written() {
+		return true
+	}
+	in.assembler.now = Now()
+	return in.ring.Drain(in.assembler.add)
+}
+
+// drainUntil reads what the ring holds now, and stops early once done.
+func (in *Inbox) drainUntil(done func() bool) {
+	if in.ring == nil || done() {
+		return
+	}
+	end, deadline := in.ring.Written(), time.Now().Add(maxStall)
+	for !in.drain() && in.ring.Consumed() < end && !done() && time.Now().Before(deadline) {
+		time.Sleep(50 * time.Microsecond)
+	}
+}
+
+// CatchUp reads all that the ring holds now.
+func (in *Inbox) CatchUp() {
+	in.mutex.Lock()
+	defer in.mutex.Unlock()
+	in.drainUntil(func() bool { return false })
+}
+
+// Take returns the sample that a call's token names, or nil if it was dropped.
+func (in *Inbox) Take(token uint32) *Sample {
+	in.mutex.Lock()
+	defer in.mutex.Unlock()
+	in.drainUntil(func() bool { return in.assembler.waiting[token] != nil })
+	return in.assembler.take(token)
+}
+
+// Forget drops what is left of a process that has exited.
+func (in *Inbox) Forget(process uint32) {
+	in.mutex.Lock()
+	defer in.mutex.Unlock()
+	in.drainUntil(func() bool { return false })
+	in.assembler.forget(process)
+}
+
+// Close unmaps the ring.
+func (in *Inbox) Close() error {
+	in.mutex.Lock()
+	defer in.mutex.Unlock()
+	reader := in.ring
+	if in.ring = nil; reader == nil {
+		return nil
+	}
+	return reader.Close()
+}

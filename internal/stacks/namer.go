@@ -1,0 +1,141 @@
+package stacks
+
+import (
+	"sync"
+	"time"
+
+	"github.com/gpumemtop/gpumemtop/events"
+	"github.com/gpumemtop/gpumemtop/internal/stacks/image"
+)
+
+const (
+	// maxUnnamedFrames bounds the queue of stacks that wait for their names.
+	maxUnnamedFrames = 1 << 20
+	flushDeadline    = 30 * time.Second
+	// tableLife is how long symbols and debug information are kept after the last new stack.
+	tableLife = 5 * time.Second
+)
+
+// namer runs jobs in order on one goroutine, since debug information is slow to read.
+type namer struct {
+	emit  func(*events.Stack)
+	names *names
+	wake  chan struct{}
+
+	mutex         sync.Mutex
+	jobs          []func()
+	unnamedFrames int
+	stopped       bool
+	emitting      sync.Mutex
+}
+
+func startNamer(emit func(*events.Stack)) *namer {
+	n := &namer{emit: emit, names: newNames(), wake: make(chan struct{}, 1)}
+	go n.run()
+	return n
+}
+
+func (n *namer) run() {
+	defer n.names.close()
+	idle := time.NewTimer(tableLife)
+	defer idle.Stop()
+	for {
+		select {
+		case <-idle.C:
+			n.names.dropTables()
+			continue
+		case <-n.wake:
+		}
+		n.mutex.Lock()
+		jobs, stopped := n.jobs, n.stopped
+		n.jobs = nil
+		n.mutex.Unlock()
+		for _, job := range jobs {
+			job()
+		}
+		if stopped {
+			return
+		}
+		if n.names.takeUsed() {
+			idle.Reset(tableLife)
+		}
+	}
+}
+
+// later runs a job after those before it or, once the namer has stopped, at once.
+func (n *namer) later(job func()) {
+	if !n.enqueue(job) {
+		job()
+	}
+}
+
+func (n *namer) enqueue(job func()) bool {
+	n.mutex.Lock()
+	defer n.mutex.Unlock()
+	if !n.stopped {
+		n.jobs = append(n.jobs, job)
+		n.signal()
+	}
+	return !n.stopped
+}
+
+func (n *namer) signal() {
+	select {
+	case n.wake <- struct{}{}:
+	default:
+	}
+}
+
+// count changes the frames in the queue, unless they would be too many or we have stopped.
+func (n *namer) count(frames int) bool {
+	n.mutex.Lock()
+	defer n.mutex.Unlock()
+	if n.stopped || n.unnamedFrames+frames > maxUnnamedFrames {
+		return false
+	}
+	n.unnamedFrames += frames
+	return true
+}
+
+// name returns false if there is no room for the stack.
+func (n *namer) name(id events.StackID, p *image.Process, stack *mergedStack) bool {
+	size := len(stack.frames) + 1
+	return n.count(size) && n.enqueue(func() {
+		if !n.count(-size) {
+			return
+		}
+		named := n.names.describe(p, stack)
+		named.ID = id
+		n.emitting.Lock()
+		defer n.emitting.Unlock()
+		if n.count(0) {
+			n.emit(named)
+		}
+	})
+}
+
+func (n *namer) release(p *image.Process) {
+	n.enqueue(func() {
+		n.names.release(p)
+		p.Close()
+	})
+}
+
+func (n *namer) flush() {
+	done := make(chan struct{})
+	n.later(func() { close(done) })
+	select {
+	case <-done:
+	case <-time.After(flushDeadline):
+	}
+}
+
+// stop does not wait for a slow file, but nothing is emitted after it.
+func (n *namer) stop() {
+	n.emitting.Lock()
+	defer n.emitting.Unlock()
+	n.mutex.Lock()
+	defer n.mutex.Unlock()
+	n.stopped = true
+	n.signal()
+}

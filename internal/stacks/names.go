@@ -1,0 +1,189 @@
+package stacks
+
+import (
+	"errors"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/gpumemtop/gpumemtop/events"
+	"github.com/gpumemtop/gpumemtop/internal/stacks/cpython"
+	"github.com/gpumemtop/gpumemtop/internal/stacks/elffile"
+	"github.com/gpumemtop/gpumemtop/internal/stacks/image"
+	"github.com/gpumemtop/gpumemtop/internal/stacks/symbols"
+)
+
+const (
+	maxTableBytes  = 512 << 20
+	maxTables      = 256
+	maxNamedPlaces = 1 << 15
+)
+
+var errGoCallback = errors.New("the C frames that called back into Go are hidden")
+
+// names looks up and caches the names of native frames. It is for one goroutine.
+type names struct {
+	places  map[place][]events.Frame
+	tables  map[*image.Module]*table
+	ownRoot *image.Root // nil if it cannot be opened
+	used    bool
+}
+
+type place struct {
+	module *image.Module
+	offset uint64
+}
+
+type table struct {
+	*symbols.Table
+	closeDebugFile func()
+	// lender is the process in whose root the debug file lies, or nil.
+	lender *image.Process
+}
+
+func newNames() *names {
+	root, _ := image.OpenRoot(os.Getpid())
+	return &names{places: map[place][]events.Frame{}, tables: map[*image.Module]*table{}, ownRoot: root}
+}
+
+func (n *names) describe(p *image.Process, stack *mergedStack) *events.Stack {
+	described, err := &events.Stack{Frames: make([]events.Frame, 0, len(stack.frames))}, stack.err
+	for _, frame := range stack.frames {
+		if frame.code != nil {
+			described.Frames = append(described.Frames, events.Frame{Function: frame.code.Name, File: frame.code.File, Line: frame.line, Python: true})
+			continue
+		}
+		for _, named := range n.lookUp(p, frame.nativeFrame) {
+			named.Module = frame.mapping.Path
+			described.Frames = append(described.Frames, named)
+		}
+	}
+	if i := slices.IndexFunc(described.Frames, func(f events.Frame) bool { return f.Function == "runtime.cgocallback" }); i >= 0 {
+		described.Frames, err = described.Frames[:i+1], errGoCallback
+	}
+	var notes []string
+	if described.Truncated = err != nil; described.Truncated {
+		notes = append(notes, err.Error())
+	}
+	if reason := whyNoPython(p, described.Frames); reason != "" {
+		notes = append(notes, "no Python frames: "+reason)
+	}
+	described.Note = strings.Join(notes, "; ")
+	return described
+}
+
+func whyNoPython(p *image.Process, frames []events.Frame) string {
+	switch {
+	case p.Interpreter() != nil && p.Interpreter().Language().PythonErr != nil:
+		return p.Interpreter().Language().PythonErr.Error()
+	case slices.ContainsFunc(frames, func(f events.Frame) bool { return f.Python }):
+		return ""
+	case slices.ContainsFunc(frames, func(f events.Frame) bool { return f.Function == cpython.EvalFunction }):
+		return "the call came before the interpreter was found, or its thread's state could not be read"
+	}
+	return ""
+}
+
+func (n *names) lookUp(p *image.Process, frame nativeFrame) []events.Frame {
+	key := place{frame.mapping.Module, frame.offset()}
+	if frames := n.places[key]; frames != nil {
+		return frames
+	}
+	file, err := key.module.ELF()
+	if err != nil {
+		return []events.Frame{{Offset: key.offset + 1}}
+	}
+	address, _ := file.Address(key.offset)
+	frames := n.table(p, frame.mapping, file).Lookup(address)
+	for i := range frames {
+		frames[i].BuildID, frames[i].Offset = file.BuildID, address+1
+	}
+	if len(n.places) >= maxNamedPlaces {
+		clear(n.places)
+	}
+	if key.module.Readable() {
+		n.places[key] = frames
+	} else {
+		n.dropTable(key.module)
+	}
+	return frames
+}
+
+func (n *names) table(p *image.Process, mapping *image.Mapping, file *elffile.File) *table {
+	n.used = true
+	if t := n.tables[mapping.Module]; t != nil {
+		return t
+	}
+	bytes := 0
+	for _, t := range n.tables {
+		bytes += t.Size()
+	}
+	if bytes > maxTableBytes || len(n.tables) >= maxTables {
+		n.dropTables()
+	}
+	t := &table{closeDebugFile: func() {}}
+	t.Table = symbols.Open(file, mapping.Path, func(path string, matches func(*elffile.File) bool) *elffile.File {
+		// The host may have a container's debug files, but nothing else of it is looked at.
+		if strings.HasPrefix(path, symbols.DebugRoot+"/") {
+			if debug := t.open(n.ownRoot, path, matches); debug != nil {
+				return debug
+			}
+		}
+		debug := t.open(p.Root(), path, matches)
+		if debug != nil {
+			t.lender = p
+		}
+		return debug
+	})
+	n.tables[mapping.Module] = t
+	return t
+}
+
+func (t *table) open(root *image.Root, path string, matches func(*elffile.File) bool) *elffile.File {
+	if root == nil {
+		return nil
+	}
+	debug, closeFile, err := root.OpenELF(path)
+	if err != nil {
+		return nil
+	}
+	if !matches(debug) {
+		closeFile()
+		return nil
+	}
+	t.closeDebugFile = closeFile
+	return debug
+}
+
+// takeUsed reports whether a table was needed since the last call.
+func (n *names) takeUsed() (used bool) {
+	used, n.used = n.used, false
+	return used
+}
+
+// release closes the files that were opened in a process's root.
+func (n *names) release(p *image.Process) {
+	for module, t := range n.tables {
+		if t.lender == p {
+			n.dropTable(module)
+		}
+	}
+}
+
+func (n *names) dropTable(module *image.Module) {
+	n.tables[module].closeDebugFile()
+	delete(n.tables, module)
+}
+
+func (n *names) dropTables() {
+	for module := range n.tables {
+		n.dropTable(module)
+	}
+}
+
+func (n *names) close() {
+	n.dropTables()
+	if n.ownRoot != nil {
+		n.ownRoot.Close()
+	}
+}

@@ -1,0 +1,89 @@
+package stacks
+
+import (
+	"errors"
+
+	"github.com/gpumemtop/gpumemtop/internal/stacks/image"
+	"github.com/gpumemtop/gpumemtop/internal/stacks/kernel"
+	"github.com/gpumemtop/gpumemtop/internal/stacks/unwind"
+)
+
+// nativeStack is what unwinding found.
+type nativeStack struct {
+	frames []nativeFrame // innermost first
+	err    error         // why outer frames are missing
+}
+
+type nativeFrame struct {
+	mapping     *image.Mapping
+	address, sp uint64
+}
+
+func (f nativeFrame) offset() uint64 { return f.address - f.mapping.Start + f.mapping.Offset }
+
+var errForgotten = errors.New("the native frames were dropped to make room")
+
+// nativeFrames also returns the leaf by which the probes now recognise them, or 0.
+func (r *Resolver) nativeFrames(p *process, sample *kernel.Sample) (*nativeStack, uint32) {
+	if sample.Leaf != 0 {
+		if known := r.forest.Leaf(sample); known != nil {
+			return known, sample.Leaf
+		}
+		return &nativeStack{err: errForgotten}, 0
+	}
+	if !p.History().Covers(sample.Time) {
+		r.lookAgain(p)
+	}
+	stack, reads := walk(p.History(), sample)
+	if errors.Is(stack.err, image.ErrNotSeen) && !p.History().LookedSince(sample.Time) && r.lookAgain(p) {
+		stack, reads = walk(p.History(), sample)
+	}
+	if errors.Is(stack.err, kernel.ErrNotCopied) || errors.Is(stack.err, image.ErrHung) ||
+		errors.Is(stack.err, image.ErrNotSeen) && !p.History().LookedSince(sample.Time) {
+		return stack, 0 // the next sample may do better
+	}
+	return stack, r.forest.Learn(sample, reads, stack)
+}
+
+func (r *Resolver) lookAgain(p *process) bool {
+	if !p.IsThere() {
+		return false
+	}
+	p.Look()
+	r.inbox.CatchUp() // for the changes up to that look
+	return true
+}
+
+// target is a sample and the code of its time.
+type target struct {
+	*kernel.Sample
+	history image.History
+	frames  []nativeFrame
+}
+
+func (t *target) locate(address uint64) (nativeFrame, error) {
+	if t.history.StartStack != t.StartStack {
+		return nativeFrame{}, image.ErrNotSeen
+	}
+	mapping, err := t.history.Find(address, t.Time)
+	return nativeFrame{mapping: mapping, address: address}, err
+}
+
+// Rule is asked for each frame in turn, and so collects those that have a module.
+func (t *target) Rule(address uint64) (*unwind.Rule, error) {
+	frame, err := t.locate(address)
+	if err != nil {
+		return nil, err
+	}
+	t.frames = append(t.frames, frame)
+	return frame.mapping.Module.Rule(frame.offset())
+}
+
+func walk(history image.History, sample *kernel.Sample) (*nativeStack, []unwind.Read) {
+	t := &target{Sample: sample, history: history, frames: make([]nativeFrame, 0, 32)}
+	result := unwind.Walk(t, unwind.Registers{IP: sample.Ip, SP: sample.Sp, BP: sample.Bp})
+	for i := range t.frames {
+		t.frames[i].sp = result.Frames[i].SP
+	}
+	return &nativeStack{t.frames, result.Err}, result.Reads
+}
