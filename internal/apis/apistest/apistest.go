@@ -1,0 +1,158 @@
+// Package apistest runs a translator over made-up calls, into a real ledger.
+package apistest
+
+import (
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/gpumemtop/gpumemtop/events"
+	"github.com/gpumemtop/gpumemtop/internal/apis"
+	"github.com/gpumemtop/gpumemtop/internal/monitor"
+	"github.com/gpumemtop/gpumemtop/internal/snapshot"
+)
+
+// Machine is what surrounds the process.
+type Machine struct {
+	Late        bool
+	Environment map[string]string
+	Hardware    []apis.Hardware
+}
+
+// Process is one traced process.
+type Process struct {
+	Machine
+	// Thread makes the calls that follow.
+	Thread uint32
+	// Text is the blob of the calls that follow.
+	Text string
+
+	t          testing.TB
+	api        *apis.API
+	translator apis.Translator
+	books      *monitor.Monitor
+	deviceKeys []string
+}
+
+// Start begins a process that uses an API.
+func Start(t testing.TB, api *apis.API, machine Machine) *Process {
+	p := &Process{Machine: machine, Thread: 1, t: t, api: api, books: monitor.New()}
+	p.define(0, &events.Start{Time: time.Unix(0, 0)})
+	for i, hook := range api.Hooks {
+		p.define(0, &events.Call{ID: apis.CallID(i), Name: hook.Symbol, API: api.Name})
+	}
+	for i := range api.Types {
+		p.define(0, &api.Types[i])
+	}
+	p.define(0, &events.Deep{})
+	p.define(1, &events.Process{PID: 1})
+	p.translator = api.NewTranslator(view{p})
+	return p
+}
+
+func (p *Process) define(process events.ProcessID, detail events.Detail) {
+	p.books.Apply([]events.Event{{Process: process, Detail: detail}})
+}
+
+// Call makes a successful call. Values that are left out are 0.
+func (p *Process) Call(symbol string, values ...uint64) { p.Begin(symbol, values...)(0) }
+
+// Begin enters a call, and returns the function that ends it with a status.
+func (p *Process) Begin(symbol string, values ...uint64) func(status uint64) {
+	row := slices.IndexFunc(p.api.Hooks, func(hook apis.Hook) bool { return hook.Symbol == symbol })
+	if row < 0 || len(values) > len(p.api.Hooks[row].Values) {
+		p.t.Fatalf("no hook for %s with %d values", symbol, len(values))
+	}
+	call := apis.Call{Hook: &p.api.Hooks[row], Thread: p.Thread, Blob: []byte(p.Text)}
+	call.Values = append(values, make([]uint64, len(call.Hook.Values)-len(values))...)
+	when := call.Hook.When
+	if when != apis.AtReturn {
+		p.report(row, call)
+	}
+	return func(status uint64) {
+		call.Returned, call.Failed, call.Result = true, status != 0, status
+		if when != apis.AtEntry && (when != apis.AtEntryAndFailure || call.Failed) {
+			p.report(row, call)
+		}
+	}
+}
+
+func (p *Process) report(row int, call apis.Call) {
+	var out apis.Emitter
+	out.Begin(0, 1, call.Thread, apis.CallID(row), 0)
+	p.translator.Translate(&call, &out)
+	p.books.Apply(out.Events)
+}
+
+// Books returns the ledger's view of the process.
+func (p *Process) Books() snapshot.Process { return p.books.Snapshot(snapshot.Query{}).Processes[0] }
+
+// Held returns the bytes outstanding by device key, and by the name of each kind
+// other than device. What holds nothing is left out.
+func (p *Process) Held() map[string]uint64 {
+	held, books := map[string]uint64{}, p.Books()
+	for key, usage := range books.ByDevice {
+		if usage.Outstanding > 0 {
+			held[key] = usage.Outstanding
+		}
+	}
+	for kind, usage := range books.ByKind {
+		if usage.Outstanding > 0 && kind != events.KindDevice {
+			held["kind:"+kind.String()] = usage.Outstanding
+		}
+	}
+	return held
+}
+
+// Gaps returns the kinds of the process's gaps.
+func (p *Process) Gaps() (kinds []events.GapKind) {
+	for _, gap := range p.Books().Gaps {
+		kinds = append(kinds, gap.Kind)
+	}
+	return kinds
+}
+
+// view is the process as its translator sees it.
+type view struct{ p *Process }
+
+func (v view) Late() bool                        { return v.p.Late }
+func (v view) FileAt(uint64) string              { return "" }
+func (v view) Getenv(name string) (string, bool) { return v.p.Environment[name], true }
+func (v view) Hardware() []apis.Hardware         { return v.p.Hardware }
+
+func (v view) Device(key, name string, totalBytes uint64) events.DeviceID {
+	if !slices.Contains(v.p.deviceKeys, key) {
+		v.p.deviceKeys = append(v.p.deviceKeys, key)
+	}
+	id := events.DeviceID(slices.Index(v.p.deviceKeys, key) + 1)
+	v.p.define(0, &events.Device{ID: id, Key: key, Name: name, TotalBytes: totalBytes})
+	return id
+}
+
+// Fuzz feeds a translator any calls in any order, as lost events and a hostile
+// program can, and checks that the books still balance.
+func Fuzz(f *testing.F, api *apis.API) {
+	const bytesPerCall = 2 + apis.MaxValues
+	var everyHook []byte
+	for row := range api.Hooks {
+		for status := range byte(2) {
+			everyHook = append(append(everyHook, byte(row), status), slices.Repeat([]byte{1}, apis.MaxValues)...)
+		}
+	}
+	f.Add(everyHook)
+	f.Fuzz(func(t *testing.T, script []byte) {
+		p := Start(t, api, Machine{})
+		for ; len(script) >= bytesPerCall; script = script[bytesPerCall:] {
+			hook := api.Hooks[int(script[0])%len(api.Hooks)]
+			values := make([]uint64, len(hook.Values))
+			for i := range values {
+				values[i] = uint64(int8(script[2+i])) // small, or close to overflow
+			}
+			p.Thread = uint32(script[1] >> 6)
+			p.Begin(hook.Symbol, values...)(uint64(script[1] & 1))
+		}
+		if usage := p.Books().Memory; usage.Allocated-usage.Freed != usage.Outstanding {
+			t.Errorf("the books do not balance: %+v", usage)
+		}
+	})
+}
