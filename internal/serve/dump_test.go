@@ -1,0 +1,231 @@
+package serve
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"math/rand/v2"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/gpumemtop/gpumemtop/events"
+	"github.com/gpumemtop/gpumemtop/internal/hub"
+	"github.com/gpumemtop/gpumemtop/internal/monitor"
+	"github.com/gpumemtop/gpumemtop/internal/recording"
+	"github.com/gpumemtop/gpumemtop/internal/snapshot"
+)
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// newTestServer has no sockets, so that it can run on synctest's clock.
+func newTestServer(t *testing.T, span time.Duration, maxBytes int) (s *Server, dumps string) {
+	s, dumps = &Server{books: monitor.New(), started: time.Now()}, t.TempDir()
+	s.hub = hub.New(s.books)
+	dir, err := openDumpDir(dumps, 1<<30)
+	must(t, err)
+	s.dumper = newDumper(startHistory(s.hub, span, maxBytes), dir, s.books, slog.New(slog.DiscardHandler))
+	t.Cleanup(s.Close)
+	s.send(events.Event{Detail: &events.Start{Host: "node7"}}, events.Event{Process: 1, Detail: &events.Process{PID: 42}})
+	return s, dumps
+}
+
+func (s *Server) send(batch ...events.Event) {
+	for i := range batch {
+		batch[i].Time = time.Since(s.started)
+	}
+	s.Apply(batch)
+}
+
+func create(size uint64) events.Event {
+	return events.Event{Op: events.OpCreate, Process: 1, Type: 1, Kind: events.KindDevice, Handle: rand.Uint64(), Size: size}
+}
+
+func fail(size uint64, outOfMemory bool) events.Event {
+	return events.Event{Op: events.OpFail, Process: 1, Size: size, Detail: &events.Failure{OutOfMemory: outOfMemory}}
+}
+
+// fold returns the books at the end of a recording, when it begins, and its failures.
+func fold(t *testing.T, data []byte) (end *snapshot.Snapshot, begin time.Duration, failures []uint64) {
+	t.Helper()
+	reader, err := recording.NewReader(bytes.NewReader(data))
+	must(t, err)
+	books := monitor.New()
+	for begin = -1; ; {
+		batch, err := reader.Next()
+		if errors.Is(err, io.EOF) && !reader.CutShort() {
+			must(t, books.Err())
+			return books.Snapshot(snapshot.Query{}), begin, failures
+		}
+		must(t, err)
+		if books.Apply(batch); begin < 0 {
+			begin = batch[0].Time
+		}
+		for _, event := range batch {
+			if event.Op == events.OpFail {
+				failures = append(failures, event.Size)
+			}
+		}
+	}
+}
+
+func captured(t *testing.T, s *Server) []byte {
+	t.Helper()
+	past, err := s.dumper.history.capture()
+	must(t, err)
+	var file bytes.Buffer
+	must(t, past.writeTo(&file))
+	return file.Bytes()
+}
+
+func TestHistoryKeepsItsSpanAndAllThatCameBefore(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s, _ := newTestServer(t, time.Minute, 1<<20)
+		for range 600 {
+			time.Sleep(time.Second)
+			s.send(create(10))
+		}
+		end, begin, _ := fold(t, captured(t, s))
+		if kept := end.Now - begin; kept < time.Minute || kept > 75*time.Second || end.Memory.Outstanding != 6000 || end.Start.Host != "node7" {
+			t.Errorf("kept %v, with %d bytes on %q", kept, end.Memory.Outstanding, end.Start.Host)
+		}
+	})
+}
+
+func churn(pairs int) (batch []events.Event) {
+	for range pairs {
+		made := create(1)
+		batch = append(batch, made, events.Event{Op: events.OpRelease, Process: 1, Type: 1, Handle: made.Handle})
+	}
+	return batch
+}
+
+func TestHistoryKeepsToItsSize(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const limit = 256 << 10
+		s, _ := newTestServer(t, time.Hour, limit)
+		for range 100 {
+			s.send(churn(1000)...)
+			if synctest.Wait(); s.dumper.history.bytes.Load() > limit {
+				t.Fatalf("the history has %d bytes", s.dumper.history.bytes.Load())
+			}
+		}
+		data := captured(t, s)
+		if end, _, _ := fold(t, data); end.Memory.Allocated != 100000 || len(data) < limit/2 {
+			t.Errorf("%d bytes tell of %d allocated", len(data), end.Memory.Allocated)
+		}
+	})
+}
+
+func TestHistoryThatFallsBehindStartsAfresh(t *testing.T) {
+	s, _ := newTestServer(t, time.Hour, 1<<30)
+	s.send(fail(1, false))
+	captured(t, s)
+	s.dumper.history.mu.Lock()
+	for batch, i := churn(5000), 0; i < 100; i++ {
+		s.send(batch...)
+	}
+	s.dumper.history.mu.Unlock()
+	if end, _, failures := fold(t, captured(t, s)); end.Memory.Allocated != 500000 || len(failures) != 0 {
+		t.Errorf("%d allocated, and %d failures from before the hole", end.Memory.Allocated, len(failures))
+	}
+}
+
+func TestDumpsAreSpacedAndMissNoFailure(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s, dir := newTestServer(t, 5*time.Minute, 1<<20)
+		ctx, stop := context.WithCancel(t.Context())
+		ended := make(chan struct{})
+		go func() { s.dumper.run(ctx, func() {}); close(ended) }()
+		after := func(wait time.Duration, wantDumps uint64, event events.Event) {
+			t.Helper()
+			if time.Sleep(wait); s.dumper.saved.Load() != wantDumps {
+				t.Fatalf("%d dumps after %v, want %d", s.dumper.saved.Load(), time.Since(s.started), wantDumps)
+			}
+			s.send(event)
+		}
+		after(0, 0, fail(0, false)) // no allocation
+		after(10*time.Second, 0, fail(1, true))
+		after(10*time.Second, 1, fail(2, false))
+		after(10*time.Second, 1, fail(3, true))
+		after(50*time.Second, 2, fail(4, true))
+		stop()
+		<-ended
+
+		paths, _ := filepath.Glob(dir + "/*")
+		if len(paths) != 3 || filepath.Base(paths[0]) != "failure-20000101T000010.000Z-pid42.gmt" {
+			t.Fatalf("got %q", paths)
+		}
+		for i, want := range [][]uint64{{0, 1}, {0, 1, 2, 3}, {0, 1, 2, 3, 4}} {
+			data, err := os.ReadFile(paths[i])
+			must(t, err)
+			if _, _, failures := fold(t, data); !slices.Equal(failures, want) {
+				t.Errorf("dump %d has failures %v, want %v", i, failures, want)
+			}
+		}
+	})
+}
+
+func TestOldestDumpsMakeRoom(t *testing.T) {
+	s, path := newTestServer(t, time.Hour, 1<<20)
+	s.send(churn(1000)...)
+	data, dir := captured(t, s), s.dumper.dir
+	must(t, os.WriteFile(path+"/failure-notes.gmt", data, 0o600))
+	save := func(second int) error {
+		_, err := dir.save(excerpt{data}, time.Unix(int64(second), 0), second)
+		return err
+	}
+
+	dir.maxBytes = int64(len(data)) * 5 / 2
+	for second := range 5 {
+		must(t, save(second))
+	}
+	dir.maxBytes = 100
+	if err := save(9); err == nil || !strings.Contains(err.Error(), "--dump-limit") {
+		t.Errorf("a dump over the limit: %v", err)
+	}
+	const want = "[- failure-19700101T000003.000Z-pid3.gmt - failure-19700101T000004.000Z-pid4.gmt - failure-notes.gmt]"
+	if entries, _ := os.ReadDir(path); fmt.Sprint(entries) != want {
+		t.Errorf("got %v", entries)
+	}
+
+	dir.maxBytes = 1 << 30
+	for second := range maxDumps + 5 {
+		must(t, save(10+second))
+	}
+	if entries, _ := os.ReadDir(path); len(entries) != maxDumps+1 {
+		t.Errorf("%d files", len(entries))
+	}
+}
+
+func TestHealthFollowsTheTracer(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s, _ := newTestServer(t, time.Minute, 1<<20)
+		expect := func(want int) {
+			t.Helper()
+			response := httptest.NewRecorder()
+			if s.health(response, nil); response.Code != want {
+				t.Errorf("status %d, want %d", response.Code, want)
+			}
+		}
+		expect(http.StatusOK)
+		time.Sleep(stalledAfter + time.Second)
+		expect(http.StatusServiceUnavailable)
+		s.send(events.Event{})
+		expect(http.StatusOK)
+	})
+}
