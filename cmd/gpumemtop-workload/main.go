@@ -4,7 +4,6 @@
 package main
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -32,7 +31,7 @@ func failed(err error) error {
 
 func main() {
 	root := workloadCommand()
-	root.AddCommand(deviceCommand())
+	root.AddCommand(replayCommand(), standInCommand(), deviceCommand())
 	if err := root.Execute(); err != nil {
 		fmt.Fprintln(os.Stderr, generator.MessagePrefix+safetext.Line(err.Error()))
 		if errors.As(err, new(failure)) {
@@ -75,7 +74,7 @@ func workloadCommand() *cobra.Command {
 			case err != nil:
 				return err
 			case *asBook:
-				return json.NewEncoder(os.Stdout).Encode(book)
+				return generator.Answer(book)
 			case book.Skipped != "":
 				return fmt.Errorf("%s cannot run on %s: %s", scenario.Name, book.Device, book.Skipped)
 			}
@@ -91,10 +90,14 @@ func deviceCommand() *cobra.Command {
 		Use: generator.DeviceCommand, Hidden: true, Args: cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
 			device, err := cl.Choose(target.Platform, target.Device)
-			if err == nil {
-				_, err = fmt.Printf("%s, on %s\n", device.Name, device.Platform)
+			if err != nil {
+				return failed(err)
 			}
-			return failed(err)
+			offer := generator.Offer{Platform: device.Platform, Device: device.Name, Memory: device.Memory}
+			for _, scenario := range workload.Scenarios {
+				offer.Scenarios = append(offer.Scenarios, scenario.Name)
+			}
+			return failed(generator.Answer(offer))
 		},
 	}
 	target.AddFlags(cmd.Flags())

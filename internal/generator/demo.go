@@ -1,10 +1,6 @@
 package generator
 
-import (
-	"bytes"
-	"fmt"
-	"strings"
-)
+import "fmt"
 
 // demoWorkloads together hold less than 1 GiB, since each starts afresh after its rounds.
 var demoWorkloads = [][]string{
@@ -15,27 +11,6 @@ var demoWorkloads = [][]string{
 	{"retain-leak", "--pace", "500ms", "--rounds", "600"},
 }
 
-// CheckDevice returns the name of the device that workloads would use, or why there is none.
-func (g *Generator) CheckDevice(target Target) (string, error) {
-	var problem bytes.Buffer
-	cmd := g.Command(append([]string{DeviceCommand}, target.Args()...)...)
-	cmd.Stderr = &problem
-	name, err := cmd.Output()
-	if err != nil {
-		return "", Failure(err, &problem)
-	}
-	return strings.TrimSpace(string(name)), nil
-}
-
-// Failure returns the generator's own last words as an error, or else how it ended.
-func Failure(ended error, stderr *bytes.Buffer) error {
-	if _, words, found := strings.Cut(stderr.String(), MessagePrefix); found {
-		return fmt.Errorf("%s", strings.TrimSpace(words))
-	}
-	first, _, _ := strings.Cut(strings.TrimSpace(stderr.String()), "\n")
-	return fmt.Errorf("%s ended with %w %s", Name, ended, first)
-}
-
 // StartDemo starts a few silent, endless workloads on the default device. They
 // end when stop is called, or with this process.
 func StartDemo() (stop func(), err error) {
@@ -43,7 +18,7 @@ func StartDemo() (stop func(), err error) {
 	if err != nil {
 		return nil, err
 	}
-	if _, err := g.CheckDevice(Target{}); err != nil {
+	if _, err := g.Describe(Target{}); err != nil {
 		return nil, err
 	}
 	var stops []func()

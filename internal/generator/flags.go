@@ -13,8 +13,9 @@ import (
 
 // The generator's commands, besides the names of scenarios.
 const (
-	ReplayCommand = "replay"
-	DeviceCommand = "device"
+	ReplayCommand  = "replay"
+	StandInCommand = "stand-in" // for one recorded process, in a replay
+	DeviceCommand  = "device"
 )
 
 // BookFlag makes the generator print its book as JSON, in place of a summary.
@@ -56,8 +57,12 @@ type WorkloadOptions struct {
 	TimeReport bool
 }
 
-// SeedUsage describes --seed.
-const SeedUsage = "`NUMBER` that decides the random choices"
+// These describe the flags that verify has too.
+const (
+	SeedUsage    = "`NUMBER` that decides the random choices"
+	ExhaustUsage = "let enqueue-failure fill a GPU, which other programs on it will feel"
+	PIDUsage     = "only the recorded processes with these `PID`s"
+)
 
 // AddFlags adds the flags that both programs have for workloads.
 func (o *WorkloadOptions) AddFlags(flags *pflag.FlagSet) {
@@ -67,7 +72,7 @@ func (o *WorkloadOptions) AddFlags(flags *pflag.FlagSet) {
 	flags.UintVar(&o.Rounds, "rounds", 0, "`NUMBER` of rounds (default the scenario's own)")
 	flags.DurationVar(&o.Pace, "pace", 0, "wait this long after each round (default the scenario's own)")
 	flags.BoolVar(&o.Forever, "forever", false, "after the last round, release everything and start again")
-	flags.BoolVar(&o.Exhaust, "exhaust", false, "let enqueue-failure fill a GPU, which other programs on it will feel")
+	flags.BoolVar(&o.Exhaust, "exhaust", false, ExhaustUsage)
 	flags.BoolVar(&o.TimeReport, "time-report", false, phases.FlagUsage)
 }
 
@@ -94,7 +99,7 @@ type ReplayOptions struct {
 // AddFlags adds the flags that both programs have for replays.
 func (o *ReplayOptions) AddFlags(flags *pflag.FlagSet) {
 	o.Target.AddFlags(flags)
-	flags.IntSliceVarP(&o.PIDs, "pid", "p", nil, "only the recorded processes with these `PID`s")
+	flags.IntSliceVarP(&o.PIDs, "pid", "p", nil, PIDUsage)
 	flags.Float64Var(&o.Speed, "speed", 0, "keep the recorded timing, `FACTOR` times as fast (default as fast as can be)")
 	flags.BoolVar(&o.Force, "force", false, "start even if the recording's peak is more than the device has")
 	flags.BoolVar(&o.TimeReport, "time-report", false, phases.FlagUsage)

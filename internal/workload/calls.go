@@ -129,8 +129,8 @@ func threads(r *run) {
 	r.close()
 }
 
-// tooLarge is a size that no device has.
-const tooLarge = 1 << 50
+// tooLarge is no more than it need be, since simulators abort at sizes that the host lacks.
+func (r *run) tooLarge() uint64 { return 2 * r.Memory }
 
 // refused takes the result of a call that should fail. Runtimes differ in what they
 // let pass, and the book has the truth either way.
@@ -148,13 +148,13 @@ func failures(r *run) {
 	kept := r.buffer(mib)
 	for range r.rounds() {
 		r.refused(r.Buffer(r.context, cl.Usual, cl.ReadWrite, 0))
-		r.refused(r.Buffer(r.context, cl.Usual, cl.ReadWrite, tooLarge))
-		r.refused(r.Buffer(r.context, cl.WithoutStatus, cl.ReadWrite, tooLarge))
+		r.refused(r.Buffer(r.context, cl.Usual, cl.ReadWrite, r.tooLarge()))
+		r.refused(r.Buffer(r.context, cl.WithoutStatus, cl.ReadWrite, r.tooLarge()))
 		r.refused(r.Buffer(r.context, cl.Usual, cl.UseHostPointer, 4*kib))
 		r.refused(r.SubBuffer(kept, 0, 2*mib))
 		if r.SVM {
 			r.refused(r.AllocateSVM(r.context, 0))
-			r.refused(r.AllocateSVM(r.context, tooLarge))
+			r.refused(r.AllocateSVM(r.context, r.tooLarge()))
 		}
 		if r.ReleaseNothing() == nil {
 			r.Note("the runtime accepted the release of a null object")

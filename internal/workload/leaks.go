@@ -1,7 +1,6 @@
 package workload
 
 import (
-	"bytes"
 	"os"
 	"os/exec"
 
@@ -94,14 +93,7 @@ func neighbour(r *run) {
 	r.open()
 	weights := r.buffer(32 * mib)
 	for range r.rounds() {
-		var problem bytes.Buffer
-		other := exec.Command(self, append([]string{"spike", "--rounds=1"}, r.options.Target.Args()...)...)
-		other.Stderr = &problem
-		ended, err := generator.Start(other)
-		r.check(err)
-		if err := <-ended; err != nil {
-			r.check(generator.Failure(err, &problem))
-		}
+		r.check(generator.Run(exec.Command(self, append([]string{"spike", "--rounds=1"}, r.options.Args()...)...)))
 	}
 	r.release(weights)
 	r.close()

@@ -50,7 +50,7 @@ func retry(r *run) {
 	var cache []*cl.Object
 	for range r.rounds() {
 		if len(cache) == 10 {
-			r.refused(r.Buffer(r.context, cl.Usual, cl.ReadWrite, tooLarge))
+			r.refused(r.Buffer(r.context, cl.Usual, cl.ReadWrite, r.tooLarge()))
 			r.release(cache...)
 			cache = nil
 		}

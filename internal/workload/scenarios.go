@@ -40,7 +40,7 @@ var Scenarios = []Scenario{
 	{"retain-leak", "creates, retains, and releases only once", 60, trendPace, retainLeak},
 	{"frame-leak", "makes 8 frames for each job, and releases 6", 60, trendPace, frameLeak},
 	{"ratchet", "asks a pool for ever larger blocks, and the pool keeps the old ones", 60, trendPace, ratchet},
-	{"enqueue-failure", "makes a buffer that turns out not to fit when it is first used", 1, 0, enqueueFailure},
+	{"enqueue-failure", "has its creations succeed, and then an enqueue fail for lack of memory", 1, 0, enqueueFailure},
 	{"neighbour", "has another process come and go while it holds its own memory", 1, 0, neighbour},
 
 	{"warm-up", "is no leak: grows at first, then stays level", 60, trendPace, warmUp},

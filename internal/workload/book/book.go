@@ -4,10 +4,13 @@ package book
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/gpumemtop/gpumemtop/internal/safetext"
 )
 
 // MaxCalls limits the calls whose times a book lists. Figures cover all calls.
@@ -102,7 +105,19 @@ type Replay struct {
 // Replayed is the account of the stand-in for one recorded process.
 type Replayed struct {
 	Recorded uint32 // its events.ProcessID in the recording
-	// Pieces counts the extra buffers made for allocations that are too large for one.
-	Pieces, FreedPieces uint64
+	// How many more allocations and frees it made than the recording has. One that
+	// is too large for a buffer takes several, and one of no size takes none.
+	ExtraAllocations, ExtraFrees int64
 	Book
+}
+
+// DescribeOmissions returns a paragraph, or "" if all was reproduced.
+func (r *Replay) DescribeOmissions() (text string) {
+	for _, what := range slices.Sorted(maps.Keys(r.Omissions)) {
+		text += fmt.Sprintf("  %d %s\n", r.Omissions[what], safetext.Line(what))
+	}
+	if text == "" {
+		return ""
+	}
+	return "\nNot reproduced:\n" + text
 }

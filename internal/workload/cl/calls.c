@@ -149,6 +149,15 @@ cl_int fill_image(handle queue, handle image, size_t width, size_t height, size_
 	return clEnqueueFillImage(POINTER(queue), POINTER(image), colour, origin, region, 0, NULL, NULL);
 }
 
+static void CL_CALLBACK do_nothing(void *arguments)
+{
+}
+
+cl_int enqueue_native(handle queue, void *arguments, size_t size)
+{
+	return clEnqueueNativeKernel(POINTER(queue), do_nothing, arguments, size, 0, NULL, NULL, 0, NULL, NULL);
+}
+
 bool has_svm(handle device)
 {
 	cl_device_svm_capabilities kinds = 0;

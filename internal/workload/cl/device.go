@@ -22,10 +22,11 @@ import (
 type Device struct {
 	Platform, Name             string
 	PlatformIndex, DeviceIndex int
-	GPU, CPU                   bool
+	GPU                        bool
 	Memory, MaxBuffer          uint64
 	Alignment                  uint64 // of sub-buffers, in bytes
 	Images, SVM, Compiler      bool
+	Native                     bool // it runs host functions
 	Properties                 bool // it has the creators that take a list of properties
 
 	hasTimers bool
@@ -62,9 +63,10 @@ func describe(device *gocl.Device) *Device {
 	var major, minor int
 	_, _ = fmt.Sscanf(device.Version(), "OpenCL %d.%d", &major, &minor) // a version that cannot be read promises nothing
 	return &Device{
-		Name: device.Name(), GPU: device.Type()&gocl.DeviceTypeGPU != 0, CPU: device.Type()&gocl.DeviceTypeCPU != 0,
+		Name: device.Name(), GPU: device.Type()&gocl.DeviceTypeGPU != 0,
 		Memory: uint64(device.GlobalMemSize()), MaxBuffer: uint64(device.MaxMemAllocSize()),
 		Alignment: uint64(max(device.MemBaseAddrAlign()/8, 1)), Images: device.ImageSupport(), Compiler: device.CompilerAvailable(),
+		Native: device.ExecutionCapabilities()&gocl.ExecCapabilityNativeKernel != 0,
 		// A loader jumps to a null address for a function that is newer than the runtime.
 		SVM:        major >= 2 && bool(C.has_svm(C.handle(handleOf(device)))),
 		Properties: major >= 3 && bool(C.loader_has_properties()),

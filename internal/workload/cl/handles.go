@@ -107,6 +107,14 @@ func (s *Session) Launch(queue, kernel, buffer *Object) (event *Object, err erro
 	})
 }
 
+// RunNative enqueues a host function, which needs Device.Native. The runtime must
+// find memory for a copy of the arguments.
+func (s *Session) RunNative(queue *Object, arguments []byte) error {
+	return s.keeper.Attempt("clEnqueueNativeKernel", func() string {
+		return statusName(C.enqueue_native(queue.handle(), unsafe.Pointer(&arguments[0]), C.size_t(len(arguments))))
+	})
+}
+
 // Finish waits for all that is in a queue.
 func (s *Session) Finish(queue *Object) error {
 	if err := queue.queue.Finish(); err != nil {

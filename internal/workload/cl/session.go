@@ -31,6 +31,7 @@ func NewSession(device *Device) *Session {
 // Object is any OpenCL object. Nothing releases it but Release and ReleaseAll.
 type Object struct {
 	book.Entry
+	parent *Object
 	size   uint64    // of a memory object, even a view
 	region [3]uint64 // of an image
 
@@ -49,7 +50,15 @@ func (o *Object) handle() C.handle { return C.handle(o.Handle) }
 func (o *Object) Size() uint64 { return o.size }
 
 func child(objectType string, parent *Object) *Object {
-	return &Object{Entry: book.Entry{Type: objectType, Parent: &parent.Entry}}
+	return &Object{Entry: book.Entry{Type: objectType, Parent: &parent.Entry}, parent: parent}
+}
+
+// Context returns the context that an object belongs to.
+func (o *Object) Context() *Object {
+	for o.parent != nil {
+		o = o.parent
+	}
+	return o
 }
 
 // adopt takes an object from go-opencl, whose finalizer would release it behind
