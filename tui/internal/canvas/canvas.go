@@ -101,9 +101,8 @@ func (c *Canvas) Rule(area Rect, title Line) {
 	}
 }
 
-// Flush gives the screen the cells that differ from the last flush, and reports
-// whether there were any.
-func (c *Canvas) Flush(screen tcell.Screen) (changed bool) {
+// Flush gives the screen the cells that differ from the last flush.
+func (c *Canvas) Flush(screen tcell.Screen) {
 	everything := c.shown == nil
 	if everything {
 		c.shown = make([]cell, len(c.cells))
@@ -112,15 +111,14 @@ func (c *Canvas) Flush(screen tcell.Screen) (changed bool) {
 		if !everything && next == c.shown[i] {
 			continue
 		}
-		c.shown[i], changed = next, true
+		c.shown[i] = next
 		screen.Put(i%c.width, i/c.width, c.Theme.glyph(next.glyph), c.Theme.style(next.style))
 	}
-	return changed
 }
 
 // Each stand-in takes one column, like its original, so that layouts hold.
 var standIns = func() map[rune]string {
-	const pairs = "■#█#▇#▆=▅=▄-▃-▂_▁_▒:░:·.─-━=│|┃#┤|┼+└`├|┬+┊:●o▼v▲^▸+▾-►>‖=≥>←<→>↑^↓v›>–-—-−-….×x“\"”\"’'µu"
+	const pairs = "■#█#▇#▆=▅=▄-▃-▂_▁_▒:░:·.─-━=│|┃#┤|┼+└`├|┬+┊:●o▼v▲^▸+▾-►>‖=≥>←<→>↑^↓v›>–-—-−-…>×x“\"”\"’'µu"
 	runes := []rune(pairs)
 	table := make(map[rune]string, len(runes)/2)
 	for i := 0; i < len(runes); i += 2 {

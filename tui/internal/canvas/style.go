@@ -40,12 +40,12 @@ var (
 		Muted: 244, Accent: 32, Good: 29, Warning: 166, Danger: 197, Backdrop: 103, Band: 239, Highlight: 25, OnBand: 231,
 	}
 	basicPalette = [colorCount]int{
-		Accent: 6, Good: 2, Warning: 5, Danger: 1, Backdrop: 4, Highlight: 4, OnBand: 7,
+		Accent: 6, Good: 2, Warning: 5, Danger: 1, Highlight: 4, OnBand: 7,
 	}
 )
 
 // Plain reports whether the parts of a chart need shapes of their own to be told apart.
-func (t Theme) Plain() bool { return t.Colors < 8 || t.ASCII }
+func (t Theme) Plain() bool { return t.Colors < 256 || t.ASCII }
 
 func (t Theme) color(c Color) tcell.Color {
 	index := 0
@@ -70,5 +70,5 @@ func (t Theme) style(s Style) tcell.Style {
 	case background == tcell.ColorDefault && s.Bg == Band:
 		return style.Bold(true).Underline(true)
 	}
-	return style.Foreground(t.color(s.Fg)).Background(background).Dim(s.Fg == Muted && t.Colors < 256)
+	return style.Foreground(t.color(s.Fg)).Background(background).Dim((s.Fg == Muted || s.Fg == Backdrop) && t.Colors < 256)
 }

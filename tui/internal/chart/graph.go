@@ -36,6 +36,9 @@ func (g Graph) Draw(c *canvas.Canvas, area canvas.Rect) {
 	if area.Height <= Frame || area.Width < 4*labelWidth {
 		return
 	}
+	if rows := area.Height - Frame; rows > 4 && rows%2 == 1 {
+		area.CutTop(1) // so that the middle of the scale is a round size
+	}
 	legend, axis := area.CutTop(1), area.CutBottom(1)
 	plot := canvas.Rect{X: area.X + labelWidth + 1, Y: area.Y, Width: area.Width - labelWidth - 1, Height: area.Height}
 	window := Window{Now: g.Now, Span: g.Span, Columns: plot.Width}
@@ -75,7 +78,7 @@ func drawScale(c *canvas.Canvas, area canvas.Rect, top uint64) {
 		if y == 0 && top > 1 {
 			label, tick = units.Short(top), "┤"
 		} else if y == area.Height/2 && area.Height >= 4 && top > 1 {
-			label, tick = units.Short(top/uint64(area.Height)*uint64(area.Height-y)), "┤"
+			label, tick = units.Short(top/2), "┤"
 		}
 		label = strings.Replace(label, ".0", "", 1)
 		c.Put(area.X, area.Y+y, labelWidth+1, canvas.Line{canvas.Muted.Span(label + tick)}.Right(labelWidth+1))
@@ -85,18 +88,27 @@ func drawScale(c *canvas.Canvas, area canvas.Rect, top uint64) {
 // drawColumn takes heights in eighths of a row.
 func drawColumn(c *canvas.Canvas, plot canvas.Rect, x, front, back int) {
 	for y := plot.Y + plot.Height - 1; front > 0 || back > 0; y, front, back = y-1, front-8, back-8 {
-		glyph, style := eighths[min(max(front, 0), 8)], canvas.Style{Fg: canvas.Accent}
-		switch {
-		case front <= 0 && c.Theme.Plain():
-			glyph, style.Fg = "░", canvas.Backdrop
-		case front <= 0:
-			glyph, style.Fg = eighths[min(back, 8)], canvas.Backdrop
-		case front < 8 && back > front && back-front >= 8-back && !c.Theme.Plain():
-			// A cell has two colours, so the back series fills it or stays out.
-			style.Bg = canvas.Backdrop
-		}
+		glyph, style := columnCell(min(max(front, 0), 8), min(max(back, 0), 8), c.Theme.Plain())
 		c.Set(plot.X+x, y, glyph, style)
 	}
+}
+
+// columnCell has only two colours. Where both series end within it, it keeps the
+// outline true and takes the colour of the larger part.
+func columnCell(front, back int, plain bool) (string, canvas.Style) {
+	switch {
+	case front >= back:
+		return eighths[front], canvas.Style{Fg: canvas.Accent}
+	case back == 8 && front > 0 && !plain:
+		return eighths[front], canvas.Style{Fg: canvas.Accent, Bg: canvas.Backdrop}
+	case 2*front >= back:
+		return eighths[back], canvas.Style{Fg: canvas.Accent}
+	case !plain:
+		return eighths[back], canvas.Style{Fg: canvas.Backdrop}
+	case back < 4:
+		return "_", canvas.Style{Fg: canvas.Backdrop}
+	}
+	return "░", canvas.Style{Fg: canvas.Backdrop}
 }
 
 func (g Graph) drawLegend(c *canvas.Canvas, area canvas.Rect) {

@@ -58,6 +58,8 @@ func (a *App) toggleMark() {
 	}
 	// What was made at the snapshot's last instant is not new.
 	a.mark = a.snapshot().Now + 1
+	processes := &a.pages[0].(*overview).table
+	processes.SortBy, processes.Inverted = newTitle, false
 }
 
 func (a *App) deepen() {
@@ -82,20 +84,30 @@ var spans = []time.Duration{
 	30 * time.Minute, time.Hour, 3 * time.Hour, 6 * time.Hour, 12 * time.Hour, 24 * time.Hour,
 }
 
-// graphSpan is the user's choice, or else grows with the trace: up to ten minutes
-// live, and up to the whole of a recording.
+// graphSpan is the user's choice, or else the whole of a recording, or else grows
+// with the trace up to ten minutes.
 func (a *App) graphSpan() time.Duration {
-	if a.span > 0 {
+	switch {
+	case a.span > 0:
 		return a.span
+	case a.replaying():
+		length, unit := a.data.Playback.End-a.data.Playback.Begin, spans[0]
+		for _, larger := range []time.Duration{time.Second, time.Minute, time.Hour} {
+			if length > 5*larger {
+				unit = larger
+			}
+		}
+		// The first column may begin late, by up to its own width.
+		return (length + length/40 + unit).Truncate(unit)
 	}
-	length := min(max(a.snapshot().Now, 30*time.Second), 10*time.Minute)
-	if a.replaying() {
-		length = a.data.Playback.End - a.data.Playback.Begin
-	}
-	index, _ := slices.BinarySearch(spans, length)
-	return spans[min(index, len(spans)-1)]
+	index, _ := slices.BinarySearch(spans, min(max(a.snapshot().Now, 30*time.Second), 10*time.Minute))
+	return spans[index]
 }
 
 func (a *App) zoom(direction int) {
-	a.span = spans[max(min(slices.Index(spans, a.graphSpan())+direction, len(spans)-1), 0)]
+	index, listed := slices.BinarySearch(spans, a.graphSpan())
+	if listed || direction < 0 {
+		index += direction
+	}
+	a.span = spans[max(min(index, len(spans)-1), 0)]
 }

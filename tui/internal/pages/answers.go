@@ -33,7 +33,7 @@ func (a *App) answers(p *snapshot.Process) []canvas.Line {
 		return append(findingLines(p), bullet(canvas.Muted, canvas.Plain(untraced(p))))
 	}
 	if a.marked() {
-		since := fmt.Sprintf("Made since the mark and still live: %s, %s.", counted(p.SinceObjects, "object", "objects"), traced(p, p.SinceBytes).span(units.Bytes).Text)
+		since := fmt.Sprintf("Made since the mark and still live: %s, %s.", counted(p.SinceObjects, "object", "objects"), sinceMark(p, p.SinceBytes).span(units.Bytes).Text)
 		return append([]canvas.Line{append(bullet(canvas.Warning, canvas.Plain(since)), largestSite(p)...)}, findingLines(p)...)
 	}
 	if len(p.Findings) > 0 {
@@ -68,6 +68,39 @@ func largestSite(p *snapshot.Process) canvas.Line {
 	return append(text(lead), where(site.Origin, site.Stack, 80)...)
 }
 
+// topSites lists the sites that hold the most, if there is room for a few.
+func topSites(p *snapshot.Process, width, height int) (lines []canvas.Line) {
+	const least = 3
+	live := slices.IndexFunc(p.Sites, func(site snapshot.Site) bool { return site.Live == 0 })
+	if live < 0 {
+		live = len(p.Sites)
+	}
+	if height < least || live == 0 {
+		return nil
+	}
+	sites, objectsWidth := p.Sites[:min(live, height-1)], 0
+	objects := func(site snapshot.Site) canvas.Line {
+		return append(traced(p, site.Live).count().Right(figureWidth+1), canvas.Muted.Span(" "+site.Type+"  "))
+	}
+	for _, site := range sites {
+		objectsWidth = max(objectsWidth, objects(site).Width())
+	}
+	lines = append(lines, nil)
+	for _, site := range sites {
+		held := none
+		if site.Kind != events.KindNone {
+			held = traced(p, site.Usage.Outstanding).size()
+		}
+		line := append(held.Right(figureWidth+2), objects(site).Left(objectsWidth)...)
+		line = append(line, where(site.Origin, site.Stack, width-line.Width())...)
+		if class := classOf(&site); class != gpuMemory && class != noMemory {
+			line = append(line, canvas.Muted.Span(" ("+classNames[class]+")"))
+		}
+		lines = append(lines, line)
+	}
+	return lines
+}
+
 var gapReasons = map[events.GapKind]string{
 	events.GapLateAttach:      "what it made before tracing began is not counted",
 	events.GapLostEvents:      "events were lost; a larger --buffer helps",
@@ -96,7 +129,7 @@ func difference(p *snapshot.Process) canvas.Line {
 	return canvas.Line{
 		canvas.Muted.Span("  traced "), traced(p, p.Memory.Outstanding).span(size),
 		canvas.Muted.Span(", driver "), canvas.Plain(size(*p.DriverBytes)),
-		canvas.Muted.Span(", difference "), canvas.Plain(signed(float64(*p.DriverBytes)-float64(p.Memory.Outstanding), size)),
+		canvas.Muted.Span(", difference "), change(float64(*p.DriverBytes)-float64(p.Memory.Outstanding), p.Certainty),
 		canvas.Muted.Span(", "), untracedTrend(p),
 	}
 }

@@ -23,7 +23,7 @@ const (
 )
 
 var classNames = [classes]string{
-	"GPU memory", "counted above, as the upper API sees it", "pinned host memory", "imported memory", "heap", "handles and views",
+	"GPU memory", "counted at a lower API", "pinned host memory", "imported memory", "heap", "handles and views",
 }
 
 func classOf(site *snapshot.Site) class {

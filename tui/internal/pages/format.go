@@ -32,6 +32,15 @@ func traced(p *snapshot.Process, value uint64) figure {
 	return figure{value, true, p.Certainty}
 }
 
+// sinceMark returns a figure of what came after the mark, which a late attach cannot spoil.
+func sinceMark(p *snapshot.Process, value uint64) figure {
+	f := traced(p, value)
+	if len(p.Gaps) == 1 && p.Gaps[0].Kind == events.GapLateAttach && f.certainty == snapshot.LowerBound {
+		f.certainty = snapshot.Exact
+	}
+	return f
+}
+
 func optional(value *uint64) figure {
 	if value == nil {
 		return figure{}
@@ -88,6 +97,14 @@ func signed(change float64, format func(uint64) string) string {
 		return "-" + format(amount)
 	}
 	return "+" + format(amount)
+}
+
+// change writes a difference from a traced figure, which is in doubt if that is.
+func change(bytes float64, certainty snapshot.Certainty) canvas.Span {
+	if certainty == snapshot.Doubtful {
+		return canvas.Warning.Span(marks[certainty] + signed(bytes, size))
+	}
+	return canvas.Plain(signed(bytes, size))
 }
 
 // count writes a number in at most five columns.

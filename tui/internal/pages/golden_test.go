@@ -31,7 +31,7 @@ var views = []struct {
 	{name: "marked", prepare: markEarlier, keys: "Space"},
 	{name: "process", keys: "Enter"},
 	{name: "process-end", keys: "Enter End"},
-	{name: "driver-only", keys: "Down Enter"},
+	{name: "driver-only", keys: "Down Down Enter"},
 	{name: "sites", keys: "Enter Enter"},
 	{name: "stack", keys: "Enter Enter Tab"},
 	{name: "call-tree", keys: "Enter Enter t"},
@@ -156,8 +156,8 @@ func TestViewsSurviveAnySize(t *testing.T) {
 		for _, size := range [][2]int{{0, 0}, {1, 1}, {39, 9}, {40, 10}, {41, 60}, {55, 13}, {500, 10}, {80, 24}} {
 			r.screen.SetSize(size[0], size[1])
 			r.refresh()
-			if size[0] >= minWidth {
-				r.shows("gpumemtop")
+			if tooSmall := strings.Contains(r.text(), "too small"); size[0] > 1 && tooSmall != (size[0] < minWidth) {
+				t.Errorf("%s at %v:\n%s", name, size, r.text())
 			}
 		}
 		// Lists may have scrolled meanwhile; the pages without one come back as they were.

@@ -1,6 +1,7 @@
 package pages
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/gpumemtop/gpumemtop/tui/internal/canvas"
@@ -20,22 +21,33 @@ func (h *help) draw(c *canvas.Canvas, area canvas.Rect) {
 	h.show(c, area, columns(area.Width-2, h.writeKeys, writeGlossary))
 }
 
-const termWidth = 17
+const sectionWidth, termWidth = 11, 15
 
 func (h *help) writeKeys(d *document) {
-	for _, section := range []string{recording, lists, looking, moving, program} {
-		headed := false
+	for _, section := range []string{recording, moving, lists, looking, program} {
+		var terms []canvas.Line
+		var meanings []string
 		for _, b := range bindings {
-			if b.section != section || !b.exists(h.app) {
-				continue
+			switch keys := canvas.Bold(strings.Join(b.keys, " ")); {
+			case b.section != section || !b.exists(h.app):
+			case b.help == "":
+				terms[len(terms)-1] = append(terms[len(terms)-1], canvas.Spaces(3), keys)
+			default:
+				terms, meanings = append(terms, canvas.Line{keys}), append(meanings, b.help)
 			}
-			if !headed {
-				d.heading(section)
-				headed = true
+		}
+		for i, term := range terms {
+			label := canvas.Line{}
+			if i == 0 {
+				label = canvas.Line{canvas.Accent.Bold(section)}
 			}
-			d.paragraph(termWidth, append(canvas.Line{canvas.Bold(strings.Join(b.keys, " "))}.Left(termWidth), canvas.Plain(b.help))...)
+			define(d, label, term, meanings[i])
 		}
 	}
+}
+
+func define(d *document, section, term canvas.Line, meaning string) {
+	d.paragraph(sectionWidth+termWidth, slices.Concat(section.Left(sectionWidth), term.Left(termWidth), text(meaning))...)
 }
 
 var glossary = [][2]string{
@@ -53,12 +65,13 @@ var glossary = [][2]string{
 }
 
 func writeGlossary(d *document) {
-	d.heading("Figures")
+	d.gap()
+	section := canvas.Line{canvas.Accent.Bold("Figures")}
 	for _, entry := range glossary {
-		d.paragraph(termWidth, append(canvas.Line{canvas.Bold(entry[0])}.Left(termWidth), canvas.Plain(entry[1]))...)
+		define(d, section, canvas.Line{canvas.Bold(entry[0])}, entry[1])
+		section = nil
 	}
 	d.gap()
-	d.paragraph(0, canvas.Plain("K, M and G are powers of 1024. A column of a graph shows the highest value in its time."))
-	d.heading("Mouse")
-	d.paragraph(0, canvas.Plain("Click a row to select it, twice to open it, a heading to sort. The wheel scrolls. Hold Shift to select text."))
+	d.paragraph(0, canvas.Plain("K, M and G are powers of 1024. A column of a graph shows the highest value in its time. "+
+		"Click a row to select it, twice to open it, a heading to sort; hold Shift to select text."))
 }

@@ -1,7 +1,9 @@
 package pages
 
 import (
+	"cmp"
 	"maps"
+	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -18,6 +20,7 @@ type holderColumn = table.Column[*holder]
 
 const (
 	heldTitle    = "HELD"
+	newTitle     = "NEW"
 	historyTitle = "HISTORY"
 	figureWidth  = 6
 )
@@ -33,8 +36,11 @@ func (o *overview) columns(width int) []holderColumn {
 		all = append(all, textColumn(listed, "CONTAINER", max(12, width/8), 5, func(p *snapshot.Process) string { return containerName(p.Container) }))
 	}
 	all = append(all, textColumn(listed, "API", 11, 6, apiNames))
-	if o.app.marked() {
-		all = append(all, figureColumn("NEW", 0, size, func(h *holder) (figure, bool) { return h.fresh, !h.share }))
+	if o.app.mark > 0 {
+		fresh := figureColumn(newTitle, 0, size, func(h *holder) (figure, bool) { return h.fresh, !h.share })
+		bySize, byCount, byWeight := fresh.Compare, by(func(h *holder) uint64 { return h.objects.value }), by((*holder).weight)
+		fresh.Compare = func(a, b *holder) int { return cmp.Or(bySize(a, b), byCount(a, b), byWeight(a, b)) }
+		all = append(all, fresh)
 	}
 	held := figureColumn(heldTitle, 0, size, func(h *holder) (figure, bool) { return h.held, true })
 	held.Compare = by((*holder).weight)
@@ -114,7 +120,7 @@ func apiNames(p *snapshot.Process) string {
 const steadyBytes = 1 << 20
 
 var differenceColumn = holderColumn{
-	Title: "DIFF", Width: figureWidth + 1, Right: true, Spare: 4, Descending: true,
+	Title: "DIFF", Width: figureWidth + 2, Right: true, Spare: 4, Descending: true,
 	Compare: by(func(h *holder) float64 {
 		if bytes, known := h.difference(); known {
 			return bytes
@@ -132,7 +138,7 @@ var differenceColumn = holderColumn{
 		} else if !h.share && h.process.UntracedGrowth <= -steadyBytes {
 			trend = canvas.Good.Span("↓")
 		}
-		return canvas.Line{canvas.Plain(signed(bytes, size)), trend}
+		return canvas.Line{change(bytes, h.held.certainty), trend}
 	},
 }
 
@@ -140,20 +146,21 @@ var growthColumn = holderColumn{
 	Title: "GROWTH/min", Width: 11, Right: true, Spare: 2, Descending: true,
 	Compare: by(func(h *holder) float64 { return h.growth }),
 	Cell: func(h *holder, _ int) canvas.Line {
-		change := signed(h.growth, size)
+		rate := change(h.growth, h.held.certainty)
 		switch {
 		case h.exited() || h.share:
 			return h.blank()
 		case !h.held.known:
 			return h.held.size()
-		case change == "0":
-			return muted(change)
 		case h.held.certainty == snapshot.Doubtful:
-			return canvas.Line{canvas.Warning.Span("~" + change)}
+		case math.Abs(h.growth) < 1:
+			rate.Style.Fg = canvas.Muted
 		case h.growth > 0:
-			return canvas.Line{canvas.Warning.Bold(change)}
+			rate.Style = canvas.Style{Fg: canvas.Warning, Bold: true}
+		default:
+			rate.Style.Fg = canvas.Good
 		}
-		return canvas.Line{canvas.Good.Span(change)}
+		return canvas.Line{rate}
 	},
 }
 

@@ -8,6 +8,8 @@ import (
 
 	"github.com/gpumemtop/gpumemtop/events"
 	"github.com/gpumemtop/gpumemtop/internal/snapshot"
+	"github.com/gpumemtop/gpumemtop/internal/units"
+	"github.com/gpumemtop/gpumemtop/tui/internal/canvas"
 )
 
 // holder is a row of the process table: a process, its share of one device, or the
@@ -72,10 +74,10 @@ func (o *overview) holders() []*holder {
 		row := &holder{
 			process: p, growth: p.Growth, driver: optional(p.DriverBytes),
 			held: traced(p, p.Memory.Outstanding), peak: traced(p, p.Memory.Peak),
-			fresh: traced(p, p.SinceBytes), objects: traced(p, p.Objects),
+			fresh: sinceMark(p, p.SinceBytes), objects: traced(p, p.Objects),
 		}
 		if o.app.marked() {
-			row.objects = traced(p, p.SinceObjects)
+			row.objects = sinceMark(p, p.SinceObjects)
 		}
 		rows = append(rows, row)
 	}
@@ -135,6 +137,10 @@ func (h *holder) addUp() {
 		h.held, h.driver, h.fresh, h.objects = h.held.plus(m.held), h.driver.plus(m.driver), h.fresh.plus(m.fresh), h.objects.plus(m.objects)
 		h.growth, h.share = h.growth+m.growth, h.share || m.share
 	}
+}
+
+func (h *holder) describeGroup() canvas.Line {
+	return bullet(canvas.Accent, canvas.Bold(h.label), canvas.Plain(": "+counted(len(h.members), "process", "processes")+". Those that still run hold "), h.held.span(units.Bytes), canvas.Plain("."))
 }
 
 // memberships returns a process once for each group that it belongs to.

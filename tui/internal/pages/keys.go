@@ -11,7 +11,8 @@ import (
 type binding struct {
 	keys    []string
 	section string
-	help    string
+	// help is empty where the row before speaks for this one too.
+	help string
 	// hint is the key's word in the footer, or nil. Earlier rows get the room first.
 	hint func(*App) string
 	// mode, if set, says whether the key exists on this screen; when, whether it applies now.
@@ -89,33 +90,33 @@ var bindings []binding
 func init() {
 	replaying := (*App).replaying
 	bindings = []binding{
-		{keys: []string{"Up", "k"}, section: moving, help: "one row up", do: moves(motion{rows: -1})},
-		{keys: []string{"Down", "j"}, section: moving, help: "one row down", do: moves(motion{rows: 1})},
-		{keys: []string{"PgUp", "Ctrl-B"}, section: moving, help: "one page up", do: moves(motion{pages: -1})},
-		{keys: []string{"PgDn", "Ctrl-F"}, section: moving, help: "one page down", do: moves(motion{pages: 1})},
-		{keys: []string{"Home"}, section: moving, help: "to the first row", do: moves(motion{rows: -toTheEnd})},
-		{keys: []string{"End", "G"}, section: moving, help: "to the last row", do: moves(motion{rows: toTheEnd})},
+		{keys: []string{"Up", "k"}, section: moving, help: "one row", do: moves(motion{rows: -1})},
+		{keys: []string{"Down", "j"}, section: moving, do: moves(motion{rows: 1})},
+		{keys: []string{"PgUp"}, section: moving, help: "one page", do: moves(motion{pages: -1})},
+		{keys: []string{"PgDn"}, section: moving, do: moves(motion{pages: 1})},
+		{keys: []string{"Home"}, section: moving, help: "to the first row, to the last", do: moves(motion{rows: -toTheEnd})},
+		{keys: []string{"End", "G"}, section: moving, do: moves(motion{rows: toTheEnd})},
 		{keys: []string{"Enter"}, section: moving, help: "down: process, call sites, objects, history", hint: (*App).opens, when: func(a *App) bool { return a.opens() != "" }, do: (*App).open},
 		{keys: []string{"Esc", "Backspace"}, section: moving, help: "clear the filter, else go back", hint: either((*App).filtered, "clear", "back"), when: (*App).canGoBack, do: (*App).back},
-		{keys: []string{"Right"}, section: moving, help: "as Enter", mode: live, when: func(a *App) bool { return a.opens() != "" }, do: (*App).open},
-		{keys: []string{"Left"}, section: moving, help: "as Esc", mode: live, when: (*App).canGoBack, do: (*App).back},
+		{keys: []string{"Right"}, section: moving, help: "as Enter, as Esc", mode: live, when: func(a *App) bool { return a.opens() != "" }, do: (*App).open},
+		{keys: []string{"Left"}, section: moving, mode: live, when: (*App).canGoBack, do: (*App).back},
 
 		{keys: []string{"Space"}, section: recording, help: "play or pause", mode: replaying, hint: either((*App).playing, "pause", "play"), when: notHelp, do: steers(Steering{Move: PlayOrPause})},
 		{keys: []string{"p"}, section: recording, help: "to the peak of all, or of the open process", mode: replaying, hint: word("peak"), when: notHelp, do: (*App).toPeak},
 		{keys: []string{"f"}, section: recording, help: "to the next failed call", mode: replaying, hint: word("failure"), when: notHelp, do: steers(Steering{Move: ToFailure})},
-		{keys: []string{"."}, section: recording, help: "one call on", mode: replaying, hint: word("step"), when: notHelp, do: steers(Steering{Move: Step})},
-		{keys: []string{","}, section: recording, help: "one call back", mode: replaying, when: notHelp, do: steers(Steering{Move: StepBack})},
-		{keys: []string{"Left"}, section: recording, help: "back by a fiftieth", mode: replaying, do: steers(Steering{Move: SeekBy, Share: -0.02})},
-		{keys: []string{"Right"}, section: recording, help: "on by a fiftieth", mode: replaying, do: steers(Steering{Move: SeekBy, Share: 0.02})},
-		{keys: []string{"0"}, section: recording, help: "to the start", mode: replaying, do: steers(Steering{Move: SeekTo})},
-		{keys: []string{"$"}, section: recording, help: "to the end", mode: replaying, do: steers(Steering{Move: SeekTo, Share: 1})},
-		{keys: []string{"]"}, section: recording, help: "twice as fast", mode: replaying, do: steers(Steering{Move: Faster})},
-		{keys: []string{"["}, section: recording, help: "half as fast", mode: replaying, do: steers(Steering{Move: Slower})},
+		{keys: []string{"."}, section: recording, help: "one call on, one back", mode: replaying, hint: word("step"), when: notHelp, do: steers(Steering{Move: Step})},
+		{keys: []string{","}, section: recording, mode: replaying, when: notHelp, do: steers(Steering{Move: StepBack})},
+		{keys: []string{"Left"}, section: recording, help: "back or on by a fiftieth", mode: replaying, do: steers(Steering{Move: SeekBy, Share: -0.02})},
+		{keys: []string{"Right"}, section: recording, mode: replaying, do: steers(Steering{Move: SeekBy, Share: 0.02})},
+		{keys: []string{"0"}, section: recording, help: "to the start, to the end", mode: replaying, do: steers(Steering{Move: SeekTo})},
+		{keys: []string{"$"}, section: recording, mode: replaying, do: steers(Steering{Move: SeekTo, Share: 1})},
+		{keys: []string{"]"}, section: recording, help: "faster, slower", mode: replaying, do: steers(Steering{Move: Faster})},
+		{keys: []string{"["}, section: recording, mode: replaying, do: steers(Steering{Move: Slower})},
 
 		{keys: []string{"Tab"}, section: moving, help: "open the whole stack, and scroll it", hint: word("stack"), when: can[stacker], do: func(a *App) { a.page().(stacker).toggleStack() }},
 		{keys: []string{"/", "F4"}, section: lists, help: "filter processes or call sites", hint: word("filter"), when: can[filterer], do: func(a *App) { a.typing = true }},
-		{keys: []string{"s", "F6", ">"}, section: lists, help: "sort by the next column", hint: word("sort"), when: can[sorter], do: sorts(1)},
-		{keys: []string{"S", "<"}, section: lists, help: "sort by the previous column", when: can[sorter], do: sorts(-1)},
+		{keys: []string{"s", "F6", ">"}, section: lists, help: "sort by the next column, by the one before", hint: word("sort"), when: can[sorter], do: sorts(1)},
+		{keys: []string{"S", "<"}, section: lists, when: can[sorter], do: sorts(-1)},
 		{keys: []string{"I"}, section: lists, help: "invert the order", when: can[sorter], do: func(a *App) { a.page().(sorter).order().Invert() }},
 		{keys: []string{"t", "F5"}, section: lists, help: "tree of processes or of calls", hint: word("tree"), when: can[brancher], do: func(a *App) { a.page().(brancher).toggleTree() }},
 		{keys: []string{"m"}, section: looking, help: "mark: show only what has come since", hint: either(func(a *App) bool { return a.mark > 0 }, "unmark", "mark"), when: notHelp, do: (*App).toggleMark},
@@ -124,8 +125,8 @@ func init() {
 		{keys: []string{"w"}, section: looking, help: "write this process's report to a new file", hint: word("write report"), when: hasSubject, do: func(a *App) { a.host.WriteReport(a.data, a.subject()) }},
 		{keys: []string{"d"}, section: looking, help: "trace this process's events, signals, streams", mode: live, hint: word("deep"), when: hasSubject, do: (*App).deepen},
 		{keys: []string{"o"}, section: looking, help: "all live objects of this process", hint: word("all objects"), when: (*App).canListObjects, do: (*App).listObjects},
-		{keys: []string{"+", "="}, section: looking, help: "zoom the graph in", do: func(a *App) { a.zoom(-1) }},
-		{keys: []string{"-"}, section: looking, help: "zoom the graph out", do: func(a *App) { a.zoom(1) }},
+		{keys: []string{"+", "="}, section: looking, help: "zoom the graph in, out", do: func(a *App) { a.zoom(-1) }},
+		{keys: []string{"-"}, section: looking, do: func(a *App) { a.zoom(1) }},
 
 		{keys: []string{"Ctrl-L"}, section: program, help: "repaint", do: func(a *App) { a.host.Repaint() }},
 		{keys: []string{"?", "F1", "h"}, section: program, help: "this help", hint: either(can[*help], "close", "help"), do: (*App).toggleHelp},

@@ -113,11 +113,15 @@ func (o *overview) draw(c *canvas.Canvas, area canvas.Rect) {
 		return
 	}
 
-	summary := area.CutBottom(1 + min(height/7, 5))
-	// The graph takes a quarter of the page, and up to a half if the table can spare it.
-	if graphHeight := min(max(height/4+1, area.Height-len(o.rows)-4), height*2/5); graphHeight >= 2+chart.Frame {
+	// Rows that the table can spare go first to the graph, then to the summary.
+	const roomToGrow = 3
+	summaryHeight := 1 + min(height/7, 4)
+	spare := area.Height - summaryHeight - 1 - len(o.rows) - roomToGrow
+	graphHeight := min(max(height/4+1, spare), height/3+1, 16)
+	if graphHeight >= 2+chart.Frame {
 		o.graph().Draw(c, area.CutTop(graphHeight).Inset())
 	}
+	summary := area.CutBottom(max(summaryHeight, min(summaryHeight+spare-graphHeight, height/3)))
 	o.table.DrawAll(c, area, o.rows)
 	c.Rule(summary.CutTop(1), o.census())
 	c.Lines(summary.Inset(), o.summary(summary.Width-2, summary.Height)...)
@@ -190,7 +194,10 @@ func (o *overview) summary(width, height int) []canvas.Line {
 	if len(o.rows) == 0 {
 		return []canvas.Line{muted("No process matches the filter. Esc clears it.")}
 	}
-	if p == nil || !o.app.data.Detailed(p.ID) {
+	if p == nil {
+		return []canvas.Line{o.selected().describeGroup()}
+	}
+	if !o.app.data.Detailed(p.ID) {
 		return nil
 	}
 	answers, caveats := o.app.answers(p), caveats(p)
@@ -208,7 +215,7 @@ func (o *overview) summary(width, height int) []canvas.Line {
 			lines = append(lines, more)
 		}
 	}
-	return lines
+	return append(lines, topSites(p, width, height-len(lines))...)
 }
 
 func (o *overview) drawEmpty(c *canvas.Canvas, area canvas.Rect) {

@@ -133,7 +133,7 @@ func writeDriver(d *document, s *snapshot.Snapshot, p *snapshot.Process) {
 	for _, share := range shares(p, slices.Sorted(maps.Keys(p.DriverByDevice))) {
 		gap := figure{}.size()
 		if bytes, known := share.difference(); known {
-			gap = text(signed(bytes, size))
+			gap = canvas.Line{change(bytes, p.Certainty)}
 		}
 		rows = append(rows, []canvas.Line{text(deviceLabel(s, share.group)), share.held.size(), share.driver.size(), gap})
 	}

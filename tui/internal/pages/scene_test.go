@@ -141,10 +141,12 @@ func scene() *snapshot.Snapshot {
 type fakeSource struct {
 	state   *snapshot.Snapshot
 	objects []snapshot.Object
+	site    snapshot.Site // of all objects
 }
 
 func newFakeSource() *fakeSource {
 	f := &fakeSource{state: scene()}
+	f.site = f.state.Processes[0].Sites[2]
 	for i := range uint64(1000) {
 		f.objects = append(f.objects, snapshot.Object{
 			ID: snapshot.ObjectID(i + 1), Site: 3, Type: "CUdeviceptr", Handle: 0x7f2a00000000 + i<<28, Kind: events.KindDevice,
@@ -172,7 +174,7 @@ func (f *fakeSource) answer(request Request) Data {
 	data := Data{Request: request, Snapshot: &view, Objects: f.page(request.Objects)}
 	data.Playback = Playback{Position: view.Now, End: 20 * time.Minute, Speed: 1}
 	if index := slices.IndexFunc(f.objects, func(o snapshot.Object) bool { return o.ID == request.History }); index >= 0 {
-		object, site := f.objects[index], f.state.Processes[0].Sites[2]
+		object, site := f.objects[index], f.site
 		data.History = &snapshot.History{Object: object, Steps: []snapshot.Step{
 			{Time: object.Created, Op: events.OpCreate, Call: "cuMemCreate", References: 1, Stack: site.Stack, Origin: site.Origin},
 			{Time: object.Created + time.Millisecond, Op: events.OpRetain, Call: "cuMemRetainAllocationHandle", References: 2, Stack: site.Stack, Origin: site.Origin},

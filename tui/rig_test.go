@@ -1,0 +1,179 @@
+package tui
+
+import (
+	"context"
+	"reflect"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/gdamore/tcell/v2"
+
+	"github.com/gpumemtop/gpumemtop/events"
+	"github.com/gpumemtop/gpumemtop/internal/monitor"
+	"github.com/gpumemtop/gpumemtop/internal/testrig"
+	"github.com/gpumemtop/gpumemtop/tui/internal/canvas"
+	"github.com/gpumemtop/gpumemtop/tui/internal/pages"
+)
+
+const mib = 1 << 20
+
+// script writes a trace, in which each event comes a step after the last.
+type script struct {
+	events []events.Event
+	now    time.Duration
+	step   time.Duration
+}
+
+func newScript(step time.Duration) *script {
+	s := &script{step: step}
+	for _, detail := range []events.Detail{
+		&events.Start{Time: time.Unix(1_700_000_000, 0), Host: "node7", Stacks: true},
+		&events.Call{ID: 1, Name: "clCreateBuffer", API: "opencl"},
+		&events.Call{ID: 2, Name: "clReleaseMemObject", API: "opencl"},
+		&events.Type{ID: 1, Name: "cl_mem", API: "opencl"},
+		&events.Stack{ID: 1, Frames: []events.Frame{{Function: "load_frame", File: "/src/sim.c", Line: 41, Module: "/home/ana/sim"}}},
+	} {
+		s.events = append(s.events, events.Event{Detail: detail})
+	}
+	return s
+}
+
+func (s *script) add(event events.Event) {
+	s.now += s.step
+	event.Time = s.now
+	s.events = append(s.events, event)
+}
+
+func (s *script) spawn(process events.ProcessID, name string) {
+	s.add(events.Event{Process: process, Detail: &events.Process{PID: 1000 + int(process), Name: name, Command: []string{name}, User: "ana"}})
+}
+
+func (s *script) create(process events.ProcessID, handle, size uint64) {
+	s.add(events.Event{Op: events.OpCreate, Process: process, Call: 1, Type: 1, Stack: 1, Kind: events.KindDevice, Handle: handle, Size: size})
+}
+
+func (s *script) release(process events.ProcessID, handle uint64) {
+	s.add(events.Event{Op: events.OpRelease, Process: process, Call: 2, Type: 1, Handle: handle})
+}
+
+func (s *script) playInto(books *monitor.Monitor) *monitor.Monitor {
+	books.Apply(s.events)
+	s.events = s.events[:0]
+	return books
+}
+
+// rig runs a session on tcell's simulation screen.
+type rig struct {
+	tcell.SimulationScreen
+	t       testing.TB
+	session *session
+	ended   chan error
+	// settled gets a value once a key has been drawn with all the data that it needs.
+	settled chan struct{}
+
+	// These belong to tview's goroutine.
+	keyPending bool
+	delivered  pages.Request
+
+	mutex   sync.Mutex
+	picture string
+}
+
+func start(t testing.TB, width, height int, options Options) *rig {
+	t.Helper()
+	r := &rig{SimulationScreen: tcell.NewSimulationScreen("UTF-8"), t: t, ended: make(chan error, 1), settled: make(chan struct{}, 1)}
+	if err := r.Init(); err != nil {
+		t.Fatal(err)
+	}
+	r.SetSize(width, height)
+	s := newSession(r, canvas.Theme{Colors: 256}, options)
+	s.feed.deliver = func(data pages.Data) {
+		s.post(func() {
+			s.pages.Update(data)
+			r.delivered = data.Request
+		})
+	}
+	s.loop.SetInputCapture(func(event *tcell.EventKey) *tcell.EventKey {
+		r.keyPending = true
+		return s.key(event)
+	})
+	r.session = s
+	ctx, cancel := context.WithCancel(context.Background())
+	go func() {
+		r.ended <- s.run(ctx)
+		close(r.ended)
+	}()
+	t.Cleanup(func() {
+		cancel()
+		if err := <-r.ended; err != nil {
+			t.Error(err)
+		}
+	})
+	return r
+}
+
+// Show keeps a copy of each drawing.
+func (r *rig) Show() {
+	r.SimulationScreen.Show()
+	var picture strings.Builder
+	cells, width, _ := r.GetContents()
+	for i, cell := range cells {
+		if picture.Write(cell.Bytes); i%width == width-1 {
+			picture.WriteByte('\n')
+		}
+	}
+	r.mutex.Lock()
+	r.picture = picture.String()
+	r.mutex.Unlock()
+	if r.keyPending && reflect.DeepEqual(r.delivered, r.session.asked) {
+		r.keyPending = false
+		select {
+		case r.settled <- struct{}{}:
+		default:
+		}
+	}
+}
+
+func (r *rig) text() string {
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	return r.picture
+}
+
+// await waits for a drawing that has all the texts, whatever the spaces between words.
+func (r *rig) await(texts ...string) {
+	r.t.Helper()
+	found := false
+	defer func() {
+		if !found {
+			r.t.Log(r.text())
+		}
+	}()
+	testrig.Eventually(r.t, "the screen shows "+strings.Join(texts, " and "), func() bool {
+		picture := strings.Join(strings.Fields(r.text()), " ")
+		for _, text := range texts {
+			if !strings.Contains(picture, text) {
+				return false
+			}
+		}
+		return true
+	})
+	found = true
+}
+
+var namedKeys = map[string]tcell.Key{
+	"Enter": tcell.KeyEnter, "Esc": tcell.KeyEsc, "Down": tcell.KeyDown, "PgDn": tcell.KeyPgDn,
+	"Home": tcell.KeyHome, "End": tcell.KeyEnd, "Left": tcell.KeyLeft, "Right": tcell.KeyRight,
+}
+
+func (r *rig) press(keys string) {
+	for key := range strings.FieldsSeq(keys) {
+		if named, found := namedKeys[key]; found {
+			r.InjectKey(named, 0, tcell.ModNone)
+		} else {
+			r.InjectKey(tcell.KeyRune, rune(strings.Replace(key, "Space", " ", 1)[0]), tcell.ModNone)
+		}
+	}
+}
