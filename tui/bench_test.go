@@ -31,30 +31,33 @@ func machine(processes, objects int) *monitor.Monitor {
 	return books
 }
 
-// benchmarkKeys times each key of a cycle, at 200×50 over the real ledger, from its
-// arrival to the drawing that has all the data it asked for.
+// benchmarkKeys times each key of a cycle at 200×50 over the real ledger: to the
+// first drawing of its effect, and to the one that has all the data it asked for.
 func benchmarkKeys(b *testing.B, books *monitor.Monitor, lead, cycle string) {
 	r := start(b, 200, 50, Options{Source: books})
-	timed := func(key string) time.Duration {
+	var drawn, complete []time.Duration
+	press := func(key string) {
 		const keyRepeat = 33 * time.Millisecond
 		time.Sleep(keyRepeat)
 		began := time.Now()
 		r.press(key)
-		<-r.settled
-		return time.Since(began)
+		drawn = append(drawn, (<-r.settled).Sub(began))
+		complete = append(complete, time.Since(began))
 	}
 	for key := range strings.FieldsSeq(lead) {
-		timed(key)
+		press(key)
 	}
+	drawn, complete = nil, nil
 	keys := strings.Fields(cycle)
-	var times []time.Duration
 	for b.Loop() {
-		times = append(times, timed(keys[len(times)%len(keys)]))
+		press(keys[len(drawn)%len(keys)])
 	}
-	slices.Sort(times)
 	b.ReportMetric(0, "ns/op")
-	b.ReportMetric(times[len(times)/2].Seconds()*1000, "median-ms")
-	b.ReportMetric(times[len(times)-1].Seconds()*1000, "worst-ms")
+	for name, times := range map[string][]time.Duration{"drawn": drawn, "complete": complete} {
+		slices.Sort(times)
+		b.ReportMetric(times[len(times)/2].Seconds()*1000, "ms-"+name)
+		b.ReportMetric(times[len(times)-1].Seconds()*1000, "ms-"+name+"-worst")
+	}
 }
 
 func BenchmarkKeysWith2000Processes(b *testing.B) {

@@ -3,8 +3,10 @@ package tui
 import (
 	"context"
 	"reflect"
+	"slices"
 	"time"
 
+	"github.com/gpumemtop/gpumemtop/events"
 	"github.com/gpumemtop/gpumemtop/internal/playback"
 	"github.com/gpumemtop/gpumemtop/internal/snapshot"
 	"github.com/gpumemtop/gpumemtop/tui/internal/pages"
@@ -17,6 +19,7 @@ const (
 	playingInterval = 100 * time.Millisecond
 	// restFactor keeps the ledger's lock free for nine tenths of the time at least.
 	restFactor = 9
+	burst      = 200 * time.Millisecond
 )
 
 // feed queries the source on a goroutine of its own, so that no key waits for it.
@@ -62,6 +65,7 @@ func (f *feed) run(ctx context.Context) {
 	request := f.last.Request
 	timer := time.NewTimer(f.interval())
 	defer timer.Stop()
+	var owedUntil time.Time
 	for {
 		select {
 		case <-ctx.Done():
@@ -86,8 +90,12 @@ func (f *feed) run(ctx context.Context) {
 			timer.Reset(max(f.interval(), restFactor*took))
 		}
 		f.deliver(data)
-		// A held key must not take more than half of the ledger's time.
-		time.Sleep(time.Until(began.Add(2 * took)))
+		// Beyond a short burst, a held key gets no more than half of the ledger's time.
+		if owedUntil.Before(began) {
+			owedUntil = began
+		}
+		owedUntil = owedUntil.Add(2 * took)
+		time.Sleep(time.Until(owedUntil) - burst)
 	}
 }
 
@@ -109,7 +117,11 @@ func (f *feed) interval() time.Duration {
 
 func (f *feed) fetch(request pages.Request) pages.Data {
 	data := pages.Data{Request: request, Snapshot: f.snapshot(request)}
-	if request.Objects.Limit > 0 {
+	switch {
+	case request.Objects.Limit == 0:
+	case request.Objects == f.last.Request.Objects && f.transport == nil && unchanged(request.Objects.Process, f.last.Snapshot, data.Snapshot):
+		data.Objects = f.last.Objects
+	default:
 		data.Objects = f.source.Objects(request.Objects)
 	}
 	if request.History != 0 {
@@ -123,6 +135,19 @@ func (f *feed) fetch(request pages.Request) pages.Data {
 	f.busy = f.last.Snapshot != nil && data.Snapshot.Calls != f.last.Snapshot.Calls
 	f.last, f.stale = data, false
 	return data
+}
+
+// unchanged reports whether a process has the same objects in two snapshots, which
+// spares the ledger a pass over all of them.
+func unchanged(id events.ProcessID, before, after *snapshot.Snapshot) bool {
+	find := func(s *snapshot.Snapshot) *snapshot.Process {
+		if index := slices.IndexFunc(s.Processes, func(p snapshot.Process) bool { return p.ID == id }); index >= 0 {
+			return &s.Processes[index]
+		}
+		return &snapshot.Process{}
+	}
+	a, b := find(before), find(after)
+	return a.Calls == b.Calls && a.Objects == b.Objects && a.Exited == b.Exited
 }
 
 // snapshot takes everything at a pause, so that all pages show the same moment.

@@ -70,11 +70,13 @@ type rig struct {
 	t       testing.TB
 	session *session
 	ended   chan error
-	// settled gets a value once a key has been drawn with all the data that it needs.
-	settled chan struct{}
+	// settled tells when a key was first drawn, once it has been drawn with all the
+	// data that it needs.
+	settled chan time.Time
 
 	// These belong to tview's goroutine.
 	keyPending bool
+	firstDrawn time.Time
 	delivered  pages.Request
 
 	mutex   sync.Mutex
@@ -83,7 +85,7 @@ type rig struct {
 
 func start(t testing.TB, width, height int, options Options) *rig {
 	t.Helper()
-	r := &rig{SimulationScreen: tcell.NewSimulationScreen("UTF-8"), t: t, ended: make(chan error, 1), settled: make(chan struct{}, 1)}
+	r := &rig{SimulationScreen: tcell.NewSimulationScreen("UTF-8"), t: t, ended: make(chan error, 1), settled: make(chan time.Time, 1)}
 	if err := r.Init(); err != nil {
 		t.Fatal(err)
 	}
@@ -96,7 +98,7 @@ func start(t testing.TB, width, height int, options Options) *rig {
 		})
 	}
 	s.loop.SetInputCapture(func(event *tcell.EventKey) *tcell.EventKey {
-		r.keyPending = true
+		r.keyPending, r.firstDrawn = true, time.Time{}
 		return s.key(event)
 	})
 	r.session = s
@@ -127,10 +129,13 @@ func (r *rig) Show() {
 	r.mutex.Lock()
 	r.picture = picture.String()
 	r.mutex.Unlock()
+	if r.firstDrawn.IsZero() {
+		r.firstDrawn = time.Now()
+	}
 	if r.keyPending && reflect.DeepEqual(r.delivered, r.session.asked) {
 		r.keyPending = false
 		select {
-		case r.settled <- struct{}{}:
+		case r.settled <- r.firstDrawn:
 		default:
 		}
 	}

@@ -59,11 +59,20 @@ func glyphs(text string) iter.Seq2[string, int] {
 }
 
 func firstGlyph(text string) (glyph string, width int) {
-	if text[0] < utf8.RuneSelf && (len(text) == 1 || text[1] < utf8.RuneSelf) {
-		return text[:1], 1
+	if size := plainRune(text); size > 0 && (size == len(text) || plainRune(text[size:]) > 0) {
+		return text[:size], 1
 	}
 	glyph, _, width, _ = uniseg.FirstGraphemeClusterInString(text, -1)
 	return glyph, width
+}
+
+// plainRune returns the length of a first character that is narrow and joins no
+// other, or else 0. Rules, blocks and ASCII fill most of the screen.
+func plainRune(text string) int {
+	if r, size := utf8.DecodeRuneInString(text); r < utf8.RuneSelf || r == '·' || r >= '─' && r <= '▟' {
+		return size
+	}
+	return 0
 }
 
 func printableASCII(text string) bool {
