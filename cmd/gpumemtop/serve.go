@@ -1,0 +1,87 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"os"
+	"os/signal"
+	"syscall"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/gpumemtop/gpumemtop/internal/remote"
+	"github.com/gpumemtop/gpumemtop/internal/serve"
+	"github.com/gpumemtop/gpumemtop/internal/tracer"
+	"github.com/gpumemtop/gpumemtop/internal/units"
+)
+
+type serveFlags struct {
+	trace     *traceFlags
+	options   serve.Options
+	dumpLimit string
+}
+
+func init() {
+	cmd := &cobra.Command{
+		Use:   "serve",
+		Short: "Stay on: metrics, history, and a dump at each failed allocation",
+		Long: `Traces the whole machine until it is stopped. Prometheus can scrape /metrics, and so
+can any local user. Root can look in with --connect, and sees each process from its
+birth. When an allocation fails, the minutes before it are saved as a recording.`,
+		Example: "  sudo gpumemtop serve\n  sudo gpumemtop --connect",
+		Args:    cobra.NoArgs,
+	}
+	f := &serveFlags{trace: addTraceFlags(cmd)}
+	flags := cmd.Flags()
+	flags.StringVar(&f.options.Listen, "listen", "127.0.0.1:9747", "`ADDR` for /metrics and /healthz")
+	flags.StringVar(&f.options.WebConfig, "web.config.file", "", "Prometheus web configuration `FILE`, for TLS and authentication")
+	flags.StringVar(&f.options.Socket, "socket", remote.DefaultSocket, "`PATH` of the socket for --connect")
+	flags.DurationVar(&f.options.History, "history", 5*time.Minute, "`TIME` before a failed allocation that a dump covers, from 10s to 24h")
+	flags.StringVar(&f.options.DumpDir, "dump-dir", "/var/lib/gpumemtop", "`DIR` for the dumps")
+	flags.StringVar(&f.dumpLimit, "dump-limit", "1G", "`SIZE` of all dumps together, beyond which the oldest go; 0 for no dumps")
+	cmd.RunE = action(f.run)
+	root.AddCommand(cmd)
+}
+
+func (f *serveFlags) check() (err error) {
+	if _, port, err := net.SplitHostPort(f.options.Listen); err != nil || port == "" {
+		return fmt.Errorf("--listen %q: write it like 127.0.0.1:9747, or :9747 for every interface", f.options.Listen)
+	}
+	if f.options.History < 10*time.Second || f.options.History > 24*time.Hour {
+		return fmt.Errorf("--history %v: give a time from 10s to 24h", f.options.History)
+	}
+	if f.options.DumpLimit, err = units.ParseBytes(f.dumpLimit); err != nil {
+		return fmt.Errorf("--dump-limit: %w", err)
+	}
+	if f.options.DumpLimit > 0 && f.options.DumpLimit < 1<<20 {
+		return errors.New("--dump-limit: give at least 1M, or 0 for no dumps")
+	}
+	return nil
+}
+
+func (f *serveFlags) run(cmd *cobra.Command, _ []string) error {
+	if err := f.check(); err != nil {
+		return usageError{err}
+	}
+	tracing, err := f.trace.options(false)
+	if err != nil {
+		return err
+	}
+	ctx, stop := signal.NotifyContext(cmd.Context(), syscall.SIGINT, syscall.SIGTERM)
+	defer stop()
+	f.options.Log = slog.New(slog.NewTextHandler(os.Stderr, nil))
+	server, err := serve.New(f.options)
+	if err != nil {
+		return err
+	}
+	defer server.Close()
+	source, err := tracer.Start(tracing, server.Apply)
+	if err != nil {
+		return err
+	}
+	fmt.Fprintf(os.Stderr, "gpumemtop: metrics at %s\ngpumemtop: tracing\n", server.Address())
+	return server.Run(ctx, source)
+}
