@@ -5,6 +5,8 @@ GO ?= go
 GOLANGCI_LINT_VERSION = 2.15.0
 GOLANGCI_LINT = $(shell scripts/find-linter.sh $(GOLANGCI_LINT_VERSION))
 SUDO = $(if $(filter 0,$(shell id -u)),,sudo)
+# go-opencl does not say which OpenCL it is for, and the headers would remark on it.
+export CGO_CPPFLAGS = -DCL_TARGET_OPENCL_VERSION=300
 
 .PHONY: build demo test lint race generate check-generated setup setup-test clean
 

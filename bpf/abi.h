@@ -59,6 +59,15 @@ enum record_type {
 	RECORD_EXIT,
 };
 
+enum record_flag {
+	CALL_RETURNED = 1,
+	CALL_FAILED = 2,
+	FIRST_CALL = 4,
+	WHOLE_PATH = 8,
+	HELD = 16, /* the thread that mapped, or the child, waits for the observer */
+	FIRST_MAPPING = 32,
+};
+
 /* Every record starts with this. */
 struct record_head {
 	__u64 time; /* CLOCK_MONOTONIC */
@@ -67,8 +76,6 @@ struct record_head {
 	__u8 flags;
 	__u16 row;
 };
-
-enum call_flag { CALL_RETURNED = 1, CALL_FAILED = 2 };
 
 /* Only the values in use are sent, unless a blob follows. */
 struct call_record {
@@ -86,8 +93,6 @@ struct call_record {
 #define CGROUP_LEVELS 4
 #define CGROUP_NAME_BYTES 128
 
-enum process_flag { PROCESS_FIRST_CALLED = 1 };
-
 struct process_ids {
 	__u32 host_pid;
 	__u32 local_pid; /* in the observer's namespace; 0 if it is not visible there */
@@ -96,7 +101,7 @@ struct process_ids {
 	__u64 start_time; /* CLOCK_MONOTONIC */
 };
 
-/* Comes before any other record of its process, perhaps more than once. */
+/* Comes before a process's first mapping and first call. Its flags say which there were. */
 struct process_record {
 	struct record_head head;
 	struct process_ids ids;
@@ -123,8 +128,6 @@ struct file_key {
 #define PATH_BYTES 1024
 #define NAME_BYTES 256
 
-enum mapping_flag { MAPPING_WHOLE_PATH = 1 };
-
 /* A process has mapped code from a file that is not known to be irrelevant. */
 struct mapping_record {
 	struct record_head head;
@@ -139,7 +142,7 @@ struct mapping_record {
 struct lifecycle_record {
 	struct record_head head; /* serial is 0 if the image was never announced */
 	struct process_ids ids;
-	__u32 parent_pid;
+	__u32 parent_pid; /* in the observer's namespace */
 	__u32 unused;
 	__u64 lost;
 };
@@ -156,7 +159,7 @@ struct process_state {
 	__u64 burst_start; /* ring position at which it began to use the headroom */
 	__u64 burst_bytes;
 	__u32 serial;
-	__u32 announced;
+	__u32 announced; /* FIRST_MAPPING and FIRST_CALL, so far */
 };
 
 /* Output of the scan of all executable mappings. */

@@ -15,18 +15,6 @@ struct {
 	__type(value, __u8);
 } irrelevant SEC(".maps");
 
-/* The signal that was sent to hold a thread, by its ID in the observer's namespace. */
-struct {
-	__uint(type, BPF_MAP_TYPE_HASH);
-	__uint(map_flags, BPF_F_NO_PREALLOC);
-	__uint(max_entries, 4096);
-	__type(key, __u32);
-	__type(value, __u32);
-} holds SEC(".maps");
-
-/* In its own namespace. 0 unless the observer holds the command that it launched. */
-const volatile __u32 holder_pid;
-
 static __always_inline __u64 change_time(struct inode *inode)
 {
 	struct inode___6_6 *inode_6_6 = (void *)inode;
@@ -77,7 +65,7 @@ __noinline bool walk_up(struct path_walk *walk, struct mapping_record *record)
 	if (!walk || !record)
 		return false;
 	if (walk->mount == walk->root_mount && walk->dentry == walk->root_dentry) {
-		record->head.flags |= MAPPING_WHOLE_PATH;
+		record->head.flags |= WHOLE_PATH;
 		return false;
 	}
 	dentry = (struct dentry *)walk->dentry;
@@ -114,30 +102,6 @@ static __always_inline void read_path(struct file *file, struct mapping_record *
 		;
 }
 
-/*
- * A thread under the observer's ptrace stops at any signal, before it runs the code
- * that it has mapped. These two are ignored by default, should the observer die first.
- */
-__noinline bool hold_thread(void)
-{
-	struct task_struct *task = current_task();
-	__u64 blocked = BPF_CORE_READ(task, blocked.sig[0]);
-	__u32 signal = blocked & 1ULL << (SIGURG - 1) ? SIGWINCH : SIGURG;
-	__u32 tid;
-
-	if (!holder_pid || !BPF_CORE_READ(task, ptrace) || blocked & 1ULL << (signal - 1))
-		return false;
-	if (local_number((__u64)BPF_CORE_READ(task, parent, group_leader, thread_pid)) != holder_pid)
-		return false;
-	tid = local_number((__u64)BPF_CORE_READ(task, thread_pid));
-	if (bpf_map_update_elem(&holds, &tid, &signal, BPF_ANY))
-		return false;
-	if (!bpf_send_signal_thread(signal))
-		return true;
-	bpf_map_delete_elem(&holds, &tid);
-	return false;
-}
-
 /* stopping says that the thread is about to stop for the holder without a signal. */
 __noinline int report_mapping(__u64 address, bool stopping)
 {
@@ -150,7 +114,7 @@ __noinline int report_mapping(__u64 address, bool stopping)
 
 	if (!file || bpf_map_lookup_elem(&irrelevant, &key))
 		return 0;
-	serial = announce_process(0);
+	serial = announce_process(FIRST_MAPPING);
 	process = listed_process();
 	if (!serial || !process)
 		return 0;
@@ -165,8 +129,8 @@ __noinline int report_mapping(__u64 address, bool stopping)
 	record->ids = process->ids;
 	record->file = key;
 	read_path(file, record);
-	if (!stopping)
-		hold_thread();
+	if (is_ours_to_hold(current_task()) && (stopping || hold_thread()))
+		record->head.flags |= HELD;
 	bpf_ringbuf_submit(record, BPF_RB_FORCE_WAKEUP);
 	return 0;
 }

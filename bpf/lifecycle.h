@@ -42,7 +42,7 @@ int process_forked(__u64 *parent_and_child)
 {
 	struct task_struct *child = (struct task_struct *)parent_and_child[1];
 	__u32 parent_pid = current_pid(), child_pid = child->tgid;
-	struct lifecycle_record record = { .parent_pid = parent_pid };
+	struct lifecycle_record record = {};
 	struct process_state *parent;
 	__u8 yes = true;
 
@@ -54,6 +54,8 @@ int process_forked(__u64 *parent_and_child)
 		return 0;
 	fill_head(&record.head, RECORD_FORK, parent ? parent->serial : 0);
 	record.ids = ids_of(child);
+	record.parent_pid = ids_of(current_task()).local_pid;
+	record.head.flags = is_ours_to_hold(child) ? HELD : 0;
 	if (!only_targets)
 		send_lifecycle(&record);
 	else if (bpf_map_update_elem(&targets, &child_pid, &yes, BPF_ANY) || !send_lifecycle(&record))

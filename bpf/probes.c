@@ -16,6 +16,7 @@
 #include "values.h"
 #include "report.h"
 #include "calls.h"
+#include "hold.h"
 #include "files.h"
 #include "lifecycle.h"
 
@@ -32,8 +33,6 @@ const struct exported_types {
 	enum source source;
 	enum blob_kind blob;
 	enum cookie_shift cookie;
-	enum call_flag call;
-	enum process_flag process_flag;
-	enum mapping_flag mapping;
+	enum record_flag flag;
 	enum process_key key;
 } *exported_types __attribute__((unused));

@@ -143,12 +143,12 @@ static __always_inline void describe_current(struct process_record *record)
  * counts a loss and returns 0. Threads that race each announce it, so that none has
  * a record ahead of the announcement.
  */
-__noinline __u32 announce_process(__u8 flags)
+__noinline __u32 announce_process(enum record_flag occasion)
 {
 	struct process_state *process = list_process();
 	struct process_record *record = NULL;
 
-	if (process && process->announced)
+	if (process && process->announced & (occasion | FIRST_CALL))
 		return process->serial;
 	if (process && ring_backlog() < FULL)
 		record = bpf_ringbuf_reserve(&ring, sizeof(*record), 0);
@@ -157,10 +157,10 @@ __noinline __u32 announce_process(__u8 flags)
 		return 0;
 	}
 	fill_head(&record->head, RECORD_PROCESS, process->serial);
-	record->head.flags = flags;
+	record->head.flags = process->announced | occasion;
 	record->ids = process->ids;
 	describe_current(record);
 	bpf_ringbuf_submit(record, BPF_RB_FORCE_WAKEUP);
-	process->announced = true;
+	__sync_fetch_and_or(&process->announced, occasion);
 	return process->serial;
 }

@@ -63,7 +63,7 @@ static __always_inline struct thread *current_thread(void)
 		count_loss(list_process());
 		return NULL;
 	}
-	thread->serial = announce_process(PROCESS_FIRST_CALLED);
+	thread->serial = announce_process(FIRST_CALL);
 	return thread->serial ? thread : NULL;
 }
 

@@ -57,6 +57,8 @@ type Process struct {
 	Container *Container
 	// Launched marks the command that gpumemtop started, unlike its descendants.
 	Launched bool
+	// Bystander marks a process that is not watched, but shares a device with one that is.
+	Bystander bool
 }
 
 // Container says where a process runs. Fields that are not known are empty.

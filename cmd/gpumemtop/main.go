@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/gpumemtop/gpumemtop/internal/launch"
 	"github.com/gpumemtop/gpumemtop/internal/safetext"
 	"github.com/gpumemtop/gpumemtop/internal/version"
 )
@@ -64,6 +65,7 @@ const wrapsCommandKey = "wraps-command"
 const statusWrapperFailure = 125
 
 func main() {
+	launch.Main()
 	cmd, err := root.ExecuteC()
 	if err == nil {
 		return

@@ -185,9 +185,10 @@ type BpfRecordFlag uint32
 const (
 	BpfRecordFlagCALL_RETURNED BpfRecordFlag = 1
 	BpfRecordFlagCALL_FAILED   BpfRecordFlag = 2
-	BpfRecordFlagFIRST_CALLED  BpfRecordFlag = 4
+	BpfRecordFlagFIRST_CALL    BpfRecordFlag = 4
 	BpfRecordFlagWHOLE_PATH    BpfRecordFlag = 8
 	BpfRecordFlagHELD          BpfRecordFlag = 16
+	BpfRecordFlagFIRST_MAPPING BpfRecordFlag = 32
 )
 
 type BpfRecordHead struct {

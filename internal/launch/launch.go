@@ -1,0 +1,129 @@
+// Package launch runs a command under the tracer, and leaves it as it would have
+// been without: its environment, descriptors, terminal, signals and parent's user.
+//
+// Three processes take part, all of them this program. The caller starts a stub,
+// which waits and then becomes the command. It also starts the tracer, through sudo
+// if need be, and reads the events from a socket. So only the tracer is ever root.
+package launch
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"os/signal"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/gpumemtop/gpumemtop/internal/stream"
+	"github.com/gpumemtop/gpumemtop/internal/tracer"
+)
+
+// The roles are chosen by the first argument, since sudo drops the environment.
+const (
+	stubRole   = "__stub"
+	raiseRole  = "__raise"
+	tracerRole = "__tracer"
+)
+
+// During initialisation we are on the main thread, from which the stub must exec.
+func init() {
+	if len(os.Args) < 3 {
+		return
+	}
+	switch os.Args[1] {
+	case stubRole:
+		os.Exit(stubMain(os.Args[2:]))
+	case raiseRole:
+		os.Exit(raiseMain(os.Args[2]))
+	}
+}
+
+// Main plays the tracer's role, if this process was started for it. A program that
+// uses Trace calls it first of all.
+func Main() {
+	if len(os.Args) == 3 && os.Args[1] == tracerRole {
+		os.Exit(tracerMain(os.Args[2]))
+	}
+}
+
+// Command is what to run.
+type Command struct {
+	Args []string
+	// User, if set, is who it runs as. Otherwise that is whoever typed our own command.
+	User string
+}
+
+// StartError says that the command could not be started.
+type StartError struct {
+	Status int // 126, or 127 if it was not found
+	err    error
+}
+
+func (e *StartError) Error() string { return e.err.Error() }
+
+// Trace runs a command, gives its events and its descendants' to the sink, and returns
+// its status as a shell would. If the tracer fails once the command has started, the
+// command still runs to its end.
+func Trace(command Command, options tracer.Options, sink stream.Sink) (status int, err error) {
+	stub, err := startStub(command)
+	if err != nil {
+		return 0, err
+	}
+	options.PIDs, options.Launched = []int{stub.cmd.Process.Pid}, true
+	remote, err := startTracer(options, sink)
+	if err != nil {
+		stub.abandon()
+		return 0, err
+	}
+	stopRelaying := relaySignals(stub.cmd.Process)
+	startErr := stub.release()
+	status, waitErr := wait(stub.cmd)
+	stopRelaying()
+	traceErr := remote.finish()
+	if startErr != nil {
+		return 0, startErr
+	}
+	return status, errors.Join(waitErr, traceErr)
+}
+
+func wait(cmd *exec.Cmd) (int, error) {
+	if err := cmd.Wait(); cmd.ProcessState == nil {
+		return 0, fmt.Errorf("wait for the command: %w", err)
+	}
+	status := cmd.ProcessState.Sys().(syscall.WaitStatus)
+	if status.Signaled() {
+		return 128 + int(status.Signal()), nil
+	}
+	return status.ExitStatus(), nil
+}
+
+// relaySignals passes on to the command the signals that are meant to end or steer it.
+func relaySignals(command *os.Process) (stop func()) {
+	signals := make(chan os.Signal, 8)
+	signal.Notify(signals, unix.SIGINT, unix.SIGQUIT, unix.SIGTERM, unix.SIGHUP, unix.SIGUSR1, unix.SIGUSR2, unix.SIGALRM)
+	go func() {
+		for received := range signals {
+			// The terminal has sent these two to the command as well, and many programs
+			// take a second Ctrl-C as an order to drop everything.
+			if fromKeyboard := received == unix.SIGINT || received == unix.SIGQUIT; !fromKeyboard || !inForeground() {
+				_ = command.Signal(received)
+			}
+		}
+	}()
+	return func() {
+		signal.Stop(signals)
+		close(signals)
+	}
+}
+
+func inForeground() bool {
+	terminal, err := os.Open("/dev/tty")
+	if err != nil {
+		return false
+	}
+	defer terminal.Close()
+	group, err := unix.IoctlGetUint32(int(terminal.Fd()), unix.TIOCGPGRP)
+	return err == nil && int(group) == unix.Getpgrp()
+}

@@ -1,0 +1,96 @@
+package tracer
+
+import (
+	"sync"
+
+	"github.com/cilium/ebpf"
+
+	"github.com/gpumemtop/gpumemtop/events"
+	"github.com/gpumemtop/gpumemtop/internal/stacks"
+	"github.com/gpumemtop/gpumemtop/internal/watch"
+)
+
+// maxPreparing bounds the processes whose mappings are being read ahead of need.
+const maxPreparing = 64
+
+// stackFeed ties the stack resolver to the stream. A nil one does nothing, for a
+// trace without stacks.
+type stackFeed struct {
+	resolver  *stacks.Resolver
+	preparing chan struct{}
+
+	mutex sync.Mutex
+	ready []*events.Stack
+}
+
+func newStackFeed(maps map[string]*ebpf.Map) (*stackFeed, error) {
+	f := &stackFeed{preparing: make(chan struct{}, maxPreparing)}
+	var err error
+	f.resolver, err = stacks.New(maps, func(stack *events.Stack) {
+		f.mutex.Lock()
+		defer f.mutex.Unlock()
+		f.ready = append(f.ready, stack)
+	})
+	if err != nil {
+		return nil, err
+	}
+	return f, nil
+}
+
+// named returns the stacks that have got their names since the last call.
+func (f *stackFeed) named(hurry bool) (ready []*events.Stack) {
+	if f == nil {
+		return nil
+	}
+	f.resolver.SetHurry(hurry)
+	f.mutex.Lock()
+	defer f.mutex.Unlock()
+	ready, f.ready = f.ready, nil
+	return ready
+}
+
+func (f *stackFeed) prepare(process watch.Process) {
+	if f != nil && process.PID != 0 {
+		f.resolver.Prepare(process.Serial, process.PID)
+	}
+}
+
+func (f *stackFeed) prepareSoon(process watch.Process) {
+	if f == nil {
+		return
+	}
+	select {
+	case f.preparing <- struct{}{}:
+		go func() {
+			f.prepare(process)
+			<-f.preparing
+		}()
+	default:
+	}
+}
+
+func (f *stackFeed) poll() {
+	if f != nil {
+		f.resolver.Poll()
+	}
+}
+
+func (f *stackFeed) forget(serial uint32) {
+	if f != nil {
+		f.resolver.Forget(serial)
+	}
+}
+
+// flush waits for all names, and reports whether there may be new ones.
+func (f *stackFeed) flush() bool {
+	if f != nil {
+		f.resolver.Flush()
+	}
+	return f != nil
+}
+
+func (f *stackFeed) close() {
+	if f != nil {
+		f.resolver.Close()
+	}
+}

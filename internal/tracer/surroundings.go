@@ -1,0 +1,86 @@
+package tracer
+
+import (
+	"bytes"
+	"io"
+	"os"
+	"slices"
+	"time"
+
+	"github.com/gpumemtop/gpumemtop/events"
+	"github.com/gpumemtop/gpumemtop/internal/apis"
+	"github.com/gpumemtop/gpumemtop/internal/procs"
+)
+
+const (
+	maxEnvironmentBytes = 2 << 20
+	// A program must not be able to make us read its mappings at every call.
+	rereadMappingsAfter = 10 * time.Millisecond
+)
+
+// surroundings answers a translator's questions about its process.
+type surroundings struct {
+	pid     int
+	late    bool
+	devices *devices
+
+	environment []byte
+	files       []procs.Mapping
+	filesRead   time.Time
+}
+
+func (s *surroundings) Late() bool { return s.late }
+
+func (s *surroundings) Hardware() []apis.Hardware { return s.devices.hardware() }
+
+func (s *surroundings) Device(key, name string, totalBytes uint64) events.DeviceID {
+	return s.devices.identify(key, name, totalBytes)
+}
+
+func (s *surroundings) FileAt(address uint64) string {
+	holds := func(mapping procs.Mapping) bool { return mapping.Start <= address && address < mapping.End }
+	if !slices.ContainsFunc(s.files, holds) && time.Since(s.filesRead) > rereadMappingsAfter {
+		if mappings, err := procs.Mappings(s.pid); err == nil {
+			s.files = withZeroedData(mappings)
+		}
+		s.filesRead = time.Now()
+	}
+	if at := slices.IndexFunc(s.files, holds); at >= 0 {
+		return s.files[at].Path
+	}
+	return ""
+}
+
+// withZeroedData returns the mappings of files, each with the anonymous one that
+// directly follows it, which is where a library's .bss lies.
+func withZeroedData(mappings []procs.Mapping) (files []procs.Mapping) {
+	for i, mapping := range mappings {
+		switch {
+		case mapping.Inode != 0:
+			files = append(files, mapping)
+		case i > 0 && mapping.Path == "" && mappings[i-1].Inode != 0 && mappings[i-1].End == mapping.Start:
+			files[len(files)-1].End = mapping.End
+		}
+	}
+	return files
+}
+
+func (s *surroundings) Getenv(name string) (value string, known bool) {
+	if len(s.environment) == 0 {
+		_ = procs.ThroughLiveThread(s.pid, func(dir string) error {
+			file, err := os.Open(dir + "/environ")
+			if err != nil {
+				return err
+			}
+			defer file.Close()
+			s.environment, err = io.ReadAll(io.LimitReader(file, maxEnvironmentBytes))
+			return err
+		})
+	}
+	for variable := range bytes.SplitSeq(s.environment, []byte{0}) {
+		if value, found := bytes.CutPrefix(variable, []byte(name+"=")); found {
+			return string(value), true
+		}
+	}
+	return "", len(s.environment) > 0
+}

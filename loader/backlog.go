@@ -1,0 +1,125 @@
+package loader
+
+import (
+	"encoding/binary"
+	"sync"
+)
+
+const (
+	chunkBytes = 128 << 10
+	// maxBacklogBytes is about five million calls. Beyond it the kernel's ring fills,
+	// and the probes count what they drop.
+	maxBacklogBytes = 256 << 20
+	spareChunks     = 8
+	// A record is preceded by its length, in a word that keeps it aligned.
+	lengthBytes = 8
+)
+
+// backlog is the queue from the drainer and the discoverer to the deliverer. It
+// lets the ring be emptied while the handler is busy.
+type backlog struct {
+	mutex   sync.Mutex
+	changed sync.Cond
+	items   []item
+	bytes   int
+	spare   [][]byte
+	closed  chan struct{}
+}
+
+// item is records, or a function to run in their order.
+type item struct {
+	records []byte
+	run     func()
+}
+
+func newBacklog() *backlog {
+	b := &backlog{closed: make(chan struct{})}
+	b.changed.L = &b.mutex
+	return b
+}
+
+func (b *backlog) isClosed() bool {
+	select {
+	case <-b.closed:
+		return true
+	default:
+		return false
+	}
+}
+
+func appendRecord(chunk, record []byte) []byte {
+	return append(binary.LittleEndian.AppendUint64(chunk, uint64(len(record))), record...)
+}
+
+func nextRecord(chunk []byte) (record, rest []byte) {
+	end := lengthBytes + binary.LittleEndian.Uint64(chunk)
+	return chunk[lengthBytes:end], chunk[end:]
+}
+
+// push queues a chunk of records, and returns an empty one to fill next.
+func (b *backlog) push(chunk []byte) []byte {
+	b.mutex.Lock()
+	defer b.mutex.Unlock()
+	for b.bytes >= maxBacklogBytes && !b.isClosed() {
+		b.changed.Wait()
+	}
+	defer b.changed.Broadcast()
+	if last := len(b.items) - 1; last >= 0 && len(chunk) <= cap(b.items[last].records)-len(b.items[last].records) {
+		b.items[last].records = append(b.items[last].records, chunk...)
+		return chunk[:0]
+	}
+	b.items = append(b.items, item{records: chunk})
+	b.bytes += cap(chunk)
+	if last := len(b.spare) - 1; last >= 0 {
+		chunk, b.spare = b.spare[last], b.spare[:last]
+		return chunk
+	}
+	return make([]byte, 0, chunkBytes)
+}
+
+func (b *backlog) post(run func()) {
+	b.mutex.Lock()
+	defer b.mutex.Unlock()
+	b.items = append(b.items, item{run: run})
+	b.changed.Broadcast()
+}
+
+// wait returns once all that was queued has been delivered.
+func (b *backlog) wait() {
+	done := make(chan struct{})
+	// The deliverer pauses after each item, so the second runs after the first's pause.
+	b.post(func() {})
+	b.post(func() { close(done) })
+	select {
+	case <-done:
+	case <-b.closed:
+	}
+}
+
+// take recycles the last item and waits for the next. It also says how many bytes
+// wait behind that one.
+func (b *backlog) take(last item) (next item, waiting int, ok bool) {
+	b.mutex.Lock()
+	defer b.mutex.Unlock()
+	if last.records != nil && len(b.spare) < spareChunks {
+		b.spare = append(b.spare, last.records[:0])
+	}
+	for len(b.items) == 0 && !b.isClosed() {
+		b.changed.Wait()
+	}
+	if b.isClosed() {
+		return item{}, 0, false
+	}
+	next, b.items[0] = b.items[0], item{}
+	b.items = b.items[1:]
+	b.bytes -= cap(next.records)
+	b.changed.Broadcast()
+	return next, b.bytes, true
+}
+
+func (b *backlog) close() {
+	b.mutex.Lock()
+	defer b.mutex.Unlock()
+	close(b.closed)
+	b.changed.Broadcast()
+}

@@ -1,0 +1,152 @@
+package loader
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"math/bits"
+	"os"
+	"sync"
+	"unsafe"
+
+	"github.com/cilium/ebpf"
+	"github.com/cilium/ebpf/features"
+	"github.com/cilium/ebpf/link"
+	"golang.org/x/sys/unix"
+
+	"github.com/gpumemtop/gpumemtop/internal/apis"
+	"github.com/gpumemtop/gpumemtop/internal/preflight"
+	"github.com/gpumemtop/gpumemtop/internal/probes"
+	"github.com/gpumemtop/gpumemtop/internal/watch"
+)
+
+// kernel is what we have loaded into the kernel.
+type kernel struct {
+	probes.BpfObjects
+	collection *ebpf.Collection
+	sharedPage []byte
+	shared     *probes.BpfSharedState
+	// multi says that one link can carry all the probes of a file.
+	multi bool
+
+	scanner     *link.Iter
+	tracepoints []link.Link
+	identifying sync.Mutex
+
+	lastAttachment uint32
+	// attachedAt maps an attachment's number to when it was complete.
+	attachedAt sync.Map
+	detaching  sync.WaitGroup
+}
+
+func loadKernel(config watch.Config) (*kernel, error) {
+	k := &kernel{multi: features.HaveBPFLinkUprobeMulti() == nil}
+	if k.multi && len(config.PIDs) > 0 {
+		k.multi = multiLinksFilterByProcess()
+	}
+	spec, err := k.specFor(config)
+	if err != nil {
+		return nil, err
+	}
+	if k.collection, err = ebpf.NewCollection(spec); err != nil {
+		return nil, explainLoadError(err)
+	}
+	// Assign takes what it finds out of the collection, and the stack resolver needs the maps.
+	all := *k.collection
+	all.Maps, all.Programs, all.Variables = maps.Clone(all.Maps), maps.Clone(all.Programs), maps.Clone(all.Variables)
+	if err := errors.Join(all.Assign(&k.BpfObjects), k.prepare(config.Table)); err != nil {
+		k.close()
+		return nil, err
+	}
+	return k, nil
+}
+
+func (k *kernel) specFor(config watch.Config) (*ebpf.CollectionSpec, error) {
+	spec, err := probes.LoadBpf()
+	if err != nil {
+		return nil, err
+	}
+	var parts probes.BpfSpecs
+	if err := spec.Assign(&parts); err != nil {
+		return nil, err
+	}
+	if k.multi {
+		parts.CallEntry.AttachType, parts.CallReturn.AttachType = ebpf.AttachTraceUprobeMulti, ebpf.AttachTraceUprobeMulti
+	}
+	parts.Ring.MaxEntries = 1 << bits.Len32(config.RingBytes-1)
+	namespace, _, err := preflight.PIDNamespace()
+	holder := 0
+	if config.Held {
+		holder = os.Getpid()
+	}
+	return spec, errors.Join(err,
+		parts.RingBytes.Set(uint64(parts.Ring.MaxEntries)),
+		parts.OnlyTargets.Set(len(config.PIDs) > 0),
+		parts.TakeStacks.Set(config.Stacks),
+		parts.ObserverPidNamespace.Set(namespace),
+		parts.HolderPid.Set(uint32(holder)))
+}
+
+func explainLoadError(err error) error {
+	var refusal *ebpf.VerifierError
+	switch {
+	case errors.As(err, &refusal) && len(refusal.Log) > 0 && os.Getenv("GPUMEMTOP_VERIFIER_LOG") != "":
+		fmt.Fprintf(os.Stderr, "%+v\n", refusal)
+	case errors.Is(err, unix.EPERM):
+		return fmt.Errorf("the kernel forbids loading probes: %w; run on the host or in a privileged container, without lockdown=confidentiality", err)
+	}
+	return fmt.Errorf("load the probes: %w; Linux 6.1 or later is needed, and GPUMEMTOP_VERIFIER_LOG=1 prints the kernel's reasons", err)
+}
+
+func (k *kernel) prepare(table *apis.Table) (err error) {
+	if err := writeHooks(k.Hooks, table); err != nil {
+		return err
+	}
+	if k.sharedPage, err = unix.Mmap(k.Shared.FD(), 0, os.Getpagesize(), unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED); err != nil {
+		return fmt.Errorf("map the probes' counters: %w", err)
+	}
+	k.shared = (*probes.BpfSharedState)(unsafe.Pointer(&k.sharedPage[0]))
+	if k.scanner, err = link.AttachIter(link.IterOptions{Program: k.ListMappedFiles}); err != nil {
+		return fmt.Errorf("attach the scan of mappings: %w", err)
+	}
+	return nil
+}
+
+func (k *kernel) attachTracepoints() error {
+	// Ends first, so that no process is listed whose end would be missed.
+	for _, program := range []*ebpf.Program{k.ThreadExited, k.ProcessExecuted, k.ProcessForked, k.FileMapped} {
+		tracepoint, err := link.AttachTracing(link.TracingOptions{Program: program})
+		if err != nil {
+			return fmt.Errorf("attach %s: %w", program, err)
+		}
+		k.tracepoints = append(k.tracepoints, tracepoint)
+	}
+	return nil
+}
+
+// missedRuns counts the times that the kernel skipped a tracepoint's program, which
+// it does while another run of it is pre-empted on the same processor.
+func (k *kernel) missedRuns() (missed uint64) {
+	for _, program := range []*ebpf.Program{k.ProcessExecuted, k.FileMapped} {
+		if stats, err := program.Stats(); err == nil {
+			missed += stats.RecursionMisses
+		}
+	}
+	return missed
+}
+
+func (k *kernel) close() {
+	k.closeLater(k.tracepoints)
+	k.detaching.Wait()
+	if k.scanner != nil {
+		k.scanner.Close()
+	}
+	// A file system may hold up an identification for ever, and it must not find the page gone.
+	k.identifying.Lock()
+	defer k.identifying.Unlock()
+	if k.sharedPage != nil {
+		_ = unix.Munmap(k.sharedPage)
+		k.sharedPage = nil
+	}
+	k.collection.Close()
+}

@@ -1,0 +1,56 @@
+package loader
+
+import (
+	"io/fs"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/gpumemtop/gpumemtop/events"
+	"github.com/gpumemtop/gpumemtop/internal/procs"
+	"github.com/gpumemtop/gpumemtop/internal/watch"
+)
+
+// judge marks a process that had a runtime mapped before the probes came, unless it
+// provably had not allocated through it.
+func (d *discoverer) judge(process watch.Process, runtime *runtimeFile, probedSince uint64) {
+	unused := false
+	switch {
+	case runtime.contents.Dispatcher:
+		unused = d.hasNoVendor(d.scanSince(probedSince)[process.PID])
+	case runtime.contents.Device != "":
+		unused = hasNotOpened(process.PID, runtime.contents.Device)
+	}
+	// The evidence is about this image only if the process still runs it.
+	if !unused || d.kernel.serialOf(uint32(process.HostPID)) != process.Serial {
+		d.notes.gap(process, events.GapLateAttach, "it loaded "+runtime.path+" before the probes were in place", true)
+	}
+}
+
+// hasNoVendor reports whether a process has yet to load any OpenCL implementation.
+func (d *discoverer) hasNoVendor(process *scannedProcess) bool {
+	return process != nil && !slices.ContainsFunc(process.files, func(mapped scannedFile) bool {
+		_, found, _ := d.runtimeOfScanned(process, mapped)
+		return found == nil || found.Vendor
+	})
+}
+
+// hasNotOpened reports whether a process is without a device that this machine has.
+func hasNotOpened(pid int, device string) bool {
+	if _, err := os.Stat(device); err != nil {
+		return false
+	}
+	opened := false
+	err := procs.ThroughLiveThread(pid, func(dir string) error {
+		descriptors, err := os.ReadDir(dir + "/fd")
+		if err == nil && len(descriptors) == 0 {
+			return fs.ErrNotExist
+		}
+		for _, descriptor := range descriptors {
+			target, _ := os.Readlink(dir + "/fd/" + descriptor.Name())
+			opened = opened || strings.HasPrefix(target, device)
+		}
+		return err
+	})
+	return err == nil && !opened
+}

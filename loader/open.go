@@ -1,0 +1,170 @@
+package loader
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"unsafe"
+
+	"github.com/cilium/ebpf"
+	"golang.org/x/sys/unix"
+
+	"github.com/gpumemtop/gpumemtop/internal/probes"
+	"github.com/gpumemtop/gpumemtop/internal/procs"
+)
+
+// inode names a file whatever its version.
+type inode struct {
+	device uint32
+	number uint64
+}
+
+func inodeOf(key probes.BpfFileKey) inode { return inode{key.Device, key.Inode} }
+
+// openFile is an open file, and what the kernel knows it as.
+type openFile struct {
+	*os.File
+	path string
+	// opened and real differ on an overlay. Probes bind to the real one.
+	opened, real probes.BpfFileKey
+	mount        uint64
+	modified     unix.StatxTimestamp
+	// ours says that it lies in our own tree, and not in a container's.
+	ours bool
+}
+
+// identify takes over a file, and closes it on failure.
+func (k *kernel) identify(file *os.File, path string) (_ *openFile, err error) {
+	defer func() {
+		if err != nil {
+			file.Close()
+		}
+	}()
+	var stat unix.Statx_t
+	if err := unix.Statx(int(file.Fd()), "", unix.AT_EMPTY_PATH, unix.STATX_MTIME|unix.STATX_MNT_ID, &stat); err != nil {
+		return nil, err
+	}
+	page, err := unix.Mmap(int(file.Fd()), 0, 1, unix.PROT_NONE, unix.MAP_PRIVATE)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = unix.Munmap(page) }()
+	k.identifying.Lock()
+	defer k.identifying.Unlock()
+	// The program gives up if another of our threads is changing the address space.
+	for try := 0; try < 1000 && k.sharedPage != nil; try++ {
+		result, err := k.IdentifyFile.Run(&ebpf.RunOptions{Context: [2]uint64{uint64(file.Fd()), uint64(uintptr(unsafe.Pointer(&page[0])))}})
+		if err != nil {
+			return nil, fmt.Errorf("identify the file: %w", err)
+		}
+		if result == 0 {
+			return &openFile{File: file, path: path, opened: k.shared.Opened, real: k.shared.Real, mount: stat.Mnt_id, modified: stat.Mtime}, nil
+		}
+		_ = unix.Nanosleep(&unix.Timespec{Nsec: 100_000}, nil)
+	}
+	return nil, errors.New("identify the file: our address space stays busy")
+}
+
+func (k *kernel) openInRoot(pid int, path string) (*openFile, error) {
+	file, err := procs.OpenInRoot(pid, path)
+	if err != nil {
+		return nil, err
+	}
+	return k.identify(file, path)
+}
+
+func (k *kernel) openOwn(path string) (*openFile, error) {
+	file, err := k.openInRoot(os.Getpid(), path)
+	if err == nil {
+		file.ours = true
+	}
+	return file, err
+}
+
+func (k *kernel) openMapped(pid int, start, end uint64) (*openFile, error) {
+	file, err := procs.OpenMapped(pid, start, end)
+	if err != nil {
+		return nil, err
+	}
+	path, _ := os.Readlink(descriptorPath(file))
+	return k.identify(file, path)
+}
+
+// openReported opens a file that a process has just mapped. The process may be gone,
+// and the path may lead elsewhere by now.
+func (k *kernel) openReported(pid int, path string, key probes.BpfFileKey) (*openFile, error) {
+	if filepath.IsAbs(path) {
+		// Our own tree first: that keeps no container's mount busy.
+		if file := wanted(key).from(k.openOwn(path)); file != nil {
+			return file, nil
+		}
+		if file := wanted(key).from(k.openInRoot(pid, path)); file != nil {
+			return file, nil
+		}
+	}
+	mappings, err := procs.Mappings(pid)
+	for _, mapping := range mappings {
+		if mapping.Executable && (mapping.Inode == key.Inode || strings.HasSuffix(mapping.Path, "/"+filepath.Base(path))) {
+			var file *openFile
+			if file, err = k.openMapped(pid, mapping.Start, mapping.End); err == nil {
+				if file = wanted(key).from(file, nil); file != nil {
+					return file, nil
+				}
+			}
+		}
+	}
+	if err == nil {
+		err = fs.ErrNotExist
+	}
+	return nil, err
+}
+
+// openScanned opens a file that a scan found mapped.
+func (k *kernel) openScanned(mapped scannedFile) (*openFile, error) {
+	file, err := k.openMapped(mapped.thread, mapped.start, mapped.end)
+	if file = wanted(mapped.key).from(file, err); file == nil {
+		return nil, errors.Join(fs.ErrNotExist, err)
+	}
+	return file, nil
+}
+
+// preferOwn swaps a file for the same one in our own tree, if a process that shares
+// our root, or has it mounted from there, finds it under the same path.
+func (k *kernel) preferOwn(file *openFile, pid int) *openFile {
+	own := wanted(file.real).from(k.openOwn(file.path))
+	if own == nil {
+		return file
+	}
+	// In a chroot, the path leads through the very mount that must stay free.
+	if own.mount == file.mount && !sharesOurRoot(pid) {
+		own.Close()
+		return file
+	}
+	file.Close()
+	return own
+}
+
+func sharesOurRoot(pid int) bool {
+	ours, ourErr := os.Stat("/")
+	theirs, theirErr := os.Stat("/proc/" + strconv.Itoa(pid) + "/root")
+	return ourErr == nil && theirErr == nil && os.SameFile(ours, theirs)
+}
+
+// wanted is the file that an attempt to open should yield.
+type wanted probes.BpfFileKey
+
+// from returns the file if it is the one wanted, and else closes it.
+func (w wanted) from(file *openFile, err error) *openFile {
+	if err != nil {
+		return nil
+	}
+	if want := inodeOf(probes.BpfFileKey(w)); inodeOf(file.opened) == want || inodeOf(file.real) == want {
+		return file
+	}
+	file.Close()
+	return nil
+}

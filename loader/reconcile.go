@@ -1,0 +1,127 @@
+package loader
+
+import (
+	"errors"
+	"io/fs"
+	"maps"
+	"os"
+	"slices"
+	"strconv"
+
+	"github.com/gpumemtop/gpumemtop/events"
+	"github.com/gpumemtop/gpumemtop/internal/watch"
+)
+
+// scanSince returns a scan that began no earlier than a time. If scanning fails it
+// is empty, and no figure is vouched for.
+func (d *discoverer) scanSince(time uint64) scan {
+	if d.lastScan == nil || d.lastScanAt < time {
+		_ = d.rescan()
+	}
+	return d.lastScan
+}
+
+func (d *discoverer) rescan() (err error) {
+	d.lastScanAt = now()
+	if d.lastScan, err = d.kernel.scan(); err != nil {
+		d.notes.gap(watch.Process{}, events.GapLateAttach, err.Error(), false)
+	}
+	return err
+}
+
+func (d *discoverer) reconcileIfDue() {
+	if d.rescanWanted.Swap(false) {
+		_ = d.reconcile()
+	}
+}
+
+// reconcile probes every runtime that a watched process has mapped, and judges the
+// processes that had one before its probes came.
+func (d *discoverer) reconcile() error {
+	// A process may map a file between a scan and the attachment that it leads to.
+	for range 3 {
+		if err := d.rescan(); err != nil {
+			return err
+		}
+		attachments := d.kernel.lastAttachment
+		d.eachRuntimeInUse(func(process watch.Process, runtime *runtimeFile) {
+			if _, err := d.cover(runtime, process.PID, false); err != nil {
+				d.unprobed(process, runtime.path, err)
+			}
+		})
+		if attachments == d.kernel.lastAttachment {
+			break
+		}
+	}
+	d.eachRuntimeInUse(func(process watch.Process, runtime *runtimeFile) {
+		if covering := runtime.attachments[d.scopeFor(runtime, process.PID)]; covering != nil && covering.unjudged {
+			d.judge(process, runtime, covering.since)
+			d.notes.judged(process.Serial)
+			d.glimpse(process)
+		}
+	})
+	for _, runtime := range d.runtimes {
+		for _, attached := range runtime.attachments {
+			attached.unjudged = false
+		}
+	}
+	return nil
+}
+
+// eachRuntimeInUse visits the runtimes of the watched processes in the last scan.
+func (d *discoverer) eachRuntimeInUse(visit func(watch.Process, *runtimeFile)) {
+	scanned := d.lastScan
+	for _, pid := range slices.Sorted(maps.Keys(scanned)) {
+		if !d.watches(pid) {
+			continue
+		}
+		ids := scanned[pid].ids
+		for _, mapped := range scanned[pid].files {
+			runtime, found, err := d.runtimeOfScanned(scanned[pid], mapped)
+			if !found.matters() {
+				continue
+			}
+			if process, ok := d.kernel.enlist(ids); ok && d.noteContents(process, found, runtime, err) {
+				visit(process, runtime)
+			}
+		}
+	}
+}
+
+func (d *discoverer) runtimeOfScanned(process *scannedProcess, mapped scannedFile) (*runtimeFile, *verdict, error) {
+	return d.runtimeFor(mapped.key, process.ids.Uid, func() (*openFile, error) {
+		file, err := d.kernel.openScanned(mapped)
+		if err != nil || len(d.examiner.judge(file).Sites) == 0 {
+			return file, err
+		}
+		return d.kernel.preferOwn(file, mapped.thread), nil
+	})
+}
+
+// enlistAll gives serials to those of some processes that are alive.
+func (d *discoverer) enlistAll(pids []int) map[int]watch.Process {
+	asked, found := now(), map[int]watch.Process{}
+	listed := map[int]watch.Process{}
+	for key, state := range d.kernel.listedProcesses() {
+		if key == uint64(state.Ids.HostPid) {
+			listed[int(state.Ids.LocalPid)] = processOf(state.Serial, state.Ids)
+		}
+	}
+	for _, pid := range pids {
+		if pid <= 0 || pid == os.Getpid() {
+			continue
+		}
+		process, ok := listed[pid]
+		if _, err := os.Stat("/proc/" + strconv.Itoa(pid) + "/exe"); !ok && !errors.Is(err, fs.ErrNotExist) {
+			if scanned := d.scanSince(asked)[pid]; scanned != nil {
+				process, ok = d.kernel.enlist(scanned.ids)
+			}
+		}
+		if ok {
+			d.voiceDoubts(process)
+			process.Bystander = !d.watches(pid)
+			found[pid] = process
+		}
+	}
+	return found
+}
