@@ -1,0 +1,84 @@
+package stacks_test
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/gpumemtop/gpumemtop/internal/report"
+	"github.com/gpumemtop/gpumemtop/internal/testrig"
+)
+
+var briefFrames = []string{"allocate@brief_allocate", "hidden@hidden", "vendor_call@vendor_call", "main@brief_main"}
+
+func withPID(pid int) func(report.Process) bool {
+	return func(p report.Process) bool { return p.PID == pid }
+}
+
+const splitDebugFile = `objcopy --only-keep-debug libvendor.so vendor.debug
+	objcopy --strip-all --add-gnu-debuglink=vendor.debug libvendor.so`
+
+func TestProcessThatExitsAtOnce(t *testing.T) {
+	dir := t.TempDir()
+	program := compile(t, dir+"/brief", "testdata/brief.c", compileVendor(t, dir))
+	shell(t, dir, splitDebugFile)
+	process, _ := trace(t, program)
+	checkWhole(t, siteOf(t, process, 2001, 1), briefFrames...)
+}
+
+// The program and its debug file exist only in its own mount namespace, which is gone with it.
+func TestAnotherMountNamespace(t *testing.T) {
+	dir, hidden := t.TempDir(), t.TempDir()
+	compile(t, dir+"/brief", "testdata/brief.c", "-L"+filepath.Dir(compileVendor(t, dir)), "-lvendor", "-Wl,-rpath,$ORIGIN")
+	shell(t, dir, splitDebugFile)
+	script := fmt.Sprintf("mount -t tmpfs none %[2]s; cp %[1]s/* %[2]s; exec %[2]s/brief wait", dir, hidden)
+	program := testrig.Start(t, exec.Command("unshare", "--mount", "sh", "-ec", script))
+	program.Await(t, "ready")
+	watcher := testrig.Watch(t)
+	program.Wait(t)
+	testrig.Eventually(t, "the observer to close the process's files", func() bool {
+		return !slices.ContainsFunc(openFiles(watcher.PID), func(path string) bool {
+			return strings.HasSuffix(path, "/libvendor.so") || strings.HasSuffix(path, "/vendor.debug")
+		})
+	})
+	site := siteOf(t, findProcess(t, watcher.Report(t), withPID(program.PID)), 2001, 1)
+	checkWhole(t, site, "allocate@brief_allocate", "...", "main@brief_main")
+	if module := value(site.Stack[0].Module); module != hidden+"/brief" {
+		t.Errorf("the module is %q", module)
+	}
+}
+
+func openFiles(pid int) (paths []string) {
+	links, _ := filepath.Glob(fmt.Sprintf("/proc/%d/fd/*", pid))
+	for _, link := range links {
+		path, _ := os.Readlink(link)
+		paths = append(paths, path)
+	}
+	return paths
+}
+
+func TestOverloadSparesAccountingAndLargeAllocations(t *testing.T) {
+	program := testrig.Start(t, exec.Command(compile(t, t.TempDir()+"/flood", "testdata/flood.c")))
+	program.Await(t, "ready")
+	watcher := testrig.Watch(t, "-p", strconv.Itoa(program.PID))
+	watcher.Signal(syscall.SIGSTOP)
+	fmt.Fprintln(program.Stdin)
+	program.Await(t, "done")
+	watcher.Signal(syscall.SIGCONT)
+
+	document := watcher.Report(t)
+	process := findProcess(t, document, withPID(program.PID))
+	if process.Memory.Allocations != 2001 || process.Memory.Frees != 2000 || document.LostEvents != 0 {
+		t.Errorf("memory is %+v, with %d events lost", process.Memory, document.LostEvents)
+	}
+	if without := value(process.WithoutStack); without.Allocations == 0 || without.Bytes != 64*without.Allocations {
+		t.Errorf("without a stack: %+v, want some of the small ones", without)
+	}
+	checkWhole(t, siteOf(t, process, 32<<20, 1), "large@large", "main@flood_main")
+}
