@@ -65,7 +65,7 @@ func assertRoundTrip(t *testing.T, stream []events.Event, flushEvery int) {
 }
 
 // fill sets every field, however deep, to a value that is not zero.
-func fill(t *testing.T, value reflect.Value, random *rand.Rand) {
+func fill(t testing.TB, value reflect.Value, random *rand.Rand) {
 	switch kind := value.Kind(); {
 	case value.Type() == reflect.TypeFor[time.Time]():
 		value.Set(reflect.ValueOf(time.Unix(random.Int64N(1<<32), random.Int64N(1e9)).UTC()))

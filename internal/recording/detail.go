@@ -86,6 +86,7 @@ func processFields(c *coder, d *events.Process) {
 	text(c, &d.User)
 	maybe(c, &d.Container, sized(containerFields))
 	flag(c, &d.Launched)
+	flag(c, &d.Bystander)
 }
 
 func containerFields(c *coder, d *events.Container) {

@@ -11,8 +11,10 @@ import (
 
 const (
 	flushInterval = 500 * time.Millisecond
-	// queuedEvents, at most, wait for a slow disk; after that the tracer does.
+	// queuedEvents, at most, wait for a slow disk; after that the tracer does, and
+	// if its patience runs out, the recording ends.
 	queuedEvents = 1 << 18
+	patience     = 5 * time.Second
 )
 
 // Books follow a stream and can sum it up, as a monitor does.
@@ -26,8 +28,6 @@ type RecorderOptions struct {
 	// Books must be new and the recorder's own. They see what the file does.
 	Books  Books
 	Redact bool
-	// Patience is how long a full queue may hold up the stream; 0 is five seconds.
-	Patience time.Duration
 }
 
 // Recorder writes a live stream to a file: off the tracer's goroutine, flushed
@@ -39,6 +39,7 @@ type Recorder struct {
 	mutex   sync.Mutex
 	queue   []events.Event
 	closing bool
+	whole   bool
 	wake    chan struct{} // the queue has work
 	taken   chan struct{} // the queue has room
 	done    chan struct{}
@@ -57,9 +58,6 @@ var errStalled = errors.New("the disk does not keep up with the events: record t
 
 // NewRecorder starts a recorder, which must be closed.
 func NewRecorder(out io.Writer, options RecorderOptions) *Recorder {
-	if options.Patience == 0 {
-		options.Patience = 5 * time.Second
-	}
 	r := &Recorder{out: out, options: options, wake: make(chan struct{}, 1), taken: make(chan struct{}, 1), done: make(chan struct{})}
 	var once sync.Once
 	r.finish = func(err error) {
@@ -85,7 +83,7 @@ func (r *Recorder) Apply(batch []events.Event) {
 		select {
 		case <-r.taken:
 		case <-r.done:
-		case <-time.After(r.options.Patience):
+		case <-time.After(patience):
 			r.finish(errStalled)
 		}
 	}
@@ -110,10 +108,10 @@ func (r *Recorder) enqueue(batch []events.Event) bool {
 // Failed is closed if recording stops before Close, which then says why.
 func (r *Recorder) Failed() <-chan struct{} { return r.done }
 
-// Close writes what is queued, and the end of the recording.
-func (r *Recorder) Close() (Summary, error) {
+// Close writes what is queued and, if the stream was whole, the mark that says so.
+func (r *Recorder) Close(whole bool) (Summary, error) {
 	r.mutex.Lock()
-	r.closing = true
+	r.closing, r.whole = true, whole
 	r.mutex.Unlock()
 	signal(r.wake)
 	if <-r.done; r.err != nil {
@@ -148,10 +146,17 @@ func (r *Recorder) work() error {
 			}
 		}
 	}
+	return r.end()
+}
+
+func (r *Recorder) end() error {
 	if r.writer == nil {
 		return nil
 	}
-	err := r.writer.Close()
+	err := r.writer.Flush()
+	if r.whole {
+		err = r.writer.Close()
+	}
 	r.summary.Bytes = uint64(r.writer.written)
 	return err
 }

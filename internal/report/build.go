@@ -67,7 +67,9 @@ func Build(s *snapshot.Snapshot, scope Scope) *Document {
 // its heap was asked for.
 func Listed(p *snapshot.Process) bool {
 	return p.Traced || p.Heap != nil || p.DriverBytes != nil || p.DriverByDevice != nil ||
-		slices.ContainsFunc(p.Gaps, func(gap events.Gap) bool { return gap.Kind == events.GapUnhookedAPI })
+		slices.ContainsFunc(p.Gaps, func(gap events.Gap) bool {
+			return gap.Kind == events.GapUnhookedAPI || gap.Kind == events.GapLateAttach
+		})
 }
 
 // certaintyOf is that of a sum over some of the processes.

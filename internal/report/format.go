@@ -26,11 +26,13 @@ type Format struct {
 	Heap     bool // it needs the command's heap to be traced
 	Timeline bool // it is better with a History
 	Write    func(io.Writer, Input) error
+	// WriteComparison is nil where the format has none.
+	WriteComparison func(*Comparison, io.Writer) error
 }
 
 var formats = []Format{
-	{Name: "text", Write: fromDocument((*Document).WriteText)},
-	{Name: "json", Write: fromDocument((*Document).WriteJSON)},
+	{Name: "text", Write: fromDocument((*Document).WriteText), WriteComparison: (*Comparison).WriteText},
+	{Name: "json", Write: fromDocument((*Document).WriteJSON), WriteComparison: (*Comparison).WriteJSON},
 	{Name: "csv", Write: fromDocument((*Document).WriteCSV)},
 	{Name: "heap-trace", Heap: true, Write: writeHeapTrace},
 	{Name: "pprof", Binary: true, Write: fromDocument((*Document).WritePprof)},

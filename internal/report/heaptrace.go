@@ -17,7 +17,7 @@ func HeapTrace(w io.Writer, s *snapshot.Snapshot) (doubts []string, err error) {
 		return nil, errors.New("--format heap-trace is about one process: use it with `run`, on a recording of a command, or choose one with -p")
 	}
 	cpu := figures(orZero(p.Heap))
-	if p.Heap == nil && (!s.Start.Heap || !p.Launched) {
+	if p.Heap == nil {
 		cpu = [3]string{unknown, unknown, unknown}
 		doubts = append(doubts, "the heap was not traced: for the CPU line, use `run` or `record --heap -- CMD`")
 	}

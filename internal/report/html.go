@@ -1,7 +1,6 @@
 package report
 
 import (
-	"cmp"
 	"crypto/sha256"
 	_ "embed" // the page's parts
 	"encoding/base64"
@@ -195,8 +194,10 @@ func siteView(p *Process, s *Site) entryView {
 func (d *Document) failureView(f Failure) entryView {
 	view := entryView{Amount: d.failureTitle(&f), Title: strings.TrimSpace(from(f.Origin, f.CallStack)), Frames: frameViews(f.Origin, f.CallStack)}
 	for _, h := range f.Holders {
-		view.Reasons = append(view.Reasons, fmt.Sprintf("%s (PID %d) then held %s on %s; the driver counted %s",
-			h.Name, h.PID, d.tracedBy(h), d.deviceTitle(cmp.Or(orZero(f.Device), "unknown")), optionalBytes(h.DriverBytes)))
+		view.Reasons = append(view.Reasons, fmt.Sprintf("%s (PID %d): traced %s, driver %s", h.Name, h.PID, d.tracedBy(h), optionalBytes(h.DriverBytes)))
+	}
+	if len(view.Reasons) > 0 {
+		view.Reasons = slices.Insert(view.Reasons, 0, d.holdersTitle(&f))
 	}
 	return view
 }

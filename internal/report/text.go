@@ -37,8 +37,12 @@ func (d *Document) WriteText(w io.Writer) error {
 	if len(processes) > 1 {
 		t.overview(processes)
 	}
-	for _, p := range processes {
+	for _, p := range first(processes, shownProcesses) {
 		t.process(p)
+	}
+	if len(processes) > shownProcesses {
+		t.WriteByte('\n')
+		t.rest(0, len(processes), shownProcesses, "process")
 	}
 	t.devices()
 	t.legend()

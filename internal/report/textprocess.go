@@ -15,11 +15,12 @@ import (
 
 // How much of each list a text report shows. JSON has all of it.
 const (
-	shownSites    = 5
-	shownFrames   = 4
-	shownReasons  = 3
-	shownFailures = 5
-	shownHolders  = 10
+	shownProcesses = 40
+	shownSites     = 5
+	shownFrames    = 4
+	shownReasons   = 3
+	shownFailures  = 5
+	shownHolders   = 10
 )
 
 func (t *textReport) process(p *Process) {
@@ -86,16 +87,16 @@ func (p part) cells(size func(uint64) string) []string {
 // parts leaves out each breakdown that would only repeat the process's total.
 func (d *Document) parts(p *Process) []part {
 	var parts []part
-	add := func(by map[string]Usage, label func(key string) string) {
+	add := func(by map[string]Usage, alwaysIfSeveral bool, label func(key string) string) {
 		for _, key := range slices.Sorted(maps.Keys(by)) {
-			if len(by) > 1 || !reflect.DeepEqual(by[key], orZero(p.Memory)) {
+			if (alwaysIfSeveral && len(by) > 1) || !reflect.DeepEqual(by[key], orZero(p.Memory)) {
 				parts = append(parts, part{label(key), by[key]})
 			}
 		}
 	}
-	add(p.ByAPI, func(api string) string { return "through " + api })
-	add(p.ByDevice, func(id string) string { return "on " + clipped(d.deviceTitle(id), 48) })
-	add(p.ByKind, func(kind string) string {
+	add(p.ByAPI, true, func(api string) string { return "through " + api })
+	add(p.ByDevice, true, func(id string) string { return "on " + clipped(d.deviceTitle(id), 48) })
+	add(p.ByKind, false, func(kind string) string {
 		if !isCounted(kind) {
 			return kind + " memory (apart from the total)"
 		}
@@ -176,8 +177,12 @@ func (t *textReport) failures(p *Process) {
 	t.rest(2, len(failures), shownFailures, "failure")
 }
 
+func (d *Document) holdersTitle(f *Failure) string {
+	return "held on " + d.deviceTitle(cmp.Or(orZero(f.Device), "unknown")) + " at " + d.moment(f.FirstAt) + ":"
+}
+
 func (t *textReport) holders(f *Failure) {
-	t.line(6, "on "+t.deviceTitle(cmp.Or(orZero(f.Device), "unknown"))+" at that instant:")
+	t.line(6, t.holdersTitle(f))
 	rows := [][]string{{"PID", "TRACED", "DRIVER", "NAME"}}
 	for _, h := range first(f.Holders, shownHolders) {
 		rows = append(rows, []string{fmt.Sprint(h.PID), t.tracedBy(h), optionalBytes(h.DriverBytes), clipped(h.Name, 40)})
@@ -242,23 +247,30 @@ func (t *textReport) sites(p *Process) {
 }
 
 func (s *Site) amount(c Certainty) string {
-	objects := fmt.Sprintf("%s%s of %s %s", c.mark(), grouped(s.Live), grouped(s.Created), s.Type)
-	if s.Usage.PeakBytes > 0 && s.Kind != events.KindDevice.String() {
-		objects += " (" + s.Kind + ")"
-	}
-	if s.Layered {
-		objects += " (counted again in the API below)"
+	var remarks []string
+	if s.Live > 0 && s.Created > s.Live {
+		remarks = append(remarks, "of "+grouped(s.Created)+" made")
 	}
 	if s.Released > 0 {
-		objects += ", " + grouped(s.Released) + " released but still held"
+		remarks = append(remarks, grouped(s.Released)+" released but still held")
+	}
+	if s.Usage.PeakBytes > 0 && s.Kind != events.KindDevice.String() && !s.onHeap() {
+		remarks = append(remarks, s.Kind+" memory")
+	}
+	if s.Layered {
+		remarks = append(remarks, "counted in the API below")
+	}
+	objects := s.Type
+	if len(remarks) > 0 {
+		objects += " (" + strings.Join(remarks, ", ") + ")"
 	}
 	switch {
 	case s.Usage.OutstandingBytes > 0:
-		return c.bytes(s.Usage.OutstandingBytes) + " in " + objects
+		return fmt.Sprintf("%s in %s %s", c.bytes(s.Usage.OutstandingBytes), grouped(s.Live), objects)
 	case s.Live > 0:
-		return objects
+		return fmt.Sprintf("%s%s %s", c.mark(), grouped(s.Live), objects)
 	}
-	return fmt.Sprintf("peak %s, %s in %s %s", c.bytes(s.Usage.PeakBytes), c.bytes(s.Usage.AllocatedBytes), grouped(s.Created), s.Type)
+	return fmt.Sprintf("peak %s, %s allocated in %s %s", c.bytes(s.Usage.PeakBytes), c.bytes(s.Usage.AllocatedBytes), grouped(s.Created), objects)
 }
 
 func (t *textReport) site(p *Process, s *Site) {

@@ -80,7 +80,7 @@ func percent(part, whole uint64) string {
 func lasting(d time.Duration) string {
 	switch {
 	case d >= time.Minute:
-		return d.Round(time.Second).String()
+		return strings.NewReplacer("h0m0s", "h", "m0s", "m").Replace(d.Round(time.Second).String())
 	case d >= time.Second:
 		return d.Round(10 * time.Millisecond).String()
 	}

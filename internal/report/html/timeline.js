@@ -102,7 +102,7 @@ class Timeline {
     const position = (event) => Math.max(MARGIN.left, Math.min(MARGIN.left + this.width(), event.clientX - canvas.getBoundingClientRect().left));
     canvas.onpointerdown = (event) => {
       this.dragStart = position(event);
-      if (event.isTrusted) canvas.setPointerCapture(event.pointerId);
+      canvas.setPointerCapture(event.pointerId);
     };
     canvas.onpointermove = (event) => { this.pointer = position(event); this.draw(); };
     canvas.onpointerleave = canvas.onpointercancel = () => { this.pointer = this.dragStart = null; this.draw(); };
