@@ -88,6 +88,7 @@ func (s schema) identity(n wire.Number, v *events.Process) {
 		if s.Reading() || v.Container != nil {
 			s.Message(9, func() { s.container(made(&v.Container)) })
 		}
+		wire.Bool(c, 10, &v.Bystander)
 	})
 }
 

@@ -73,6 +73,9 @@ func (b *books) addProcess(id events.ProcessID) *process {
 	return p
 }
 
+// listed is false for a process that matters only as a holder of some device.
+func (p *process) listed() bool { return p.traced || !p.identity.Bystander }
+
 // share returns the process's account on a device, or nil if it has none.
 func (p *process) share(device events.DeviceID) *usage {
 	for i := range p.byDevice {
@@ -120,7 +123,11 @@ func (b *books) forgetOldest() bool {
 	gone := slices.DeleteFunc(slices.Clone(b.processes), func(p *process) bool { return !p.exited })
 	slices.SortStableFunc(gone, func(p, q *process) int { return cmp.Compare(p.exitedAt, q.exitedAt) })
 	gone = gone[:1+len(gone)/16]
-	b.forgotten += uint64(len(gone))
+	for _, p := range gone {
+		if p.listed() {
+			b.forgotten++
+		}
+	}
 	b.forget(gone)
 	return true
 }

@@ -27,7 +27,7 @@ func (b *books) Snapshot(query snapshot.Query) *snapshot.Snapshot {
 	}
 	types := b.namedTypes()
 	for _, p := range b.processes {
-		if p.exited && query.LiveOnly {
+		if p.exited && query.LiveOnly || !p.listed() {
 			continue
 		}
 		view.Processes = append(view.Processes, snapshot.Process{})

@@ -58,7 +58,11 @@ func (b *books) nameStack(owner events.ProcessID, stack *events.Stack) {
 // stack returns the names of a stack, or none if they have yet to arrive.
 func (b *books) stack(id events.StackID) events.Stack {
 	if known, found := b.stacks.byID[id]; found {
-		return *known.stack
+		stack := *known.stack
+		if len(stack.Frames) == 0 {
+			stack.Frames = nil // as it would be after a checkpoint
+		}
+		return stack
 	}
 	if id != 0 && b.stacks.refused > 0 {
 		return events.Stack{ID: id, Truncated: true, Note: "too many call stacks: the names of the newest were left out"}

@@ -39,7 +39,7 @@ type object struct {
 	children   uint32 // live ones
 	pins       uint32 // children in any state, and releases that may be undone
 	parent     slot
-	// next and previous link the objects of one owner; next also links vacant slots.
+	// next and previous join the objects of one owner in a ring; next also links vacant slots.
 	next, previous slot
 	site           uint32
 	history        uint32
@@ -62,7 +62,7 @@ type store struct {
 	vacancy   slot
 	count     int
 	byHandle  index.Table     // live and freed objects
-	byOwner   map[uint64]slot // the first of each list
+	byOwner   map[uint64]slot // the oldest in each ring
 	histories []history       // an object's history is an index plus 1
 	spare     []uint32        // histories that are not in use
 }
@@ -117,21 +117,18 @@ func (s *store) link(i slot, o *object) {
 	}
 }
 
-// joinOwner puts an object second in its list, which spares a write to the map.
+// joinOwner keeps each ring in order of age, which a checkpoint preserves.
 func (s *store) joinOwner(i slot, o *object) {
 	first := s.byOwner[o.owner]
 	if first == 0 {
 		if s.byOwner == nil {
 			s.byOwner = map[uint64]slot{}
 		}
-		s.byOwner[o.owner] = i
+		s.byOwner[o.owner], o.previous, o.next = i, i, i
 		return
 	}
-	o.previous, o.next = first, s.at(first).next
-	s.at(first).next = i
-	if o.next != 0 {
-		s.at(o.next).previous = i
-	}
+	o.previous, o.next = s.at(first).previous, first
+	s.at(o.previous).next, s.at(first).previous = i, i
 }
 
 // bury makes a freed object gone.
@@ -141,16 +138,12 @@ func (s *store) bury(i slot, o *object) {
 	if o.owner == 0 {
 		return
 	}
-	if o.next != 0 {
-		s.at(o.next).previous = o.previous
-	}
-	switch {
-	case o.previous != 0:
-		s.at(o.previous).next = o.next
-	case o.next != 0:
-		s.byOwner[o.owner] = o.next
-	default:
+	previous := s.at(o.previous)
+	previous.next, s.at(o.next).previous = o.next, o.previous
+	if o.next == i {
 		delete(s.byOwner, o.owner)
+	} else if previous.serial > o.serial {
+		s.byOwner[o.owner] = o.next
 	}
 }
 

@@ -5,6 +5,7 @@ package findings
 import (
 	"cmp"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/gpumemtop/gpumemtop/events"
@@ -79,7 +80,7 @@ func newSubject(view *snapshot.Snapshot, p *snapshot.Process) *subject {
 		for j := range site.HeldBy {
 			site.HeldBy[j].Origin = Origin(site.HeldBy[j].Stack)
 		}
-		if site.Kind == events.KindHeap || hasLayers && repeatsUpperLayer(site) {
+		if !mayLeak(site) || hasLayers && repeatsUpperLayer(site) {
 			continue
 		}
 		key := keyOf(site)
@@ -92,6 +93,12 @@ func newSubject(view *snapshot.Snapshot, p *snapshot.Process) *subject {
 	slices.SortStableFunc(s.groups, func(a, b *group) int { return cmp.Compare(b.weight(), a.weight()) })
 	return s
 }
+
+// mayLeak is false for the heap, which stands apart, and for mappings: they are
+// the usual way to hold storage, whose own site speaks for them.
+func mayLeak(site *snapshot.Site) bool { return site.Kind != events.KindHeap && !isMapping(site.Type) }
+
+func isMapping(objectType string) bool { return strings.HasSuffix(objectType, "_mapping") }
 
 // repeatsUpperLayer reports whether a site is AMD's OpenCL backing its buffers,
 // whose own sites say more.

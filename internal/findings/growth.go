@@ -6,7 +6,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/gpumemtop/gpumemtop/events"
 	"github.com/gpumemtop/gpumemtop/internal/snapshot"
 )
 
@@ -30,7 +29,7 @@ func (g *growth) plus(other *growth) *growth {
 
 // Grows reports whether a site of a process has grown steadily to the end.
 func Grows(view *snapshot.Snapshot, p *snapshot.Process, site *snapshot.Site) bool {
-	return site.Kind != events.KindHeap && (&subject{Process: p, view: view}).growthOf(site) != nil
+	return mayLeak(site) && (&subject{Process: p, view: view}).growthOf(site) != nil
 }
 
 func (s *subject) usable(at time.Duration) bool {

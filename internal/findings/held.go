@@ -55,7 +55,7 @@ func (s *subject) heldBy() (findings []snapshot.Finding) {
 
 func (g *group) mainHold() (site *snapshot.Site, hold *snapshot.HeldBy) {
 	for _, candidate := range g.sites {
-		if len(candidate.HeldBy) > 0 && (hold == nil || candidate.HeldBy[0].Count > hold.Count) {
+		if len(candidate.HeldBy) > 0 && !isMapping(candidate.HeldBy[0].Child) && (hold == nil || candidate.HeldBy[0].Count > hold.Count) {
 			site, hold = candidate, &candidate.HeldBy[0]
 		}
 	}

@@ -32,7 +32,10 @@ var (
 		"runtime.", "_cgo", "crosscall", "github.com/jgillich/go-opencl/",
 		"core::", "alloc::", "ocl::", "ocl_core::", "opencl3::", "cl3::", "cudarc::", "cust::",
 	}
-	plumbingFiles = []string{"/include/c++/", "/CL/cl.hpp", "/CL/cl2.hpp", "/CL/opencl.hpp", "/include/hip/", "/cuda_runtime.h", "/rustc/", "_cgo_gotypes.go", ".cgo2.c", "cgo-gcc-prolog"}
+	plumbingFiles = []string{
+		"/include/c++/", "/CL/cl.hpp", "/CL/cl2.hpp", "/CL/opencl.hpp", "/include/hip/", "/cuda_runtime.h", "/rustc/", "_cgo_gotypes.go", ".cgo2.c", "cgo-gcc-prolog",
+		"internal/workload/cl/", "internal/workload/book/", "internal/workload/run.go", // the generator's own binding
+	}
 
 	// frameworks are named by prefixes of their libraries and packages.
 	frameworks = []string{
@@ -144,12 +147,12 @@ func isPlumbing(f *events.Frame, name string) bool {
 		hasAnyPrefix(name, plumbingFunctions) || strings.Contains(f.Function, "._Cfunc_") || containsAny(f.File, plumbingFiles)
 }
 
-// insideStaticRuntime reports whether a nameless frame was called, within its own
-// module, by the CUDA runtime: that keeps symbols only for its entry points.
-func insideStaticRuntime(frames []events.Frame) bool {
+// linkedPlumbing reports whether a nameless frame was called, within its own module,
+// by the static CUDA runtime or by cgo. Their inner functions often have no symbols.
+func linkedPlumbing(frames []events.Frame) bool {
 	for i := range frames {
 		if f := &frames[i]; f.Function != "" || f.Module != frames[0].Module {
-			return i > 0 && f.Module == frames[0].Module && isRuntimeEntry(f)
+			return i > 0 && f.Module == frames[0].Module && (isRuntimeEntry(f) || strings.Contains(f.Function, "cgocall") || strings.Contains(f.Function, "._Cfunc_"))
 		}
 	}
 	return false
@@ -170,7 +173,7 @@ func blameOf(stack events.Stack) blame {
 	for i := range stack.Frames {
 		f := &stack.Frames[i]
 		layer, library := classify(f)
-		if layer == own && insideStaticRuntime(stack.Frames[i:min(i+64, len(stack.Frames))]) {
+		if layer == own && linkedPlumbing(stack.Frames[i:min(i+64, len(stack.Frames))]) {
 			continue
 		}
 		if result.library == "" {
