@@ -3,7 +3,7 @@ module github.com/gpumemtop/gpumemtop
 go 1.26.8
 
 require (
-	github.com/NVIDIA/go-nvml v0.13.5-0 // indirect
+	github.com/NVIDIA/go-nvml v0.12.9-0 // indirect
 	github.com/beorn7/perks v1.0.1 // indirect
 	github.com/cespare/xxhash/v2 v2.3.0 // indirect
 	github.com/chzyer/readline v1.5.1 // indirect
