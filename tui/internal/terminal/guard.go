@@ -1,12 +1,12 @@
 package terminal
 
 import (
+	"fmt"
 	"os"
 	"os/exec"
 	"runtime/debug"
 
 	"golang.org/x/sys/unix"
-	"golang.org/x/term"
 )
 
 const dismissal = "gpumemtop: the terminal is restored"
@@ -24,10 +24,21 @@ while IFS= read -r line; do
 	case $line in panic:* | 'fatal error:'* | SIG*:*) break ;; esac
 done
 printf '\033[?1000l\033[?1006l\033[<u\033[>4;0m\033[m\033[?7h\033[?25h\033[?1l\033>\033[?1049l'
-stty sane <&1
+stty "$2" <&1 2>&- || stty sane <&1
 printf %s "$held"
 exec cat
 `
+
+// sttyForm writes modes as `stty -g` does.
+func sttyForm(modes *unix.Termios) string {
+	var controls [32]uint8
+	copy(controls[:], modes.Cc[:])
+	form := fmt.Sprintf("%x:%x:%x:%x", modes.Iflag, modes.Oflag, modes.Cflag, modes.Lflag)
+	for _, control := range controls {
+		form += fmt.Sprintf(":%x", control)
+	}
+	return form
+}
 
 // postGuard covers what no deferred call can: a panic on another package's
 // goroutine, a fault in a driver's library, SIGKILL. It hands standard error to a
@@ -35,7 +46,8 @@ exec cat
 // standard error is not the terminal, there is no guard.
 func postGuard() (dismiss func()) {
 	dismiss = func() {}
-	if !term.IsTerminal(unix.Stderr) {
+	modes, err := unix.IoctlGetTermios(unix.Stderr, unix.TCGETS)
+	if err != nil {
 		return dismiss
 	}
 	reader, writer, err := os.Pipe()
@@ -43,7 +55,7 @@ func postGuard() (dismiss func()) {
 		return dismiss
 	}
 	defer reader.Close()
-	guard := exec.Command("/bin/sh", "-c", guardScript, "gpumemtop-guard", dismissal)
+	guard := exec.Command("/bin/sh", "-c", guardScript, "gpumemtop-guard", dismissal, sttyForm(modes))
 	guard.Stdin, guard.Stdout, guard.Env = reader, os.Stderr, []string{"PATH=/usr/bin:/bin"}
 	stderr, err := unix.FcntlInt(uintptr(unix.Stderr), unix.F_DUPFD_CLOEXEC, 0)
 	if err != nil || guard.Start() != nil {

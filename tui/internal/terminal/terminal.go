@@ -16,11 +16,12 @@ func Open() (screen tcell.Screen, restore func(), err error) {
 	if screen, err = tcell.NewScreen(); err != nil {
 		return nil, nil, explain(err)
 	}
+	dismiss := postGuard()
 	if err := screen.Init(); err != nil {
+		dismiss()
 		return nil, nil, explain(err)
 	}
 	screen.EnableMouse(tcell.MouseButtonEvents)
-	dismiss := postGuard()
 	return screen, func() {
 		screen.Fini()
 		dismiss()
