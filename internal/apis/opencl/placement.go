@@ -113,7 +113,8 @@ func (t *topology) identify(vendor uint16, d device) events.DeviceID {
 		func(h apis.Hardware) bool { return d.pci != "" && h.PCI == d.pci },
 		func(h apis.Hardware) bool { return d.pci == "" && d.bus != "" && strings.Contains(h.PCI, d.bus) },
 		func(h apis.Hardware) bool { return d.pci == "" && d.name != "" && h.Name == d.name },
-		func(apis.Hardware) bool { return d.pci == "" && vendor != 0 },
+		// A vendor's sole device needs no evidence. A partition has no address to rule it out.
+		func(h apis.Hardware) bool { return vendor != 0 && (d.pci == "" || h.PCI == "") },
 	} {
 		found := slices.DeleteFunc(slices.Clone(candidates), func(h apis.Hardware) bool { return !matches(h) })
 		if len(found) == 1 {
