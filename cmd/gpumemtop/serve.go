@@ -82,6 +82,6 @@ func (f *serveFlags) run(cmd *cobra.Command, _ []string) error {
 	if err != nil {
 		return err
 	}
-	fmt.Fprintf(os.Stderr, "gpumemtop: metrics at %s\ngpumemtop: tracing\n", server.Address())
+	fmt.Fprintln(os.Stderr, "gpumemtop: tracing")
 	return server.Run(ctx, source)
 }

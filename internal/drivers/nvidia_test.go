@@ -5,6 +5,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -23,7 +24,7 @@ func withDouble(t *testing.T, flags ...string) (library string) {
 	library = filepath.Join(dir, nvmlLibrary)
 	compile := exec.Command("gcc", append(flags, "-Wall", "-Werror", "-shared", "-fPIC", "-o", library, "testdata/nvml.c")...)
 	test := exec.Command(os.Args[0], "-test.run=^"+t.Name()+"$", "-test.timeout=2m")
-	test.Env = append(os.Environ(), "NVML_DOUBLE="+library, "NVML_DOUBLE_HANG="+dir+"/hang")
+	test.Env = append(os.Environ(), "NVML_DOUBLE="+library, "NVML_DOUBLE_HANG="+dir+"/hang", "NVML_DOUBLE_PID="+strconv.Itoa(os.Getpid()))
 	for _, cmd := range []*exec.Cmd{compile, test} {
 		if output, err := cmd.CombinedOutput(); err != nil {
 			t.Fatalf("%v\n%s", err, output)
@@ -46,12 +47,14 @@ func nvidiaMachine(t *testing.T) string {
 	return root
 }
 
+var livingPID = os.Getenv("NVML_DOUBLE_PID")
+
 var doubleSample = []string{
 	`pci:0000:17:00.0 "Double H100" 1700M of 81559M`,
 	`uuid:MIG-aaaa "Double A100 MIG 1g.5gb" 212M of 4864M`,
 	`uuid:MIG-bbbb "Double A100 MIG 1c.2g.10gb" ? of 9856M`,
 	`uuid:MIG-cccc "Double A100 MIG 1c.2g.10gb" ? of 9856M`,
-	"1 holds 1024M on pci:0000:17:00.0",
+	livingPID + " holds 1024M on pci:0000:17:00.0",
 	"5000001 holds 518M on pci:0000:17:00.0",
 	"5000002 holds ? on pci:0000:17:00.0",
 	"5000003 holds 40M on pci:0000:17:00.0",
@@ -79,7 +82,7 @@ func TestOldNVML(t *testing.T) {
 		expect(t, newNVIDIA(t.TempDir(), library).poll(),
 			`pci:0000:17:00.0 "Double H100" 2180M of 81559M`,
 			`pci:0000:ca:00.0 "Double A100" ? of 40960M`,
-			"1 holds 1024M on pci:0000:17:00.0",
+			livingPID+" holds 1024M on pci:0000:17:00.0",
 			"5000001 holds 518M on pci:0000:17:00.0",
 			"5000002 holds ? on pci:0000:17:00.0")
 	}
@@ -140,6 +143,6 @@ func TestHungNVML(t *testing.T) {
 	hang(t)
 	await(`pci:0000:17:00.0 "Double H100" ? of 81559M`,
 		`uuid:MIG-aaaa "Double A100 MIG 1g.5gb" ? of 4864M`, doubleSample[2], doubleSample[3],
-		"1 holds ? on pci:0000:17:00.0")
+		livingPID+" holds ? on pci:0000:17:00.0")
 	poller.Close()
 }

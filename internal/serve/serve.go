@@ -93,9 +93,6 @@ func (s *Server) open() (err error) {
 	return nil
 }
 
-// Address is where metrics are served.
-func (s *Server) Address() net.Addr { return s.scrapes.Addr() }
-
 // Apply is the tracer's stream.Sink.
 func (s *Server) Apply(batch []events.Event) {
 	s.hub.Apply(batch)

@@ -1,5 +1,6 @@
 // A double of libnvidia-ml: one whole GPU, and one in three partitions of which two
 // share their memory. Queries hang while the file $NVML_DOUBLE_HANG exists.
+// $NVML_DOUBLE_PID holds 1 GiB.
 // -DOLD leaves out what drivers before release 450 lack.
 #include <stdint.h>
 #include <stdio.h>
@@ -103,6 +104,12 @@ int nvmlDeviceGetMemoryInfo(struct device *device, struct memory *memory)
 	return SUCCESS;
 }
 
+// The other PIDs here are above 2^22, so that no process has them.
+static unsigned living_pid(void)
+{
+	return atoi(getenv("NVML_DOUBLE_PID"));
+}
+
 static int list(const struct process *from, unsigned length, unsigned *count, struct process *to)
 {
 	unsigned room = *count;
@@ -119,10 +126,9 @@ static int list(const struct process *from, unsigned length, unsigned *count, st
 #define nvmlDeviceGetComputeRunningProcesses_v3 nvmlDeviceGetComputeRunningProcesses
 #endif
 
-// No process can have a PID above 2^22, and PID 1 is always alive.
 int nvmlDeviceGetComputeRunningProcesses_v3(struct device *device, unsigned *count, struct process *to)
 {
-	static const struct process whole[] = { { 1, 1024 * MIB }, { 5000001, 518 * MIB }, { 5000002, UINT64_MAX } };
+	const struct process whole[] = { { living_pid(), 1024 * MIB }, { 5000001, 518 * MIB }, { 5000002, UINT64_MAX } };
 	static const struct process partition[] = { { 5000004, 200 * MIB } };
 
 	if (device == &gpus[0])
@@ -135,7 +141,7 @@ int nvmlDeviceGetComputeRunningProcesses_v3(struct device *device, unsigned *cou
 #ifndef OLD
 int nvmlDeviceGetGraphicsRunningProcesses_v3(struct device *device, unsigned *count, struct process *to)
 {
-	static const struct process whole[] = { { 1, 1024 * MIB }, { 5000003, 40 * MIB } };
+	const struct process whole[] = { { living_pid(), 1024 * MIB }, { 5000003, 40 * MIB } };
 
 	return device == &gpus[0] ? list(whole, COUNT(whole), count, to) : NOT_SUPPORTED;
 }

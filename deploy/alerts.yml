@@ -1,0 +1,47 @@
+groups:
+  - name: gpumemtop
+    rules:
+      # The floor has risen in each of three half hours. A warm-up, a single step and a
+      # sawtooth all fail that, and lost events are never taken for a leak.
+      - alert: GPUMemoryGrowing
+        expr: |
+          min_over_time(gpumemtop_process_outstanding_bytes[30m])
+            - min_over_time(gpumemtop_process_outstanding_bytes[30m] offset 30m) > 64 * 2^20
+          and
+          min_over_time(gpumemtop_process_outstanding_bytes[30m] offset 30m)
+            - min_over_time(gpumemtop_process_outstanding_bytes[30m] offset 1h) > 64 * 2^20
+          and
+          min_over_time(gpumemtop_process_outstanding_bytes[30m] offset 1h)
+            - min_over_time(gpumemtop_process_outstanding_bytes[30m] offset 90m) > 64 * 2^20
+          and
+          gpumemtop_process_complete == 1
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.process }} ({{ $labels.pid }}) on {{ $labels.instance }} keeps growing, by {{ $value | humanize1024 }}B in half an hour"
+          description: "Find the line with: sudo gpumemtop --connect -p {{ $labels.pid }}"
+
+      - alert: GPUOutOfMemory
+        expr: increase(gpumemtop_failures_total{reason="out_of_memory"}[10m]) > 0
+        labels:
+          severity: warning
+        annotations:
+          summary: "A GPU allocation ran out of memory on {{ $labels.instance }}"
+          description: "Open the newest dump in /var/lib/gpumemtop with: sudo gpumemtop report FILE"
+
+      - alert: GPUMemoryTraceLosingEvents
+        expr: increase(gpumemtop_lost_events_total[10m]) > 0
+        labels:
+          severity: warning
+        annotations:
+          summary: "gpumemtop on {{ $labels.instance }} lost events, so some figures are not exact"
+          description: "Raise --buffer. gpumemtop_process_complete is 0 for the processes affected."
+
+      - alert: GPUMemoryDumpFailed
+        expr: increase(gpumemtop_dumps_total{result="failed"}[1h]) > 0
+        labels:
+          severity: info
+        annotations:
+          summary: "gpumemtop on {{ $labels.instance }} could not save a dump"
+          description: "Its log says why: journalctl -u gpumemtop"

@@ -1,0 +1,25 @@
+name: gpumemtop
+arch: amd64
+version: ${VERSION}
+section: admin
+priority: optional
+maintainer: The gpumemtop project
+homepage: https://github.com/gpumemtop/gpumemtop
+license: Apache-2.0
+description: |
+  shows who holds GPU memory, which line asked for it and why it is still there
+  Traces CUDA, HIP, HSA and OpenCL allocations with eBPF, with no change to the
+  programs watched. The service is installed but not enabled.
+depends:
+  - libc6 (>= ${GLIBC})
+# Only the workload, verify, replay and demo commands need OpenCL.
+suggests:
+  - ocl-icd-libopencl1 | libopencl1
+  - pocl-opencl-icd | opencl-icd
+contents:
+  - src: dist/deb/usr
+    dst: /usr
+    type: tree
+scripts:
+  postinstall: packaging/postinst
+  preremove: packaging/prerm

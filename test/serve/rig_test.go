@@ -1,0 +1,168 @@
+// Package serve_test runs `gpumemtop serve` with the real probes.
+package serve_test
+
+import (
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/gpumemtop/gpumemtop/internal/report"
+	"github.com/gpumemtop/gpumemtop/internal/testrig"
+)
+
+func TestMain(m *testing.M) { testrig.Main(m) }
+
+// uid is that of an ordinary user who has no name, and whom no other test uses.
+var uid = 2000000000 + os.Getpid()
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func deployed(name string) string { return filepath.Join(testrig.Root(), "deploy", name) }
+
+func read(t *testing.T, path string) string {
+	t.Helper()
+	data, err := os.ReadFile(path)
+	must(t, err)
+	return string(data)
+}
+
+func asUser(cmd *exec.Cmd) *exec.Cmd {
+	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: uint32(uid), Gid: uint32(uid)}}
+	cmd.Dir = "/"
+	return cmd
+}
+
+func freeAddress(t *testing.T) string {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	must(t, err)
+	defer listener.Close()
+	return listener.Addr().String()
+}
+
+type server struct {
+	*testrig.Process
+	address, socket, dumps string
+}
+
+// startServer gives the server only the capabilities that the systemd unit does. Its
+// socket and dumps are in a folder that anyone may enter.
+func startServer(t *testing.T, env []string, flags ...string) *server {
+	t.Helper()
+	dir := testrig.PublicDir(t)
+	s := &server{address: freeAddress(t), socket: dir + "/socket", dumps: dir}
+	granted := regexp.MustCompile(`(?m)^CapabilityBoundingSet=(.*)`).FindStringSubmatch(read(t, deployed("gpumemtop.service")))[1]
+	capabilities := "-all," + strings.NewReplacer("cap_", "+", " ", ",").Replace(strings.ToLower(granted))
+	cmd := exec.Command("setpriv", "--no-new-privs", "--inh-caps=-all", "--bounding-set="+capabilities,
+		testrig.Binary(t), "serve", "--listen", s.address, "--socket", s.socket, "--dump-dir", s.dumps)
+	cmd.Args, cmd.Env = append(cmd.Args, flags...), append(os.Environ(), env...)
+	s.Process = testrig.Start(t, cmd)
+	s.Await(t, "gpumemtop: tracing")
+	return s
+}
+
+func (s *server) viewer(t *testing.T, command string, flags ...string) *exec.Cmd {
+	return testrig.Command(t, append([]string{command, "--connect", "--socket", s.socket}, flags...)...)
+}
+
+func (s *server) report(t *testing.T, flags ...string) *report.Document {
+	t.Helper()
+	return testrig.Parse(t, testrig.Must(t, s.viewer(t, "report", append(flags, "-d", "1ms", "--format", "json")...)))
+}
+
+func get(t *testing.T, client *http.Client, url string) (status int, body string) {
+	t.Helper()
+	response, err := client.Get(url)
+	must(t, err)
+	defer response.Body.Close()
+	data, err := io.ReadAll(response.Body)
+	must(t, err)
+	return response.StatusCode, string(data)
+}
+
+func (s *server) metrics(t *testing.T) string {
+	t.Helper()
+	_, page := get(t, http.DefaultClient, "http://"+s.address+"/metrics")
+	return page
+}
+
+func holderProgram(t *testing.T) string {
+	path := filepath.Join(testrig.SharedDir(t), "holder")
+	if _, err := os.Stat(path); err != nil {
+		testrig.Compile(t, path, "testdata/holder.c", "-lOpenCL")
+	}
+	return path
+}
+
+type holder struct {
+	*testrig.Process
+	orders int
+}
+
+// startHolder runs testdata/holder.c as the ordinary user, on a copy of the OpenCL
+// loader that only that user can read, and waits until the server has probed it.
+func startHolder(t *testing.T, s *server) *holder {
+	t.Helper()
+	home := testrig.PublicDir(t)
+	library := filepath.Join(home, "libOpenCL.so.1")
+	system := strings.TrimSpace(testrig.Must(t, exec.Command("gcc", "-print-file-name=libOpenCL.so.1")))
+	must(t, os.WriteFile(library, []byte(read(t, system)), 0o600))
+	for _, path := range []string{library, home} {
+		must(t, os.Chown(path, uid, uid))
+		must(t, os.Chmod(path, 0o700))
+	}
+	cmd := asUser(exec.Command(holderProgram(t), "--token=secret"))
+	cmd.Env = []string{"LD_LIBRARY_PATH=" + home, "POCL_CACHE_DIR=" + home}
+	h := &holder{Process: testrig.Start(t, cmd)}
+	h.Await(t, "ready")
+	testrig.Eventually(t, "probes on "+library, func() bool { return slices.Contains(s.report(t).Libraries, library) })
+	return h
+}
+
+func (h *holder) do(t *testing.T, orders ...string) {
+	t.Helper()
+	_, err := fmt.Fprintln(h.Stdin, strings.Join(orders, "\n"))
+	must(t, err)
+	h.orders += len(orders)
+	h.Await(t, fmt.Sprintf("done %d\n", h.orders))
+}
+
+func (h *holder) pid() string { return strconv.Itoa(h.PID) }
+
+// in returns the holder's entry, or nil.
+func (h *holder) in(document *report.Document) *report.Process {
+	for i := range document.Processes {
+		if process := &document.Processes[i]; process.PID == h.PID && process.Memory != nil {
+			return process
+		}
+	}
+	return nil
+}
+
+func (h *holder) expect(t *testing.T, document *report.Document, outstanding, peak uint64) {
+	t.Helper()
+	process := h.in(document)
+	if process == nil {
+		t.Fatalf("process %d is not in the report", h.PID)
+	}
+	if got := process.Memory; got.OutstandingBytes != outstanding || got.PeakBytes != peak || !process.Complete {
+		t.Errorf("got %+v with gaps %v, want %d outstanding and a peak of %d", got, process.Gaps, outstanding, peak)
+	}
+	if len(process.Sites) == 0 || !slices.ContainsFunc(process.Sites[0].Stack, func(f report.Frame) bool { return f.Function != nil && *f.Function == "main" }) {
+		t.Errorf("the largest site does not lead to main: %+v", process.Sites)
+	}
+}
