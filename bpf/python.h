@@ -12,6 +12,7 @@
 #define GLIBC_INLINE_KEYS 32
 
 #define PYTHON_FRAME_BYTES 104
+#define PYTHON_CODE_BYTES 160
 #define PYTHON_FIRST_SHIM_OWNER 3 // such frames mark an entry from C, and lie on the C stack
 #define PYTHON_MAX_LINE_TABLE (32 * STACK_TEXT_BYTES)
 #define PYTHON_C_STACK_REACH (8 << 20)
@@ -152,7 +153,7 @@ static __always_inline __u64 python_mix_file_name(struct stack_thread *t, __u64 
 // Puts a code object's identity in t->cursor: unlike its address, that is not reused.
 __noinline int python_identify_code(struct stack_thread *t, __u64 code)
 {
-	if (!t || bpf_probe_read_user(t->object, PYTHON_OBJECT_BYTES, (void *)code))
+	if (!t || bpf_probe_read_user(t->object, PYTHON_CODE_BYTES, (void *)code))
 		return false;
 
 	__u32 first_line = python_field(t, __u32, code_first_line);

@@ -7,7 +7,7 @@
 #define STACK_BLOCK 256		  // the unit in which a stack is sent
 #define STACK_BLOCKS_REMEMBERED 256
 #define STACK_MAX_PAGES 32	  // 128 KiB of stack
-#define STACK_MAX_MANAGED 512	  // Python or Go frames
+#define STACK_MAX_MANAGED 1024	  // Python or Go frames
 #define STACK_NODE_SLOTS 52	  // so that a map element stays within 512 bytes
 #define STACK_RING_BYTES (4 << 20)
 #define STACK_EPOCHS 4096
@@ -188,7 +188,7 @@ struct {
 	__type(value, struct stack_sent_codes);
 } stack_codes SEC(".maps");
 
-#define PYTHON_OBJECT_BYTES 160 // covers the fields that we read of any object
+#define PYTHON_OBJECT_BYTES 176 // the furthest field that we read of any object
 #define PYTHON_RECENT_CODES 16
 
 // The state of every loop lives here and not on the BPF stack: the verifier does not

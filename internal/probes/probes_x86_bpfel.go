@@ -391,7 +391,7 @@ type BpfStackThread struct {
 		Address  uint64
 		Identity uint64
 	}
-	Object      [168]uint8
+	Object      [184]uint8
 	BlockHashes [256]uint64
 	Window      struct {
 		_     structs.HostLayout

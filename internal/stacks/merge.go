@@ -12,7 +12,7 @@ import (
 	"github.com/gpumemtop/gpumemtop/internal/stacks/kernel"
 )
 
-var errManagedCut = errors.New("the stack has more than 512 Python or Go frames, or one could not be read")
+var errManagedCut = errors.New("the stack has too many Python or Go frames, or one could not be read")
 
 // mergedStack has all its frames, but not yet the names of the native ones.
 type mergedStack struct {

@@ -81,6 +81,13 @@ func (r *Resolver) Prepare(serial uint32, pid int) {
 	}
 }
 
+// PrepareSoon is Prepare, but returns at once. Resolve waits for it if it has to.
+func (r *Resolver) PrepareSoon(serial uint32, pid int) {
+	if p := r.process(serial, pid); p != nil {
+		p.StartLook()
+	}
+}
+
 // process returns nil for one that was forgotten.
 func (r *Resolver) process(serial uint32, pid int) *process {
 	r.mutex.Lock()
@@ -111,7 +118,7 @@ func (r *Resolver) Poll() {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
 	for p := range r.changed {
-		if p.LookSoon() {
+		if p.StartLookIfRested() {
 			delete(r.changed, p)
 		}
 	}

@@ -32,23 +32,22 @@ func TestProcessThatExitsAtOnce(t *testing.T) {
 	checkWhole(t, siteOf(t, process, 2001, 1), briefFrames...)
 }
 
-// The program and its debug file exist only in its own mount namespace, which is gone with it.
+// The program exists only in its own mount namespace, which is gone with it.
 func TestAnotherMountNamespace(t *testing.T) {
 	dir, hidden := t.TempDir(), t.TempDir()
 	compile(t, dir+"/brief", "testdata/brief.c", "-L"+filepath.Dir(compileVendor(t, dir)), "-lvendor", "-Wl,-rpath,$ORIGIN")
-	shell(t, dir, splitDebugFile)
 	script := fmt.Sprintf("mount -t tmpfs none %[2]s; cp %[1]s/* %[2]s; exec %[2]s/brief wait", dir, hidden)
 	program := testrig.Start(t, exec.Command("unshare", "--mount", "sh", "-ec", script))
 	program.Await(t, "ready")
 	watcher := testrig.Watch(t)
+	holds := func(name string) bool {
+		return slices.ContainsFunc(openFiles(watcher.PID), func(path string) bool { return strings.HasSuffix(path, "/"+name) })
+	}
+	testrig.Eventually(t, "the observer to open the process's files", func() bool { return holds("libvendor.so") })
 	program.Wait(t)
-	testrig.Eventually(t, "the observer to close the process's files", func() bool {
-		return !slices.ContainsFunc(openFiles(watcher.PID), func(path string) bool {
-			return strings.HasSuffix(path, "/libvendor.so") || strings.HasSuffix(path, "/vendor.debug")
-		})
-	})
+	testrig.Eventually(t, "the observer to close them", func() bool { return !holds("brief") && !holds("libvendor.so") })
 	site := siteOf(t, findProcess(t, watcher.Report(t), withPID(program.PID)), 2001, 1)
-	checkWhole(t, site, "allocate@brief_allocate", "...", "main@brief_main")
+	checkWhole(t, site, briefFrames...)
 	if module := value(site.Stack[0].Module); module != hidden+"/brief" {
 		t.Errorf("the module is %q", module)
 	}

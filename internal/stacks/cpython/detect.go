@@ -108,8 +108,8 @@ var debugOffsets = map[int]offsetTable{
 func (t offsetTable) apply(file *elffile.File, runtime uint64, layout *probes.BpfPythonLayout) error {
 	const (
 		cookie, freeThreaded, tableBytes = "xdebugpy", 16, 512
-		// How far the probes read into a frame, and into other objects.
-		frameReach, objectReach = 96, 152
+		// How far the probes read into each kind of object.
+		frameReach, codeReach, stateReach = 96, 152, 176
 	)
 	table, err := file.Loaded(runtime, tableBytes)
 	if err != nil || len(table) < tableBytes || string(table[:len(cookie)]) != cookie {
@@ -125,11 +125,11 @@ func (t offsetTable) apply(file *elffile.File, runtime uint64, layout *probes.Bp
 		}
 		return uint16(value)
 	}
-	layout.StateFrame, layout.StateThreadId = offset(t.stateFrame, objectReach), offset(t.stateThreadID, objectReach+8)
+	layout.StateFrame, layout.StateThreadId = offset(t.stateFrame, stateReach), offset(t.stateThreadID, stateReach)
 	layout.FramePrevious, layout.FrameCode = offset(t.framePrevious, frameReach), offset(t.frameCode, frameReach)
 	layout.FrameInstruction, layout.FrameOwner = offset(t.frameInstruction, frameReach), offset(t.frameOwner, frameReach)
-	layout.CodeFile, layout.CodeName = offset(t.codeFile, objectReach), offset(t.codeName, objectReach)
-	layout.CodeLines, layout.CodeFirstLine = offset(t.codeLines, objectReach), offset(t.codeFirstLine, objectReach)
+	layout.CodeFile, layout.CodeName = offset(t.codeFile, codeReach), offset(t.codeName, codeReach)
+	layout.CodeLines, layout.CodeFirstLine = offset(t.codeLines, codeReach), offset(t.codeFirstLine, codeReach)
 	layout.CodeInstructions = offset(t.instructions, absent)
 	return err
 }

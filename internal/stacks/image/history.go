@@ -28,6 +28,7 @@ type Mapping struct {
 	Module             *Module // nil if there is no file, or it could not be opened
 
 	device, inode uint64
+	deleted       bool
 	file          *sharedFile
 }
 

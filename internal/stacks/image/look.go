@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strconv"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/gpumemtop/gpumemtop/internal/probes"
 	"github.com/gpumemtop/gpumemtop/internal/procs"
 	"github.com/gpumemtop/gpumemtop/internal/stacks/kernel"
@@ -19,6 +21,8 @@ const maxMappings = 2048
 
 // look adds a snapshot, unless the process has gone or has become another program.
 func (p *Process) look(pid int) (there bool) {
+	p.modules.looks <- struct{}{}
+	defer func() { <-p.modules.looks }()
 	s := &snapshot{began: kernel.Now()}
 	listed, err := procs.Mappings(pid)
 	if err != nil {
@@ -68,7 +72,7 @@ func (h History) reuse(listed []procs.Mapping) (all, fresh []*Mapping) {
 		if known == nil || known.Start != m.Start || known.End != m.End || known.Offset != m.Offset ||
 			known.device != m.Device || known.inode != m.Inode || known.Module == nil ||
 			h.replaced(m.Start, last.began, math.MaxUint64) {
-			known = &Mapping{Start: m.Start, End: m.End, Offset: m.Offset, Path: m.Path, device: m.Device, inode: m.Inode}
+			known = &Mapping{Start: m.Start, End: m.End, Offset: m.Offset, Path: m.Path, device: m.Device, inode: m.Inode, deleted: m.Deleted}
 			fresh = append(fresh, known)
 		}
 		all = append(all, known)
@@ -86,7 +90,7 @@ func (p *Process) openFiles(pid int, mappings []*Mapping) {
 		if mapping.inode == 0 {
 			continue
 		}
-		opened, err := p.modules.acquire(func() (*os.File, error) { return procs.OpenMapped(pid, mapping.Start, mapping.End) })
+		opened, err := p.modules.acquire(func() (*os.File, error) { return p.open(pid, mapping) })
 		if errors.Is(err, ErrHung) {
 			return
 		}
@@ -97,6 +101,23 @@ func (p *Process) openFiles(pid int, mappings []*Mapping) {
 			p.useRuntime(mapping.Module)
 		}
 	}
+}
+
+// open falls back on the path, for a process that has just exited or unmapped the file.
+func (p *Process) open(pid int, mapping *Mapping) (*os.File, error) {
+	opened, err := procs.OpenMapped(pid, mapping.Start, mapping.End)
+	root := p.Root()
+	if err == nil || root == nil || mapping.deleted {
+		return opened, err
+	}
+	if opened, err = root.open(mapping.Path); err != nil {
+		return nil, err
+	}
+	var stat unix.Stat_t
+	if unix.Fstat(int(opened.Fd()), &stat) != nil || stat.Ino != mapping.inode {
+		return nil, errors.Join(fs.ErrNotExist, opened.Close())
+	}
+	return opened, nil
 }
 
 func (p *Process) useRuntime(module *Module) {

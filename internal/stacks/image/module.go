@@ -13,6 +13,7 @@ import (
 )
 
 const (
+	maxLooks       = 64
 	maxOpenFiles   = 8192
 	maxIdleModules = 256
 	maxRules       = 1 << 17 // of all modules together
@@ -46,6 +47,8 @@ type sharedFile struct {
 
 // Modules holds each file once, however many processes map it.
 type Modules struct {
+	looks chan struct{} // one for each process that is being looked at
+
 	mutex     sync.Mutex
 	modules   map[identity]*Module
 	idle      list.List // of *Module, oldest first
@@ -65,7 +68,7 @@ type ruleResult struct {
 
 // NewModules returns an empty cache.
 func NewModules() *Modules {
-	return &Modules{modules: map[identity]*Module{}, rules: map[place]ruleResult{}}
+	return &Modules{looks: make(chan struct{}, maxLooks), modules: map[identity]*Module{}, rules: map[place]ruleResult{}}
 }
 
 func (ms *Modules) acquire(open func() (*os.File, error)) (*sharedFile, error) {

@@ -83,10 +83,8 @@ func (p *Process) NoteChange(change kernel.CodeChange) {
 // system that hangs, and only once.
 func (p *Process) Look() {
 	p.mutex.Lock()
-	if !p.looking {
-		p.lookBegan = time.Now()
-	}
-	done, deadline := p.requestLook(), time.NewTimer(time.Until(p.lookBegan.Add(patience)))
+	done := p.requestLook()
+	deadline := time.NewTimer(time.Until(p.lookBegan.Add(patience)))
 	p.mutex.Unlock()
 	defer deadline.Stop()
 	select {
@@ -95,14 +93,20 @@ func (p *Process) Look() {
 	}
 }
 
-// LookSoon starts a look and returns at once. It returns false if it is too early for one.
-func (p *Process) LookSoon() bool {
+// StartLook is Look, but returns at once.
+func (p *Process) StartLook() {
+	p.mutex.Lock()
+	defer p.mutex.Unlock()
+	p.requestLook()
+}
+
+// StartLookIfRested is StartLook, but returns false instead if the last was too recent.
+func (p *Process) StartLookIfRested() bool {
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
 	if p.looking || time.Now().Before(p.restUntil) {
 		return false
 	}
-	p.lookBegan = time.Now()
 	p.requestLook()
 	return true
 }
@@ -112,7 +116,7 @@ func (p *Process) requestLook() <-chan struct{} {
 		p.next = make(chan struct{})
 	}
 	if !p.looking {
-		p.looking = true
+		p.looking, p.lookBegan = true, time.Now()
 		go p.lookWhileAsked()
 	}
 	return p.next

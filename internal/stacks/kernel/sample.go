@@ -15,7 +15,7 @@ const (
 	pageBytes  = 4096
 	blockBytes = uint64(len(probes.BpfStackBlock{}.Bytes))
 	maxBlocks  = 32 * pageBytes / blockBytes
-	maxManaged = 512
+	maxManaged = 1024
 
 	// SampleToken is set in a token that names a Sample. Any other token is a stack's ID.
 	SampleToken = 1 << 31

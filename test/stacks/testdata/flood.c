@@ -9,9 +9,9 @@ static cl_context context;
 KEEP static void churn(int round)
 {
 	size_t bytes = 32768 + round * 16;
-	char *volatile room = memset(alloca(bytes), round, bytes);
+	__asm__ volatile("" : : "r"(memset(alloca(bytes), round, bytes)) : "memory");
 	clReleaseMemObject(clCreateBuffer(context, CL_MEM_READ_WRITE, 64, NULL, NULL));
-	(void)room;
+	STAY();
 }
 
 KEEP static void large(void)

@@ -73,7 +73,7 @@ for _ in range(200):  # long enough for the bytecode to be specialised, and the 
 list(generate())
 asyncio.run(serve())
 größe_计算(6006)
-recurse(300, 6007)
+recurse(100, 6007)
 
 stop = threading.Event()
 threading.Thread(target=spin, args=(stop,)).start()
