@@ -66,7 +66,7 @@ type Call struct {
 // Runtime is how the OpenCL runtime's own answers compare with the book.
 type Runtime struct {
 	SizesAsked, SizesAgreed uint64
-	// Of the memory objects that the book has freed, Destroyed have had their
+	// Of the buffers and images that the book has freed, Destroyed have had their
 	// destructor callback. Premature counts callbacks for objects that it has not.
 	Freed, Destroyed, Premature uint64
 }

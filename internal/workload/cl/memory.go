@@ -38,7 +38,7 @@ const (
 // come, it is counted for the whole process.
 var freedWatches atomic.Uint64
 
-// createMem also asks the runtime for the object's size, and to say when it dies.
+// createMem also asks the runtime for the object's size, and to say when its storage goes.
 func (s *Session) createMem(call string, o *Object, create func() (uint64, string)) (*Object, error) {
 	if _, err := s.create(call, o, create); err != nil {
 		return nil, err
@@ -47,7 +47,10 @@ func (s *Session) createMem(call string, o *Object, create func() (uint64, strin
 	if o.region[0] != 0 {
 		size = C.image_size(o.handle())
 	}
-	watch := C.watch_destruction(o.handle())
+	var watch *C.struct_watch
+	if o.Bytes > 0 { // PoCL has no callbacks for an image over a buffer
+		watch = C.watch_destruction(o.handle())
+	}
 	s.keeper.Edit(func(b *book.Book) {
 		b.Runtime.SizesAsked++
 		if uint64(size) == o.size {

@@ -1,0 +1,85 @@
+// Package opencl_test runs the real probes on real OpenCL runtimes, and on a stub
+// behind the real loader.
+package opencl_test
+
+import (
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/gpumemtop/gpumemtop/internal/report"
+	"github.com/gpumemtop/gpumemtop/internal/testrig"
+	"github.com/gpumemtop/gpumemtop/internal/testrig/expect"
+)
+
+func TestMain(m *testing.M) { testrig.Main(m) }
+
+// onPoCL keeps a machine's own GPU out of the tests.
+var onPoCL = []string{"OCL_ICD_VENDORS=/etc/OpenCL/vendors/pocl.icd"}
+
+func program(t *testing.T, name string) string {
+	t.Helper()
+	return testrig.Compile(t, filepath.Join(t.TempDir(), name), "testdata/"+name+".c", "-lOpenCL")
+}
+
+// stub returns the environment that makes the loader use the stub, under some name.
+func stub(t *testing.T, name string) []string {
+	t.Helper()
+	return []string{"OCL_ICD_VENDORS=" + testrig.Compile(t, filepath.Join(t.TempDir(), name), "-shared", "-fPIC", "testdata/stub.c")}
+}
+
+// group is the processes of one trace, which spares each test its own.
+type group struct {
+	*report.Document
+	output string
+}
+
+// traceEach runs a command once for each last argument, in turn.
+func traceEach(t *testing.T, env []string, command []string, arguments ...string) group {
+	t.Helper()
+	script := fmt.Sprintf(`for last in %s; do "$@" $last || exit; done`, strings.Join(arguments, " "))
+	document, output := expect.Success(t, env, append([]string{"sh", "-c", script, "sh"}, command...)...)
+	return group{document, output}
+}
+
+// process returns the one whose last argument is given. It must have just these gaps.
+func (g group) process(t *testing.T, last string, gaps ...string) report.Process {
+	t.Helper()
+	chosen := *g.Document
+	chosen.Processes = slices.DeleteFunc(slices.Clone(g.Processes), func(p report.Process) bool {
+		return p.Memory == nil || len(p.Command) == 0 || p.Command[len(p.Command)-1] != last
+	})
+	return expect.Sole(t, &chosen, gaps...)
+}
+
+// figures are the peak, and the bytes allocated and freed.
+type figures [3]uint64
+
+func figuresOf(usage report.Usage) figures {
+	return figures{usage.PeakBytes, usage.AllocatedBytes, usage.FreedBytes}
+}
+
+func (g group) expectMemory(t *testing.T, last string, want figures, gaps ...string) report.Process {
+	t.Helper()
+	process := g.process(t, last, gaps...)
+	expect.Equal(t, last+": peak, allocated, freed", figuresOf(*process.Memory), want)
+	return process
+}
+
+func expectHandles(t *testing.T, process report.Process, handleType string, created, live uint64) {
+	t.Helper()
+	expect.Equal(t, fmt.Sprint(process.Command, " ", handleType), process.Handles[handleType], report.HandleCount{Created: created, Live: live})
+}
+
+// failures describes each failure as "CALL ERROR SIZE", with ? for an error that has no name.
+func failures(process report.Process) []string {
+	process.Failures = slices.Clone(process.Failures)
+	for i := range process.Failures {
+		if process.Failures[i].Error == nil {
+			process.Failures[i].Error = new("?")
+		}
+	}
+	return expect.Failures(process)
+}
