@@ -189,7 +189,7 @@ struct {
 } stack_codes SEC(".maps");
 
 #define PYTHON_OBJECT_BYTES 176 // the furthest field that we read of any object
-#define PYTHON_RECENT_CODES 16
+#define PYTHON_RECENT_CODES 32
 
 // The state of every loop lives here and not on the BPF stack: the verifier does not
 // track a map value's contents, so it needs only one pass over each loop.

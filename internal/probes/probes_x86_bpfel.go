@@ -386,7 +386,7 @@ type BpfStackThread struct {
 	CopySeed      uint64
 	Sending       uint32
 	RingFull      uint32
-	RecentCodes   [16]struct {
+	RecentCodes   [32]struct {
 		_        structs.HostLayout
 		Address  uint64
 		Identity uint64

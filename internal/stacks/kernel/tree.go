@@ -11,10 +11,8 @@ const (
 	slotBP    = 0xffff // STACK_SLOT_BP
 	maxDepth  = 128    // STACK_MAX_NODES
 	nodeSlots = len(probes.BpfStackNode{}.Slots)
-	// A node's slots are fetched in one read, of a page at most. A second read costs less
-	// than a long gap does.
+	// A node's slots are fetched in one read, of a page at most.
 	windowWords = pageBytes / 8
-	maxGapWords = 256
 	// processShare is the part of each map that one process may fill.
 	processShare = 4
 )
@@ -143,7 +141,7 @@ func (f *Forest[Leaf]) addNode(t *tree[Leaf], key probes.BpfStackNodeKey, slots 
 		if end == 0 {
 			first, end = word, word+1
 		}
-		if word-end > maxGapWords || max(end, word+1)-min(first, word) > windowWords {
+		if max(end, word+1)-min(first, word) > windowWords {
 			break
 		}
 		first, end = min(first, word), max(end, word+1)
