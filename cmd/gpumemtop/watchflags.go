@@ -69,10 +69,12 @@ func (f *watchFlags) watch(sink stream.Sink, abort <-chan struct{}) (begun bool,
 	// The handlers outlast the watch, so that a signal that sudo or a process group
 	// delivers twice cannot cost the output. One that comes a second later does kill.
 	context.AfterFunc(signalled, func() { time.AfterFunc(time.Second, stop) })
-	live, err := f.connect.start(options, sink)
+	gated, open := stream.Gate(sink)
+	live, err := f.connect.start(options, gated)
 	if err != nil {
 		return false, err
 	}
+	open()
 	fmt.Fprintln(os.Stderr, "gpumemtop: tracing")
 	var timeUp <-chan time.Time
 	if f.duration.Duration > 0 {

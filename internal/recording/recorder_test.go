@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/gpumemtop/gpumemtop/events"
+	"github.com/gpumemtop/gpumemtop/internal/findings"
 	"github.com/gpumemtop/gpumemtop/internal/monitor"
 	"github.com/gpumemtop/gpumemtop/internal/snapshot"
 )
@@ -174,6 +175,26 @@ func TestRedactionReachesCheckpoints(t *testing.T) {
 	}
 	if text, _ := everything(false); !strings.Contains(text, "--key=secret") {
 		t.Error("redaction changed the stream that others read")
+	}
+}
+
+func TestRedactionKeepsTheBlameOnTheUsersLine(t *testing.T) {
+	own := events.Frame{Function: "step", File: "/home/secret/train.py", Line: 41, Python: true}
+	for _, library := range []events.Frame{
+		{Function: "forward", File: "/home/secret/lib/python3.12/site-packages/torch/nn/module.py", Python: true},
+		{Function: "wrap", File: "/usr/lib/python3/dist-packages/six.py", Python: true},
+		{Function: "run", File: "/secret/lib/python3.12/threading.py", Python: true},
+		{Function: "alloc", Module: "/secret/site-packages/pyopencl/_cl.so"},
+		{Function: "call", Module: "/secret/lib/python3.12/lib-dynload/_x.so"},
+		{Function: "plan", Module: "/usr/lib/x86_64-linux-gnu/libfft.so"},
+		{Function: "grow", Module: "/secret/sim", File: "/secret/include/c++/12/vector"},
+		{Function: "Buffer", Module: "/secret/sim", File: "/secret/CL/opencl.hpp"},
+		{Function: "gpu.New", Module: "/secret/sim", File: "/secret/go/pkg/mod/secret.org/gpu/new.go"},
+	} {
+		stack := redactedStack(events.Stack{Frames: []events.Frame{library, own}})
+		if origin := findings.Origin(*stack); origin.File != "train.py" || strings.Contains(fmt.Sprint(stack), "secret") {
+			t.Errorf("%+v is blamed in %+v", origin, stack)
+		}
 	}
 }
 

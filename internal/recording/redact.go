@@ -23,6 +23,28 @@ func baseName(name string) string {
 	return path.Base(name)
 }
 
+// installed matches the parts of a path that are the same on every machine, and by
+// which findings tell a library's frames from the user's own. The first match counts.
+var installed = []*regexp.Regexp{
+	regexp.MustCompile(`/(site|dist)-packages/([^/]+/)?`),
+	regexp.MustCompile(`/lib-dynload/|/include/(c\+\+|hip)/|/CL/|/rustc/|/pkg/mod/|/\.cargo/registry/|internal/workload/(cl/|book/)?`),
+	regexp.MustCompile(`/lib/python3`),
+	regexp.MustCompile(`^(/usr)?/(lib|lib64|include)/|^/usr/local/cuda|^/opt/rocm`),
+}
+
+// framePath keeps a file's name and, if it is installed software, the sign of that:
+// /home/ana/env/lib/python3.12/site-packages/torch/nn/module.py becomes
+// /site-packages/torch/module.py.
+func framePath(name string) string {
+	directory, base := path.Split(name)
+	for _, pattern := range installed {
+		if sign := pattern.FindString(directory); sign != "" {
+			return path.Join(sign, base)
+		}
+	}
+	return base
+}
+
 func baseNames(names []string) (bases []string) {
 	for _, name := range names {
 		bases = append(bases, baseName(name))
@@ -85,7 +107,7 @@ func redactedStack(s events.Stack) *events.Stack {
 	frames := s.Frames
 	s.Frames, s.Note = nil, withoutDirectories(s.Note)
 	for _, frame := range frames {
-		frame.File, frame.Module = baseName(frame.File), baseName(frame.Module)
+		frame.File, frame.Module = framePath(frame.File), framePath(frame.Module)
 		frame.Function = withoutDirectories(frame.Function) // a lambda may be named by its file
 		s.Frames = append(s.Frames, frame)
 	}

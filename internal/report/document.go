@@ -186,6 +186,8 @@ type Site struct {
 	Library  *string  `json:"library"`
 	HeldBy   []HeldBy `json:"held_by"`
 	CallStack
+
+	absorbed int // other sites that a text report has added to this one
 }
 
 // HeldBy is one reason why some of a site's objects are alive.

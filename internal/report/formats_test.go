@@ -222,3 +222,16 @@ func TestLostEventsCastDoubtOnTheTotals(t *testing.T) {
 		t.Error(text)
 	}
 }
+
+func TestOneLineOfAProgramIsOneEntryOfText(t *testing.T) {
+	s := sampleSnapshot()
+	p := &s.Processes[0]
+	twin := p.Sites[0]
+	twin.Stack = pythonStack("step", 41)
+	twin.Stack.Frames[1].Offset++
+	p.Sites = append(p.Sites, twin)
+	text := readable(t, "text", Input{Snapshot: s})
+	if !strings.Contains(text, "* 12.0 GiB in 48 CUdeviceptr (of 60 made)") || !strings.Contains(text, "48 references from this call") {
+		t.Error(text)
+	}
+}

@@ -1,11 +1,15 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
 	"path"
 	"reflect"
 	"slices"
 	"strings"
+
+	"github.com/gpumemtop/gpumemtop/events"
+	"github.com/gpumemtop/gpumemtop/internal/findings"
 )
 
 // Stand-ins for frames that are not known.
@@ -25,24 +29,12 @@ func (f Frame) name() string {
 	return fmt.Sprintf("%s+%#x", path.Base(*f.Module), orZero(f.Offset))
 }
 
-// place is the file and line, or else the module of a named function.
-func (f Frame) place() string {
-	switch {
-	case f.File != nil && f.Line != nil:
-		return fmt.Sprintf("%s:%d", path.Base(*f.File), *f.Line)
-	case f.File != nil:
-		return path.Base(*f.File)
-	case f.Function != nil && f.Module != nil:
-		return path.Base(*f.Module)
-	}
-	return ""
-}
-
+// label names a frame as findings do.
 func (f Frame) label() string {
-	if place := f.place(); place != "" {
-		return clipped(f.name(), 80) + " (" + clipped(place, 60) + ")"
-	}
-	return clipped(f.name(), 80)
+	described := findings.Describe(events.Frame{
+		Function: orZero(f.Function), File: orZero(f.File), Line: orZero(f.Line), Module: orZero(f.Module), Offset: orZero(f.Offset), Python: f.Python,
+	})
+	return clipped(cmp.Or(described, unknown), 160)
 }
 
 // caller is the user's own frame, or else the innermost one.
@@ -93,4 +85,14 @@ func (f Frame) isStartup() bool {
 	}
 	module := path.Base(orZero(f.Module))
 	return strings.HasPrefix(module, "libc.so") || strings.HasPrefix(module, "ld-linux")
+}
+
+// ownFrames starts at the user's own frame. In a Python program it leaves out the
+// interpreter's native frames.
+func (s CallStack) ownFrames(origin *Frame) []Frame {
+	frames := withoutStartup(s.Stack[max(0, s.indexOf(origin)):])
+	if len(frames) > 0 && frames[0].Python {
+		return slices.DeleteFunc(slices.Clone(frames), func(f Frame) bool { return !f.Python })
+	}
+	return frames
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"html/template"
 	"io"
+	"path"
 	"slices"
 	"strings"
 
@@ -106,7 +107,7 @@ func (d *Document) pageView() pageView {
 	view := pageView{Title: "GPU memory", Headline: d.headline(), Notices: d.notices(), Silence: d.silence(), Figures: d.figureViews()}
 	processes := d.ranked()
 	if len(processes) == 1 {
-		view.Title += " of " + clipped(processes[0].Name, 40)
+		view.Title += " of " + processes[0].fullName()
 	}
 	if !d.hasFindings() && view.Silence == "" {
 		view.NoFindings = d.noFindings()
@@ -177,7 +178,7 @@ func (d *Document) processView(p *Process, open bool) processView {
 	if len(p.Failures) > 0 {
 		view.Groups = append(view.Groups, groupView{Title: "Failed calls", Entries: convert(p.Failures, d.failureView)})
 	}
-	for _, group := range p.siteGroups() {
+	for _, group := range p.siteGroups(p.Sites) {
 		view.Groups = append(view.Groups, groupView{
 			Title:   group.title,
 			Entries: convert(first(group.sites, pageSites), func(s *Site) entryView { return siteView(p, s) }),
@@ -206,7 +207,8 @@ func frameViews(origin *Frame, stack CallStack) []frameView {
 	own := stack.indexOf(origin)
 	var frames []frameView
 	for i, f := range first(stack.Stack, pageFrames) {
-		frames = append(frames, frameView{clipped(f.name(), 200), f.place(), i == own})
+		directory, _ := path.Split(orZero(f.File))
+		frames = append(frames, frameView{f.label(), directory, i == own})
 	}
 	if len(stack.Stack) > pageFrames {
 		frames = append(frames, frameView{Name: "… " + counted(uint64(len(stack.Stack)-pageFrames), "more frame")})

@@ -70,7 +70,7 @@ func trainer() snapshot.Process {
 			{
 				ID: 1, Type: "CUdeviceptr", Call: "cuMemAlloc_v2", API: "cuda", Kind: events.KindDevice, Device: sample, Created: 30, Live: 24,
 				Usage: usageOf(6*gib, 7*gib, 9*gib-10*mib, 30, 6, 45*time.Second), Stack: step, Origin: step.Frames[2], Library: "libc10_cuda.so",
-				HeldBy: []snapshot.HeldBy{{Call: "cuMemAlloc_v2", Count: 24, Stack: step}},
+				HeldBy: []snapshot.HeldBy{{Call: "cuMemAlloc_v2", Count: 24, Stack: step, Origin: step.Frames[2]}},
 			},
 			{ID: 2, Type: "void*", Call: "cuMemHostAlloc", API: "cuda", Kind: events.KindHost, Created: 1, Live: 1, Usage: pinned, Stack: load, Origin: load.Frames[2]},
 			{ID: 3, Type: "CUdeviceptr", Call: "cuMemAlloc_v2", API: "cuda", Kind: events.KindDevice, Created: 10, Usage: usageOf(0, mib, 10*mib, 10, 10, 2*time.Second)},

@@ -104,7 +104,7 @@ func (t *textReport) findings(processes []*Process) {
 func (t *textReport) overview(processes []*Process) {
 	rows := [][]string{{"PID", "HELD", "PEAK", "DRIVER", "USER", "NAME"}}
 	for _, p := range processes {
-		held, peak, name := unknown, unknown, clipped(p.Name, 40)
+		held, peak, name := unknown, unknown, p.fullName()
 		if p.Memory != nil {
 			held, peak = p.Certainty.bytes(p.Memory.OutstandingBytes), p.Certainty.bytes(p.Memory.PeakBytes)
 		}

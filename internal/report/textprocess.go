@@ -4,12 +4,10 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
-	"path"
 	"reflect"
 	"slices"
 	"strings"
 
-	"github.com/gpumemtop/gpumemtop/events"
 	"github.com/gpumemtop/gpumemtop/internal/units"
 )
 
@@ -196,127 +194,4 @@ func (d *Document) tracedBy(h Holder) string {
 		return unknown
 	}
 	return d.certaintyOf(func(p *Process) bool { return p.ID == h.Process }).bytes(*h.TracedBytes)
-}
-
-// siteGroup is one list of sites, in the order that suits it.
-type siteGroup struct {
-	title string
-	sites []*Site
-}
-
-// siteGroups lists handles apart from memory, so that bytes cannot crowd them out.
-func (p *Process) siteGroups() []siteGroup {
-	var memory, handles, freed, heap []*Site
-	for i := range p.Sites {
-		switch s := &p.Sites[i]; {
-		case s.onHeap():
-			if s.Live > 0 {
-				heap = append(heap, s)
-			}
-		case s.Usage.OutstandingBytes > 0:
-			memory = append(memory, s)
-		case s.Live > 0:
-			handles = append(handles, s)
-		case s.Usage.PeakBytes > 0:
-			freed = append(freed, s)
-		}
-	}
-	slices.SortStableFunc(handles, func(a, b *Site) int { return cmp.Compare(b.Live, a.Live) })
-	slices.SortStableFunc(freed, func(a, b *Site) int { return cmp.Compare(b.Usage.PeakBytes, a.Usage.PeakBytes) })
-	return slices.DeleteFunc([]siteGroup{
-		{"Memory " + p.heldLabel() + ", by call site", memory},
-		{"Handles " + p.heldLabel() + ", by call site", handles},
-		{"Memory that was all freed, by the peak of its call site", freed},
-		{"CPU heap " + p.heldLabel() + ", by call site", heap},
-	}, func(group siteGroup) bool { return len(group.sites) == 0 })
-}
-
-func (t *textReport) sites(p *Process) {
-	groups := p.siteGroups()
-	for _, group := range groups {
-		t.heading(2, group.title)
-		for _, site := range first(group.sites, shownSites) {
-			t.site(p, site)
-		}
-		t.rest(2, len(group.sites), shownSites, "site")
-	}
-	if share := t.stacklessShare(p); share != "" {
-		t.WriteByte('\n')
-		t.paragraph(2, "", share)
-	}
-}
-
-func (s *Site) amount(c Certainty) string {
-	var remarks []string
-	if s.Live > 0 && s.Created > s.Live {
-		remarks = append(remarks, "of "+grouped(s.Created)+" made")
-	}
-	if s.Released > 0 {
-		remarks = append(remarks, grouped(s.Released)+" released but still held")
-	}
-	if s.Usage.PeakBytes > 0 && s.Kind != events.KindDevice.String() && !s.onHeap() {
-		remarks = append(remarks, s.Kind+" memory")
-	}
-	if s.Layered {
-		remarks = append(remarks, "counted in the API below")
-	}
-	objects := s.Type
-	if len(remarks) > 0 {
-		objects += " (" + strings.Join(remarks, ", ") + ")"
-	}
-	switch {
-	case s.Usage.OutstandingBytes > 0:
-		return fmt.Sprintf("%s in %s %s", c.bytes(s.Usage.OutstandingBytes), grouped(s.Live), objects)
-	case s.Live > 0:
-		return fmt.Sprintf("%s%s %s", c.mark(), grouped(s.Live), objects)
-	}
-	return fmt.Sprintf("peak %s, %s allocated in %s %s", c.bytes(s.Usage.PeakBytes), c.bytes(s.Usage.AllocatedBytes), grouped(s.Created), objects)
-}
-
-func (t *textReport) site(p *Process, s *Site) {
-	title := "* " + s.amount(p.Certainty) + ": " + s.Call
-	if s.Library != nil {
-		title += ", through " + clipped(path.Base(*s.Library), 40)
-	}
-	t.line(2, title)
-	t.stack(s.Origin, s.CallStack)
-	for _, reason := range first(s.HeldBy, shownReasons) {
-		t.paragraph(6, "why: ", s.why(reason))
-	}
-	t.rest(6, len(s.HeldBy), shownReasons, "reason")
-}
-
-// why does not repeat the site where its own creation is the reason.
-func (s *Site) why(h HeldBy) string {
-	if h.Child == nil && h.Call == s.Call && reflect.DeepEqual(h.Stack, s.Stack) {
-		return counted(h.Count, "reference") + " from this call never released"
-	}
-	return h.reason()
-}
-
-// stack starts at the user's own frame, and stops where the program does.
-func (t *textReport) stack(origin *Frame, stack CallStack) {
-	frames := withoutStartup(stack.Stack[max(0, stack.indexOf(origin)):])
-	if len(frames) > 0 && frames[0].Python {
-		frames = slices.DeleteFunc(slices.Clone(frames), func(f Frame) bool { return !f.Python })
-	}
-	lead := "at   "
-	for _, frame := range first(frames, shownFrames) {
-		t.line(6, lead+frame.label())
-		lead = "from "
-	}
-	var remarks []string
-	if len(frames) > shownFrames {
-		remarks = append(remarks, counted(uint64(len(frames)-shownFrames), "more frame"))
-	}
-	if stack.Truncated {
-		remarks = append(remarks, "the stack is truncated")
-	}
-	if stack.StackNote != nil {
-		remarks = append(remarks, *stack.StackNote)
-	}
-	if len(stack.Stack) == 0 && len(remarks) == 0 && t.Stacks {
-		remarks = append(remarks, "no stack")
-	}
-	t.paragraph(6, "… ", strings.Join(remarks, "; "))
 }

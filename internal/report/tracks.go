@@ -45,7 +45,7 @@ func (in Input) tracks(d *Document) []track {
 		return cmp.Compare(max(b.Memory.Peak, orZero(b.DriverBytes)), max(a.Memory.Peak, orZero(a.DriverBytes)))
 	})
 	for _, p := range processes {
-		title := (&Process{Name: p.Name, PID: p.PID}).title()
+		title := (&Process{Name: p.Name, Command: p.Command, PID: p.PID}).title()
 		for _, t := range []track{
 			line(levels.Key{Process: p.ID}, title, certaintyOf(&p), p.Timeline),
 			line(levels.Key{Process: p.ID, Driver: true}, title, Exact, p.DriverTimeline),

@@ -107,7 +107,15 @@ func clipped(text string, limit int) string {
 	return string(runes[:limit-1]) + "…"
 }
 
-func (p *Process) title() string { return fmt.Sprintf("%s (PID %d)", clipped(p.Name, 40), p.PID) }
+// fullName undoes the kernel's cut to 15 bytes, where the command shows how.
+func (p *Process) fullName() string {
+	if len(p.Command) > 0 && len(p.Name) == 15 && strings.HasPrefix(path.Base(p.Command[0]), p.Name) {
+		return clipped(path.Base(p.Command[0]), 40)
+	}
+	return clipped(p.Name, 40)
+}
+
+func (p *Process) title() string { return fmt.Sprintf("%s (PID %d)", p.fullName(), p.PID) }
 
 // facts says whose a process is, and where it runs.
 func (d *Document) facts(p *Process) []string {
