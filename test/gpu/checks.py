@@ -7,12 +7,20 @@ import time
 from rig import (GPUMEMTOP, PROGRAMS, SHARED_PROGRAMS, GiB, MiB, await_line, equal, guilty_line, proceed, python,
                  require)
 
+FAMILIES, CASES = SHARED_PROGRAMS / "families.c", SHARED_PROGRAMS / "cases.c"
 ALL = {}
+AFTERWARDS = set()
 DRIVER_POLLS = 3  # seconds in which gpumemtop asks the driver more than once
 
 
 def check(function):
     ALL[function.__name__.replace("_", "-")] = function
+    return function
+
+
+def needs_prompt_driver(function):
+    """While many programs start and end, the driver takes seconds to answer a poll."""
+    AFTERWARDS.add(function)
     return function
 
 
@@ -34,8 +42,8 @@ def finding(process, kind, *words):
 
 def match_book(process, printed):
     for account, expected in json.loads(printed).items():
-        observed = process["memory"] if account == "memory" else process["by_kind"][account]
-        equal(account, {figure: observed[figure] for figure in expected}, expected)
+        observed = process["memory"] if account == "memory" else process["by_kind"].get(account, {})
+        equal(account, {figure: observed.get(figure, 0) for figure in expected}, expected)
     return f"{process['memory']['allocated_bytes']} B in {process['memory']['allocations']} allocations, as in its book"
 
 
@@ -135,7 +143,9 @@ def jax(rig):
 @check
 def opencl_verify(rig):
     """gpumemtop verify on NVIDIA's OpenCL"""
-    return rig.run(GPUMEMTOP, "verify").strip().splitlines()[-1]
+    printed = rig.run(GPUMEMTOP, "verify")
+    require("NVIDIA" in printed, "it ran on some other device")
+    return printed.splitlines()[0]
 
 
 @check
@@ -149,6 +159,7 @@ def opencl_and_cuda(rig):
 
 
 @check
+@needs_prompt_driver
 def opencl_held_contexts(rig):
     """released contexts that leaked events keep, beside the driver's rising figure"""
     report, _ = rig.record(python("opencl_job.py", "leak-events"))
@@ -161,15 +172,24 @@ def opencl_held_contexts(rig):
 @check
 def driver_calls(rig):
     """each family of the driver's allocators, against the program's own book"""
-    report, printed = rig.record([rig.compile("families.c")])
+    report, printed = rig.record([rig.compile(FAMILIES)])
     return match_book(exact(launched(report)), printed)
 
 
 @check
 def driver_calls_ptsz(rig):
     """the same with per-thread default streams"""
-    report, printed = rig.record([rig.compile("families.c", "-DCUDA_API_PER_THREAD_DEFAULT_STREAM")])
+    report, printed = rig.record([rig.compile(FAMILIES, "-DCUDA_API_PER_THREAD_DEFAULT_STREAM")])
     return match_book(exact(launched(report)), printed)
+
+
+@check
+def newer_calls(rig):
+    """green contexts, and an import by descriptor"""
+    report, printed = rig.record([rig.compile(PROGRAMS / "newer_calls.c")])
+    process = exact(launched(report))
+    equal("imported", process["by_kind"]["imported"]["outstanding_bytes"], 32 * MiB)
+    return match_book(process, printed)
 
 
 @check
@@ -187,18 +207,19 @@ def static_runtime(rig):
 @check
 def graph_capture(rig):
     """an allocation under capture is not live memory, and marks a gap"""
-    process = launched(rig.record([rig.compile("cases.c"), "capture"])[0])
+    process = launched(rig.record([rig.compile(CASES), "capture"])[0])
     equal("peak", process["memory"]["peak_bytes"], 3 * MiB)
     equal("gaps", [gap["kind"] for gap in process["gaps"]], ["graph_memory"])
     return "3 MiB and graph_memory"
 
 
 @check
+@needs_prompt_driver
 def graph_leak(rig):
     """graphs that are never destroyed raise the driver's figure and not ours"""
-    process = exact(launched(rig.record([rig.compile("cases.c"), "graphs", 500])[0]))
+    process = exact(launched(rig.record([rig.compile(CASES), "graphs", 500])[0]))
     equal("peak", process["memory"]["peak_bytes"], MiB)
-    growth = finding(process, "growth", "CUgraphExec", guilty_line(SHARED_PROGRAMS / "cases.c", "graphs"))
+    growth = finding(process, "growth", "CUgraphExec", guilty_line(CASES, "graphs"))
     return f"{growth} {finding(process, 'untraced_growth')}"
 
 
@@ -212,15 +233,15 @@ def idle_context(rig):
 @check
 def ipc(rig):
     """a peer's opens without closes"""
-    report, _ = rig.record([rig.compile("cases.c"), "ipc"])
+    report, _ = rig.record([rig.compile(CASES), "ipc"])
     peer = exact(next(process for process in report["processes"] if not process["launched"]))
     equal("the peer's imports", peer["handles"]["CUipcMemHandle"], {"created": 3, "live": 2})
     equal("the peer's memory", peer["memory"]["peak_bytes"], 0)
-    return finding(peer, "held_at_exit", guilty_line(SHARED_PROGRAMS / "cases.c", "opens"))
+    return finding(peer, "held_at_exit", guilty_line(CASES, "opens"))
 
 
 def watch_holder(rig, case):
-    holder = rig.start(rig.compile("cases.c"), case)
+    holder = rig.start(rig.compile(CASES), case)
     await_line(holder.stdout, "started")
     watcher = rig.watch(holder.pid)
     proceed(holder)
@@ -230,6 +251,7 @@ def watch_holder(rig, case):
 
 
 @check
+@needs_prompt_driver
 def driver_figure(rig):
     """the device and the driver's figure for a process, against nvidia-smi"""
     holder, watcher = watch_holder(rig, "hold")
@@ -245,6 +267,7 @@ def driver_figure(rig):
 
 
 @check
+@needs_prompt_driver
 def orphan(rig):
     """the child that keeps a killed parent's memory"""
     holder, watcher = watch_holder(rig, "orphan")

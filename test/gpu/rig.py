@@ -85,11 +85,11 @@ class Rig(contextlib.AbstractContextManager):
         return self.finish(self.start(*command), status)
 
     def compile(self, source, *flags):
-        """Builds a program that the CI runs on the double, against the real header."""
+        """Builds a C program against NVIDIA's own header and driver."""
         toolkit = pathlib.Path(shutil.which("nvcc")).resolve().parent.parent
-        output = self.folder / source.removesuffix(".c")
+        output = self.folder / source.stem
         self.run("gcc", "-Wall", "-Werror", "-g", "-O2", f"-I{toolkit}/include", *flags, "-o", output,
-                 SHARED_PROGRAMS / source, f"-L{toolkit}/lib64/stubs", "-lcuda")
+                 source, f"-L{toolkit}/lib64/stubs", "-lcuda")
         return output
 
     def report(self, *arguments):

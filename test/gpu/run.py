@@ -58,7 +58,10 @@ def main():
     names = list(dict.fromkeys(options.names or checks.ALL))
     with tempfile.TemporaryDirectory() as scratch, concurrent.futures.ThreadPoolExecutor(max(options.jobs, 1)) as pool:
         folder = (options.keep or pathlib.Path(scratch)).resolve()
-        results = list(pool.map(lambda name: run_check(name, folder), names))
+        results = []
+        for afterwards in False, True:
+            group = [name for name in names if (checks.ALL[name] in checks.AFTERWARDS) == afterwards]
+            results += pool.map(lambda name: run_check(name, folder), group)
     print(f"{sum(results)} of {len(results)} checks passed")
     return 0 if all(results) else 1
 

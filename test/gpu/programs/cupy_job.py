@@ -1,11 +1,12 @@
 """CuPy at work; the argument names the job."""
 
 import sys
+import time
 
 import cupy
 from cupy.cuda import cufft
 
-from moments import for_seconds, mark
+from moments import mark
 
 
 def steps():
@@ -21,9 +22,10 @@ def steps():
 
 def plans():
     kept = []
-    for _ in for_seconds(12, pause=0.1):
+    for _ in range(60):
         # A prime length makes cuFFT allocate tables of its own.
         kept.append(cufft.Plan1d(100003, cufft.CUFFT_C2C, 1))  # guilty of plans
+        time.sleep(0.05)
 
 
 {"steps": steps, "plans": plans}[sys.argv[1]]()

@@ -25,10 +25,12 @@ def create(function, *arguments):
 
 
 def open_gpu():
-    platform, device = c_void_p(), c_void_p()
-    must(cl.clGetPlatformIDs(1, byref(platform), None))
-    must(cl.clGetDeviceIDs(platform, DEVICE_TYPE_GPU, 1, byref(device), None))
-    return device, create(cl.clCreateContext, None, 1, byref(device), None, None)
+    platforms, device = (c_void_p * 16)(), c_void_p()
+    must(cl.clGetPlatformIDs(len(platforms), platforms, None))
+    for platform in filter(None, platforms):
+        if cl.clGetDeviceIDs(c_void_p(platform), DEVICE_TYPE_GPU, 1, byref(device), None) == 0:
+            return device, create(cl.clCreateContext, None, 1, byref(device), None, None)
+    sys.exit("no platform has a GPU")
 
 
 def with_cuda():
@@ -43,7 +45,7 @@ def with_cuda():
 
 def leak_events():
     data, size, event = ctypes.create_string_buffer(MiB), c_size_t(MiB), c_void_p()
-    for _ in for_seconds(15, pause=0.7):
+    for _ in for_seconds(12, pause=0.5):
         device, context = open_gpu()
         queue = create(cl.clCreateCommandQueue, context, device, c_uint64(0))
         buffer = create(cl.clCreateBuffer, context, MEM_READ_WRITE, size, None)

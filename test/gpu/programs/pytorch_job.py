@@ -40,16 +40,20 @@ def steps():
 def clean():
     trainer = Trainer()
     trainer.step()
-    for _ in for_seconds(12, pause=0.02):
+    loader = torch.utils.data.DataLoader(torch.ones(400, 4096), num_workers=2, pin_memory=True)
+    for sample in loader:
+        sample.cuda(non_blocking=True)
         trainer.step()
+        time.sleep(0.01)
 
 
 def leak():
     trainer, history = Trainer(), []
     trainer.step()
-    for _ in for_seconds(15, pause=0.05):
+    for _ in for_seconds(15, pause=0.1):
         output = trainer.step()
-        history.append(output.repeat(8, 1, 1))  # guilty of keeping tensors
+        # A smaller tensor would take a cached block, and leave the next step to grow the cache.
+        history.append(output.repeat(16, 1, 1))  # guilty of keeping tensors
 
 
 def too_much():
