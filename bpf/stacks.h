@@ -56,7 +56,8 @@ __noinline int stack_compare(struct stack_thread *t, struct stack_node *node)
 static long stack_visit_node(__u32 depth, struct stack_thread **context)
 {
 	struct stack_thread *t = *context;
-	struct stack_node *node = bpf_map_lookup_elem(&stack_nodes, &t->key);
+	struct stack_node_key key = t->key; // Linux 6.1 takes no key from a function's argument
+	struct stack_node *node = bpf_map_lookup_elem(&stack_nodes, &key);
 
 	if (!node)
 		return STACK_STOP;

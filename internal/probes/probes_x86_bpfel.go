@@ -86,7 +86,13 @@ type BpfLifecycleRecord struct {
 	Ids       BpfProcessIds
 	ParentPid uint32
 	Unused    uint32
-	Lost      uint64
+	Losses    BpfLosses
+}
+
+type BpfLosses struct {
+	_      structs.HostLayout
+	Count  uint64
+	Called uint64
 }
 
 type BpfMappedFile struct {
@@ -141,7 +147,7 @@ type BpfProcessRecord struct {
 type BpfProcessState struct {
 	_          structs.HostLayout
 	Ids        BpfProcessIds
-	Lost       uint64
+	Losses     BpfLosses
 	BurstStart uint64
 	BurstBytes uint64
 	Serial     uint32
