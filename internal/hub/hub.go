@@ -33,12 +33,14 @@ func (h *Hub) Apply(batch []events.Event) {
 	if len(batch) == 0 {
 		return
 	}
-	shared := slices.Clone(batch)
-	weight := weigh(shared)
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	h.books.Apply(shared)
-	h.now = shared[len(shared)-1].Time
+	h.books.Apply(batch)
+	h.now = batch[len(batch)-1].Time
+	if len(h.feeds) == 0 {
+		return
+	}
+	shared, weight := slices.Clone(batch), weigh(batch)
 	h.feeds = slices.DeleteFunc(h.feeds, func(feed *Feed) bool { return !feed.offer(shared, weight) })
 }
 

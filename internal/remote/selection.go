@@ -13,7 +13,10 @@ import (
 	"github.com/gpumemtop/gpumemtop/internal/stream"
 )
 
-const maxAncestors = 64
+const (
+	maxAncestors = 64
+	maxExited    = 8192
+)
 
 // selection picks some processes, and their future descendants, out of the
 // machine's stream.
@@ -62,12 +65,12 @@ func (s *selection) choose(pid int, known []snapshot.Process) error {
 		return fmt.Errorf("-p %d: the server remembers no such process, and none is running", pid)
 	}
 	for i := range known {
-		if process := &known[i]; process.PID != pid || !s.isRoot(&process.Process) {
-			continue
-		} else if process.Exited {
+		switch process := &known[i]; {
+		case !s.isRoot(&process.Process):
+		case process.Exited:
 			s.exited[process.ID] = true
-		} else {
-			s.living[process.ID] = pid
+		default:
+			s.living[process.ID] = process.PID
 		}
 	}
 	return nil
@@ -82,14 +85,15 @@ func (s *selection) isRoot(process *events.Process) bool {
 
 // descends looks in /proc for ancestors that the server never had reason to name.
 func (s *selection) descends(process events.Process) bool {
+	living := slices.Collect(maps.Values(s.living))
 	for range maxAncestors {
-		_, parentIsRoot := s.roots[process.PPID]
-		if s.isRoot(&process) || slices.Contains(slices.Collect(maps.Values(s.living)), process.PPID) {
+		if s.isRoot(&process) || slices.Contains(living, process.PPID) {
 			return true
 		}
 		parent, err := procs.Describe(process.PPID)
 		if err != nil {
-			return parentIsRoot
+			_, parentWasRoot := s.roots[process.PPID]
+			return parentWasRoot
 		}
 		process = parent.Process
 	}
@@ -126,10 +130,19 @@ func (s *selection) admits(event *events.Event) bool {
 		}
 	}
 	if living && event.Op == events.OpExit {
-		delete(s.living, event.Process)
-		s.exited[event.Process] = true
+		s.exit(event.Process)
 	}
 	return chosen || event.Process == 0
+}
+
+func (s *selection) exit(id events.ProcessID) {
+	delete(s.living, id)
+	if len(s.exited) >= maxExited {
+		for _, oldest := range slices.Sorted(maps.Keys(s.exited))[:maxExited/2] {
+			delete(s.exited, oldest)
+		}
+	}
+	s.exited[id] = true
 }
 
 func (s *selection) anyRootRuns() bool {

@@ -54,6 +54,16 @@ func freeAddress(t *testing.T) string {
 	return listener.Addr().String()
 }
 
+func unitCapabilities(t *testing.T) []string {
+	return strings.Fields(regexp.MustCompile(`(?m)^CapabilityBoundingSet=(.*)`).FindStringSubmatch(read(t, deployed("gpumemtop.service")))[1])
+}
+
+// withCapabilities returns gpumemtop as a root that has only these.
+func withCapabilities(t *testing.T, capabilities []string, args ...string) *exec.Cmd {
+	set := "-all," + strings.ReplaceAll(strings.ToLower(strings.Join(capabilities, ",")), "cap_", "+")
+	return exec.Command("setpriv", append([]string{"--no-new-privs", "--inh-caps=-all", "--bounding-set=" + set, testrig.Binary(t)}, args...)...)
+}
+
 type server struct {
 	*testrig.Process
 	address, socket, dumps string
@@ -65,10 +75,7 @@ func startServer(t *testing.T, env []string, flags ...string) *server {
 	t.Helper()
 	dir := testrig.PublicDir(t)
 	s := &server{address: freeAddress(t), socket: dir + "/socket", dumps: dir}
-	granted := regexp.MustCompile(`(?m)^CapabilityBoundingSet=(.*)`).FindStringSubmatch(read(t, deployed("gpumemtop.service")))[1]
-	capabilities := "-all," + strings.NewReplacer("cap_", "+", " ", ",").Replace(strings.ToLower(granted))
-	cmd := exec.Command("setpriv", "--no-new-privs", "--inh-caps=-all", "--bounding-set="+capabilities,
-		testrig.Binary(t), "serve", "--listen", s.address, "--socket", s.socket, "--dump-dir", s.dumps)
+	cmd := withCapabilities(t, unitCapabilities(t), "serve", "--listen", s.address, "--socket", s.socket, "--dump-dir", s.dumps)
 	cmd.Args, cmd.Env = append(cmd.Args, flags...), append(os.Environ(), env...)
 	s.Process = testrig.Start(t, cmd)
 	s.Await(t, "gpumemtop: tracing")
@@ -100,22 +107,15 @@ func (s *server) metrics(t *testing.T) string {
 	return page
 }
 
-func holderProgram(t *testing.T) string {
-	path := filepath.Join(testrig.SharedDir(t), "holder")
-	if _, err := os.Stat(path); err != nil {
-		testrig.Compile(t, path, "testdata/holder.c", "-lOpenCL")
-	}
-	return path
-}
-
 type holder struct {
 	*testrig.Process
-	orders int
+	program, library string
+	orders           int
 }
 
-// startHolder runs testdata/holder.c as the ordinary user, on a copy of the OpenCL
-// loader that only that user can read, and waits until the server has probed it.
-func startHolder(t *testing.T, s *server) *holder {
+// startUnwatchedHolder runs testdata/holder.c as the ordinary user, on a copy of the
+// OpenCL loader that only that user can read.
+func startUnwatchedHolder(t *testing.T) *holder {
 	t.Helper()
 	home := testrig.PublicDir(t)
 	library := filepath.Join(home, "libOpenCL.so.1")
@@ -125,11 +125,19 @@ func startHolder(t *testing.T, s *server) *holder {
 		must(t, os.Chown(path, uid, uid))
 		must(t, os.Chmod(path, 0o700))
 	}
-	cmd := asUser(exec.Command(holderProgram(t), "--token=secret"))
+	program := testrig.Compile(t, home+"/holder", "testdata/holder.c", "-lOpenCL")
+	cmd := asUser(exec.Command(program, "--token=secret"))
 	cmd.Env = []string{"LD_LIBRARY_PATH=" + home, "POCL_CACHE_DIR=" + home}
-	h := &holder{Process: testrig.Start(t, cmd)}
+	h := &holder{Process: testrig.Start(t, cmd), program: program, library: library}
 	h.Await(t, "ready")
-	testrig.Eventually(t, "probes on "+library, func() bool { return slices.Contains(s.report(t).Libraries, library) })
+	return h
+}
+
+// startHolder also waits until the server has probed that copy.
+func startHolder(t *testing.T, s *server) *holder {
+	t.Helper()
+	h := startUnwatchedHolder(t)
+	testrig.Eventually(t, "probes on "+h.library, func() bool { return slices.Contains(s.report(t).Libraries, h.library) })
 	return h
 }
 

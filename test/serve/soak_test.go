@@ -18,7 +18,7 @@ import (
 
 var (
 	soakTime = flag.Duration("soak", 10*time.Minute, "how long the soak lasts")
-	soakRate = flag.Int("soak-rate", 10, "processes a second; the first half of the soak must fill the ledger's list of exited ones")
+	soakRate = flag.Int("soak-rate", 20, "processes a second; the first half of the soak must fill the ledger's list of exited ones")
 )
 
 type reading struct{ memory, descriptors, processor float64 }
@@ -42,25 +42,29 @@ func median(readings []reading, of func(reading) float64) float64 {
 	return values[len(values)/2]
 }
 
-// churn runs one short-lived process, which leaks and now and then fails.
-func churn(t *testing.T, program string, serial int) {
+// churn runs one short-lived process. Most are forks, for starting PoCL is dear.
+func churn(t *testing.T, parent *holder, serial int) {
+	if serial%20 != 0 {
+		parent.do(t, "f")
+		return
+	}
 	orders := strings.Repeat("+4096\n+65536\n-\n", 10)
-	if serial%100 == 0 {
+	if serial%200 == 0 {
 		orders += "!\n"
 	}
-	cmd := exec.Command(program)
+	cmd := exec.Command(parent.program)
 	cmd.Stdin = strings.NewReader(orders)
 	must(t, cmd.Run())
 }
 
 func TestSoak(t *testing.T) {
 	s := startServer(t, nil, "--history", "1m")
-	resident, program := startHolder(t, s), holderProgram(t)
+	resident := startHolder(t, s)
 	resident.do(t, "+123456")
 	var readings []reading
 	processes, pace := 0, time.Tick(time.Second/time.Duration(*soakRate))
 	for began := time.Now(); time.Since(began) < *soakTime; <-pace {
-		churn(t, program, processes)
+		churn(t, resident, processes)
 		processes++
 		if time.Since(began) < time.Duration(len(readings)+1)**soakTime/120 {
 			continue

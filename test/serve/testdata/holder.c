@@ -1,9 +1,12 @@
 // Follows orders from stdin, one a line, and says "done N" after the Nth:
-// +BYTES makes a buffer, - releases the latest, ! asks for one that cannot be had.
+// +BYTES makes a buffer, - releases the latest, ! asks for one that cannot be had,
+// f forks a child that leaks some buffers and exits.
 // It makes no OpenCL call before the first order.
 #include <CL/cl.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #define MAX_BUFFERS 1024
 
@@ -15,6 +18,21 @@ static cl_context make_context(void)
 	if (clGetPlatformIDs(1, &platform, NULL) || clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, 1, &device, NULL))
 		exit(2);
 	return clCreateContext(NULL, 1, &device, NULL, NULL, NULL);
+}
+
+static int leak_in_child(cl_context context)
+{
+	int status = 1;
+
+	if (fork() == 0) {
+		for (int i = 0; i < 10; i++) {
+			clReleaseMemObject(clCreateBuffer(context, 0, 65536, NULL, NULL));
+			clCreateBuffer(context, 0, 4096, NULL, NULL);
+		}
+		_exit(0);
+	}
+	wait(&status);
+	return status;
 }
 
 int main(void)
@@ -36,6 +54,8 @@ int main(void)
 			return 4;
 		if (line[0] == '!' && clCreateBuffer(context, 0, 1ULL << 45, NULL, &error))
 			return 5;
+		if (line[0] == 'f' && leak_in_child(context))
+			return 6;
 		printf("done %d\n", ++orders);
 	}
 	return 0;
