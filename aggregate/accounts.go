@@ -16,6 +16,8 @@ type account struct {
 	timeline timeline.Timeline
 }
 
+func (a *account) extend(now time.Duration) bool { return a.timeline.Extend(now, a.Outstanding) }
+
 func (u *usage) allocate(now time.Duration, size uint64) {
 	u.Allocations++
 	u.Allocated += size
@@ -48,19 +50,19 @@ func (c class) inKind() bool   { return !c.layered }
 func (c class) inMemory() bool { return c.inAPI() && !c.layered }
 
 func (b *books) postAllocation(p *process, s *site, o *object) {
-	now, size := b.now, o.size
-	b.journal.add(now, p.id, s.id, s.class, o.device, int64(size))
+	now, size, class := b.now, o.size, s.class
+	api, kind, share, d := &p.byAPI[class.api], &p.byKind[class.kind], p.share(o.device), b.devices[o.device]
+	b.journal.add(now, p.id, s.id, class, o.device, int64(size))
 	s.usage.allocate(now, size)
-	if s.inAPI() {
-		p.byAPI[s.api].allocate(now, size)
+	if class.inAPI() {
+		api.allocate(now, size)
 	}
-	if s.inKind() {
-		p.byKind[s.kind].allocate(now, size)
+	if class.inKind() {
+		kind.allocate(now, size)
 	}
-	if !s.inMemory() {
+	if !class.inMemory() {
 		return
 	}
-	share, d := p.share(o.device), b.devices[o.device]
 	if share == nil {
 		p.byDevice = append(p.byDevice, deviceShare{device: o.device})
 		share = p.share(o.device)
@@ -73,20 +75,20 @@ func (b *books) postAllocation(p *process, s *site, o *object) {
 }
 
 func (b *books) postFree(p *process, s *site, o *object) {
-	size := o.size
-	o.posting = b.journal.add(b.now, p.id, s.id, s.class, o.device, -int64(size))
+	size, class := o.size, s.class
+	api, kind, share, d := &p.byAPI[class.api], &p.byKind[class.kind], p.share(o.device), b.devices[o.device]
+	o.posting = b.journal.add(b.now, p.id, s.id, class, o.device, -int64(size))
 	s.usage.free(size, 1)
-	if s.inAPI() {
-		p.byAPI[s.api].free(size, 1)
+	if class.inAPI() {
+		api.free(size, 1)
 	}
-	if s.inKind() {
-		p.byKind[s.kind].free(size, 1)
+	if class.inKind() {
+		kind.free(size, 1)
 	}
-	if !s.inMemory() {
+	if !class.inMemory() {
 		return
 	}
-	d := b.devices[o.device]
-	p.share(o.device).free(size, 1)
+	share.free(size, 1)
 	p.memory.free(size, 1)
 	d.memory.free(size, 1)
 	b.total.free(size, 1)
@@ -114,6 +116,10 @@ func (b *books) announce(p *process, d *device, processBytes uint64) {
 }
 
 func (b *books) recordLevels(p *process, d *device) {
+	now := b.now
+	if b.watch == nil && p.memory.extend(now) && d.memory.extend(now) && b.total.extend(now) {
+		return
+	}
 	p.memory.timeline.Record(b.now, p.memory.Outstanding, processSpans)
 	d.memory.timeline.Record(b.now, d.memory.Outstanding, machineSpans)
 	b.total.timeline.Record(b.now, b.total.Outstanding, machineSpans)

@@ -85,20 +85,31 @@ func BenchmarkApply(b *testing.B) {
 	}
 }
 
+// BenchmarkApplyOneLoop is the commonest stream: one thread makes and releases a buffer.
+func BenchmarkApplyOneLoop(b *testing.B) {
+	books, batch := filled(b, 1, 1e4), make([]events.Event, 1024)
+	for i := range batch {
+		if batch[i] = creation(0, 1e4); i%2 == 1 {
+			batch[i].Op = events.OpRelease
+		}
+	}
+	reportMedian(b, "ns/event", time.Duration(len(batch)), func() { _ = books.apply(batch) })
+}
+
 func median(times []time.Duration) time.Duration {
 	slices.Sort(times)
 	return times[len(times)/2]
 }
 
 // reportMedian times each run of some work.
-func reportMedian(b *testing.B, work func()) {
+func reportMedian(b *testing.B, name string, unit time.Duration, work func()) {
 	var times []time.Duration
 	for b.Loop() {
 		start := time.Now()
 		work()
 		times = append(times, time.Since(start))
 	}
-	b.ReportMetric(median(times).Seconds()*1000, "median-ms")
+	b.ReportMetric(float64(median(times))/float64(unit), name)
 }
 
 func BenchmarkSnapshotOf2000Processes(b *testing.B) {
@@ -110,7 +121,7 @@ func BenchmarkSnapshotOf2000Processes(b *testing.B) {
 			_ = books.apply([]events.Event{e})
 		}
 	}
-	reportMedian(b, func() { books.Snapshot(snapshot.Query{Timelines: true, SitesOf: 1}) })
+	reportMedian(b, "median-ms", time.Millisecond, func() { books.Snapshot(snapshot.Query{Timelines: true, SitesOf: 1}) })
 }
 
 func BenchmarkMillionObjects(b *testing.B) {
@@ -122,6 +133,6 @@ func BenchmarkMillionObjects(b *testing.B) {
 		"history":     func() { books.History(1, 1e6) },
 		"checkpoint":  func() { books.Checkpoint() },
 	} {
-		b.Run(name, func(b *testing.B) { reportMedian(b, work) })
+		b.Run(name, func(b *testing.B) { reportMedian(b, "median-ms", time.Millisecond, work) })
 	}
 }

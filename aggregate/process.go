@@ -18,9 +18,10 @@ type process struct {
 	progress uint64 // objects made, but for those of the heap
 	serial   uint64 // of the latest object
 
-	objects  store
-	lastSite *site
-	lastCall *releaseCall
+	objects store
+	// Recent entries of siteByKey and releaseCalls: a map would double the cost of an event.
+	recentSites [16]*site
+	recentCalls [16]*releaseCall
 	// unrecovered is set while some failure may yet be followed by a success.
 	unrecovered bool
 
@@ -111,7 +112,8 @@ func (b *books) dropObjects(p *process) {
 	}
 	b.used.objects -= p.objects.count
 	b.used.histories -= p.objects.historyCount()
-	p.objects, p.siteByKey, p.releaseCalls, p.lastCall = store{}, nil, nil, nil
+	p.objects, p.siteByKey, p.releaseCalls = store{}, nil, nil
+	clear(p.recentCalls[:])
 }
 
 // forgetOldest drops the processes that exited first, and reports whether there

@@ -55,7 +55,8 @@ func (b *books) site(p *process, e *events.Event, device events.DeviceID) *site 
 		class.kind = events.KindUnknown
 	}
 	key := b.keyOf(from, e.Type, class, device)
-	if s := p.lastSite; s != nil && s.key == key {
+	recent := &p.recentSites[(uint32(e.Stack)+uint32(e.Call))%uint32(len(p.recentSites))]
+	if s := *recent; s != nil && s.key == key {
 		return s
 	}
 	s := p.siteByKey[key]
@@ -70,7 +71,7 @@ func (b *books) site(p *process, e *events.Event, device events.DeviceID) *site 
 		s = &site{key: key, class: class, origin: from, objectType: e.Type}
 		b.addSite(p, s)
 	}
-	p.lastSite = s
+	*recent = s
 	return s
 }
 

@@ -26,12 +26,13 @@ type pendingRelease struct {
 
 // releaseCall returns the call that a release is part of.
 func (b *books) releaseCall(p *process, e *events.Event) *releaseCall {
-	call := p.lastCall
+	recent := &p.recentCalls[e.Thread%uint32(len(p.recentCalls))]
+	call := *recent
 	if call == nil || call.thread != e.Thread {
 		if call = p.releaseCalls[e.Thread]; call == nil {
 			call = b.addThread(p, e.Thread)
 		}
-		p.lastCall = call
+		*recent = call
 	}
 	if e.Traits&events.SameCall == 0 || call.at != b.now {
 		b.settle(p, call)
@@ -50,6 +51,7 @@ func (b *books) addThread(p *process, thread uint32) *releaseCall {
 			delete(p.releaseCalls, call.thread)
 			p.forgotReleases = true
 		}
+		clear(p.recentCalls[:])
 	}
 	if p.releaseCalls == nil {
 		p.releaseCalls = map[uint32]*releaseCall{}

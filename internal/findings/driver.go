@@ -14,8 +14,7 @@ const mostNames = 5
 // outOfMemory returns the failures that stood, and apart those that a retry made good.
 func (s *subject) outOfMemory() (fatal, survived []snapshot.Finding) {
 	const most = 3
-	for i := range s.Failures {
-		f := &s.Failures[i]
+	for _, f := range s.distinctFailures() {
 		switch {
 		case !f.OutOfMemory || f.Last < s.view.Since:
 		case f.Recovered && len(survived) < most:
@@ -26,6 +25,22 @@ func (s *subject) outOfMemory() (fatal, survived []snapshot.Finding) {
 		}
 	}
 	return fatal, survived
+}
+
+// distinctFailures joins a failure with its retries, which differ only within a library.
+func (s *subject) distinctFailures() (distinct []*snapshot.Failure) {
+	for _, f := range s.Failures {
+		i := slices.IndexFunc(distinct, func(known *snapshot.Failure) bool {
+			return known.Origin == f.Origin && known.Call == f.Call && known.Error == f.Error && known.Size == f.Size &&
+				known.Device == f.Device && known.Recovered == f.Recovered && known.OutOfMemory == f.OutOfMemory
+		})
+		if i < 0 {
+			distinct = append(distinct, &f)
+			continue
+		}
+		distinct[i].Count, distinct[i].Last = distinct[i].Count+f.Count, max(distinct[i].Last, f.Last)
+	}
+	return distinct
 }
 
 func (s *subject) describeFailure(f *snapshot.Failure) string {
@@ -104,8 +119,13 @@ func (s *subject) untracedGrowth() []snapshot.Finding {
 	for s.Exited && len(untraced) > 1 && untraced[len(untraced)-1].Last < untraced[len(untraced)-2].Last {
 		untraced = untraced[:len(untraced)-1] // the process was shutting down
 	}
-	r, found := timelineCourse(untraced).findRise(s.usable)
-	if !found || r.amount() < leastBytes || r.span() < shortestSpan || !s.goesOn(r, r.to.at) {
+	c, handles := timelineCourse(untraced), s.growingHandles()
+	r, found := c.findRise(s.usable)
+	if found = found && s.goesOn(r, r.to.at); !found && handles != nil {
+		// The handles show that it is steady, which the driver's few samples may not.
+		r, found = c.riseSince(handles.growth.from)
+	}
+	if !found || r.amount() < leastBytes || r.span() < shortestSpan {
 		return nil
 	}
 	before, after := levelAt(s.DriverTimeline, r.from.at), levelAt(s.DriverTimeline, r.to.at)
@@ -120,9 +140,9 @@ func (s *subject) untracedGrowth() []snapshot.Finding {
 	}
 	finding.Summary = fmt.Sprintf("Memory that only the driver sees %s: its figure went %s, and the traced one from %s to %s.",
 		pace, driver, s.size(levelAt(s.Timeline, r.from.at)), s.size(levelAt(s.Timeline, r.to.at)))
-	if g := s.growingHandles(); g != nil {
-		finding.Site = g.site().ID
-		finding.Summary += fmt.Sprintf(" %s live %s from %s rose with it.", number(g.Objects), g.site().Type, g.place())
+	if handles != nil {
+		finding.Site = handles.site().ID
+		finding.Summary += fmt.Sprintf(" %s live %s from %s rose with it.", number(handles.Objects), handles.site().Type, handles.place())
 	} else {
 		finding.Summary += " Handles, compiled code or an allocator that is not traced may hold it."
 	}

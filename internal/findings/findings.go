@@ -1,27 +1,35 @@
 // Package findings draws conclusions from a snapshot, in plain words with their
-// evidence. It keeps no state, so a conclusion never depends on earlier snapshots.
+// evidence. A conclusion never depends on earlier snapshots.
 package findings
 
 import (
 	"cmp"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/gpumemtop/gpumemtop/events"
 	"github.com/gpumemtop/gpumemtop/internal/snapshot"
 )
 
+// Explainer is safe for concurrent use. The zero value is ready.
+type Explainer struct {
+	mutex sync.Mutex
+	// readings spare a screen from going through every frame at each refresh.
+	readings map[readingKey]*reading
+}
+
 // Explain fills in a snapshot's origins and libraries, and the findings of the
 // processes whose sites it has.
-func Explain(view *snapshot.Snapshot) {
+func (e *Explainer) Explain(view *snapshot.Snapshot) {
 	for i := range view.Processes {
 		p := &view.Processes[i]
 		for j := range p.Failures {
 			p.Failures[j].Origin = Origin(p.Failures[j].Stack)
 		}
 		if p.Detailed {
-			p.Findings = newSubject(view, p).findings()
+			p.Findings = e.examine(view, p).findings()
 		}
 	}
 }
@@ -30,6 +38,7 @@ func Explain(view *snapshot.Snapshot) {
 type subject struct {
 	*snapshot.Process
 	view   *snapshot.Snapshot
+	read   func(*snapshot.Site) *reading
 	groups []*group // heaviest first
 }
 
@@ -69,26 +78,28 @@ func keyOf(site *snapshot.Site) groupKey {
 	return key
 }
 
-func newSubject(view *snapshot.Snapshot, p *snapshot.Process) *subject {
-	s := &subject{Process: p, view: view}
+func (e *Explainer) examine(view *snapshot.Snapshot, p *snapshot.Process) *subject {
+	s := &subject{Process: p, view: view, read: e.read}
 	byKey := map[groupKey]*group{}
 	hasLayers := slices.ContainsFunc(p.Sites, func(site snapshot.Site) bool { return site.Layered })
 	for i := range p.Sites {
 		site := &p.Sites[i]
-		blame := blameOf(site.Stack)
-		site.Origin, site.Library = blame.origin, blame.library
+		reading := e.read(site)
+		site.Origin, site.Library = reading.origin, reading.library
 		for j := range site.HeldBy {
 			site.HeldBy[j].Origin = Origin(site.HeldBy[j].Stack)
 		}
-		if !mayLeak(site) || hasLayers && repeatsUpperLayer(site) {
+		if !mayLeak(site) || hasLayers && reading.backing {
 			continue
 		}
 		key := keyOf(site)
 		if byKey[key] == nil {
-			byKey[key] = &group{blame: blame}
+			byKey[key] = &group{blame: reading.blame}
 			s.groups = append(s.groups, byKey[key])
 		}
-		byKey[key].add(site, s.growthOf(site))
+		growth := s.growthOf(site)
+		site.Grows = growth != nil
+		byKey[key].add(site, growth)
 	}
 	slices.SortStableFunc(s.groups, func(a, b *group) int { return cmp.Compare(b.weight(), a.weight()) })
 	return s
@@ -99,12 +110,6 @@ func newSubject(view *snapshot.Snapshot, p *snapshot.Process) *subject {
 func mayLeak(site *snapshot.Site) bool { return site.Kind != events.KindHeap && !isMapping(site.Type) }
 
 func isMapping(objectType string) bool { return strings.HasSuffix(objectType, "_mapping") }
-
-// repeatsUpperLayer reports whether a site is AMD's OpenCL backing its buffers,
-// whose own sites say more.
-func repeatsUpperLayer(site *snapshot.Site) bool {
-	return site.API == "hsa" && site.Kind != events.KindNone && passesThrough(site, "libamdocl")
-}
 
 func (g *group) add(site *snapshot.Site, growth *growth) {
 	g.sites = append(g.sites, site)
@@ -121,7 +126,7 @@ func (g *group) site() *snapshot.Site { return g.sites[0] }
 func (g *group) weight() float64 {
 	const perHandle, perContext = 1 << 20, 64 << 20
 	switch {
-	case g.site().Role == events.RoleContext:
+	case g.site().Role == events.RoleContext && g.Objects > 1: // every program needs one
 		return float64(g.Objects) * perContext
 	case g.Bytes == 0:
 		return float64(g.Objects) * perHandle

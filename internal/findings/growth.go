@@ -3,6 +3,7 @@ package findings
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"slices"
 	"time"
 
@@ -11,10 +12,10 @@ import (
 
 // growth is what some sites gained over a span of time.
 type growth struct {
-	gain   snapshot.Level
-	span   time.Duration
-	sites  []*snapshot.Site
-	undone bool // all was freed as the process ended
+	gain       snapshot.Level
+	from, span time.Duration
+	sites      []*snapshot.Site
+	undone     bool // all was freed as the process ended
 }
 
 func (g *growth) plus(other *growth) *growth {
@@ -23,13 +24,8 @@ func (g *growth) plus(other *growth) *growth {
 	}
 	return &growth{
 		gain: snapshot.Level{Objects: g.gain.Objects + other.gain.Objects, Bytes: g.gain.Bytes + other.gain.Bytes},
-		span: max(g.span, other.span), sites: slices.Concat(g.sites, other.sites), undone: g.undone && other.undone,
+		from: min(g.from, other.from), span: max(g.span, other.span), sites: slices.Concat(g.sites, other.sites), undone: g.undone && other.undone,
 	}
-}
-
-// Grows reports whether a site of a process has grown steadily to the end.
-func Grows(view *snapshot.Snapshot, p *snapshot.Process, site *snapshot.Site) bool {
-	return mayLeak(site) && (&subject{Process: p, view: view}).growthOf(site) != nil
 }
 
 func (s *subject) usable(at time.Duration) bool {
@@ -48,6 +44,7 @@ func (s *subject) growthOf(site *snapshot.Site) *growth {
 	}
 	objects := siteCourse(trend, final, func(l snapshot.Level) uint64 { return l.Objects })
 	bytes := siteCourse(trend, final, func(l snapshot.Level) uint64 { return l.Bytes })
+	objects.exact = true
 	for _, c := range []course{objects, bytes} {
 		r, found := c.findRise(s.usable)
 		if !found || !s.lasts(site, r, c, undone) {
@@ -55,7 +52,11 @@ func (s *subject) growthOf(site *snapshot.Site) *growth {
 		}
 		first := slices.Index(c.samples, r.from)
 		gain := func(c2 course) uint64 { return c2.samples[c.last].floor - c2.samples[first].floor }
-		return &growth{snapshot.Level{Objects: gain(objects), Bytes: gain(bytes)}, r.span(), []*snapshot.Site{site}, undone}
+		span := r.span()
+		if made := gain(objects); c.last == len(trend.Steps) && made > 1 {
+			span += span / time.Duration(min(made-1, math.MaxInt32)) // the last creation counts, so its turn does too
+		}
+		return &growth{snapshot.Level{Objects: gain(objects), Bytes: gain(bytes)}, r.from.at, span, []*snapshot.Site{site}, undone}
 	}
 	return nil
 }
@@ -94,6 +95,8 @@ func (s *subject) lasts(site *snapshot.Site, r rise, c course, undone bool) bool
 		return false
 	case r.span() < burst && progress < burstObjects && !isRatchet(site):
 		return false
+	case r.span() < time.Second && !s.read(site).cache && s.read(site).expected():
+		return false // a runtime fills a pool of its own
 	}
 	return s.goesOn(r, last.at)
 }
@@ -104,11 +107,12 @@ func (s *subject) goesOn(r rise, seen time.Duration) bool {
 		// It may be setting up: wait a little before calling it growth.
 		return r.span() >= 500*time.Millisecond && s.end()-seen <= r.pause()
 	}
-	life := s.ExitedAt
-	if born := s.Started.Sub(s.view.Start.Time); born > 0 && born < life {
-		life -= born
+	// A program that was slow to start, as Python ones are, is slow to end too.
+	startUp := r.from.at
+	if born := s.Started.Sub(s.view.Start.Time); born > 0 && born < startUp {
+		startUp -= born
 	}
-	shutdown := max(100*time.Millisecond, min(10*min(r.span(), time.Second), life/4, 3*time.Second))
+	shutdown := max(100*time.Millisecond, min(10*min(r.span(), time.Second), startUp/3, 3*time.Second))
 	return s.end()-seen <= r.pause()+shutdown
 }
 

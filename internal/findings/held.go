@@ -2,29 +2,30 @@ package findings
 
 import (
 	"fmt"
-	"path"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/gpumemtop/gpumemtop/events"
 	"github.com/gpumemtop/gpumemtop/internal/snapshot"
-	"github.com/gpumemtop/gpumemtop/internal/suppress"
 )
 
 // expected reports whether runtimes and frameworks keep such objects on purpose.
-func (g *group) expected() bool {
-	return !slices.ContainsFunc(g.sites, func(site *snapshot.Site) bool { return site.Live > 0 && !suppress.Shipped().Match(site) })
+func (s *subject) expected(g *group) bool {
+	return !slices.ContainsFunc(g.sites, func(site *snapshot.Site) bool { return site.Live > 0 && !s.read(site).expected() })
 }
 
 func (s *subject) heldAtExit() (findings []snapshot.Finding) {
 	if !s.Exited || !s.reliable() {
 		return nil
 	}
-	held, rest := foremost(s.groups, func(g *group) bool { return (g.Bytes > 0 || g.Objects > g.released) && !g.expected() })
+	held, rest := foremost(s.groups, func(g *group) bool { return (g.Bytes > 0 || g.Objects > g.released) && !s.expected(g) })
 	for _, g := range held {
-		findings = append(findings, snapshot.Finding{Kind: snapshot.FindingHeldAtExit, Site: g.site().ID, Summary: fmt.Sprintf(
-			"Held at exit: %s from %s, of %s made.", s.holding(g.site(), g.Level), g.place(), number(g.created))})
+		summary := fmt.Sprintf("Held at exit: %s from %s", s.holding(g.site(), g.Level), g.place())
+		if g.created > g.Objects {
+			summary += fmt.Sprintf(", of %s made", number(g.created))
+		}
+		findings = append(findings, snapshot.Finding{Kind: snapshot.FindingHeldAtExit, Site: g.site().ID, Summary: summary + "."})
 	}
 	if len(rest) > 0 {
 		findings[len(findings)-1].Summary += fmt.Sprintf(" %s more.", counted(uint64(len(rest)), "smaller site holds", "smaller sites hold"))
@@ -39,14 +40,22 @@ func (s *subject) heldBy() (findings []snapshot.Finding) {
 		return nil
 	}
 	held, _ := foremost(s.groups, func(g *group) bool {
-		site, _ := g.mainHold()
-		return site != nil && (g.growth != nil || s.Exited && !g.expected() || g.Bytes > 0 && g.released > 0)
+		site, hold := g.mainHold()
+		if site == nil || g.Bytes == 0 && g.growth == nil && s.holdsBytes(hold) {
+			return false // it only follows from leaked buffers, which have their own finding
+		}
+		return g.growth != nil || s.Exited && !s.expected(g) || g.Bytes > 0 && g.released > 0
 	})
+	var links []*snapshot.Site // of the chains told so far
 	for _, g := range held {
 		site, hold := g.mainHold()
+		if g.Bytes == 0 && slices.Contains(links, site) {
+			continue
+		}
 		summary := s.describeRetain(g, hold)
 		if hold.Child != "" {
-			summary = s.describeChildren(g, hold)
+			between, root := s.chain(hold)
+			summary, links = s.describeChildren(g, between, root), append(links, between...)
 		}
 		findings = append(findings, snapshot.Finding{Kind: snapshot.FindingHeldBy, Site: site.ID, Summary: summary})
 	}
@@ -67,26 +76,33 @@ func (s *subject) describeRetain(g *group, hold *snapshot.HeldBy) string {
 		s.holding(g.site(), g.Level), g.place(), counted(hold.Count, "reference", "references"), placeOf(hold.Call, blameOf(hold.Stack)))
 }
 
-// describeChildren follows the holds down to the objects that the program itself
-// still has, since those are what it forgot to release.
-func (s *subject) describeChildren(g *group, hold *snapshot.HeldBy) string {
-	const longestChain = 4
-	var between []string
-	for len(between) < longestChain {
-		next := s.holdOnChildren(hold)
-		if next == nil {
+// chain follows a hold down to the objects that the program itself still has,
+// since those are what it forgot to release.
+func (s *subject) chain(hold *snapshot.HeldBy) (between []*snapshot.Site, root *snapshot.HeldBy) {
+	const longest = 4
+	for len(between) < longest {
+		site := s.children(hold)
+		if site == nil || site.Released <= site.Live/2 {
 			break
 		}
-		between, hold = append(between, hold.Child), next
+		next := slices.IndexFunc(site.HeldBy, func(h snapshot.HeldBy) bool { return h.Child != "" })
+		if next < 0 {
+			break
+		}
+		between, hold = append(between, site), &site.HeldBy[next]
 	}
+	return between, hold
+}
+
+func (s *subject) describeChildren(g *group, between []*snapshot.Site, hold *snapshot.HeldBy) string {
 	level := snapshot.Level{Objects: g.released}
 	if g.released == g.Objects {
 		level = g.Level
 	}
 	text := fmt.Sprintf("Released, but by the specification still held: %s from %s, kept by %s live %s from %s",
 		s.holding(g.site(), level), g.place(), number(hold.Count), hold.Child, placeOf(hold.Call, blameOf(hold.Stack)))
-	if len(between) > 0 {
-		text += ", by way of " + strings.Join(between, " and ")
+	for _, site := range between {
+		text += ", by way of " + site.Type
 	}
 	if s.Memory.Outstanding == 0 && s.Memory.Allocations > 0 {
 		return text + ". No buffer is live."
@@ -94,19 +110,19 @@ func (s *subject) describeChildren(g *group, hold *snapshot.HeldBy) string {
 	return text + "."
 }
 
-// holdOnChildren returns what keeps the children of a hold, if the program has
-// released those too.
-func (s *subject) holdOnChildren(hold *snapshot.HeldBy) *snapshot.HeldBy {
+// children returns the site of the children in a hold, or nil.
+func (s *subject) children(hold *snapshot.HeldBy) *snapshot.Site {
 	for i := range s.Sites {
-		site := &s.Sites[i]
-		if site.Type != hold.Child || site.Call != hold.Call || site.Stack.ID != hold.Stack.ID || site.Released <= site.Live/2 {
-			continue
-		}
-		if j := slices.IndexFunc(site.HeldBy, func(h snapshot.HeldBy) bool { return h.Child != "" }); j >= 0 {
-			return &site.HeldBy[j]
+		if site := &s.Sites[i]; site.Type == hold.Child && site.Call == hold.Call && site.Stack.ID == hold.Stack.ID && site.Live > 0 {
+			return site
 		}
 	}
 	return nil
+}
+
+func (s *subject) holdsBytes(hold *snapshot.HeldBy) bool {
+	site := s.children(hold)
+	return site != nil && site.Usage.Outstanding > 0
 }
 
 // idleContexts needs exact figures: with a gap, unseen memory may lie on the device.
@@ -133,15 +149,6 @@ func (s *subject) idleContexts() (findings []snapshot.Finding) {
 	return findings
 }
 
-func passesThrough(site *snapshot.Site, modulePrefixes ...string) bool {
-	return slices.ContainsFunc(site.Stack.Frames, func(f events.Frame) bool { return hasAnyPrefix(path.Base(f.Module), modulePrefixes) })
-}
-
-// isPyTorchCache is false for the stream-ordered backend, where each allocation is a tensor.
-func isPyTorchCache(site *snapshot.Site) bool {
-	return isMemory(site) && !strings.Contains(site.Call, "Async") && passesThrough(site, "libc10_cuda", "libc10_hip")
-}
-
 func (s *subject) frameworkCache() []snapshot.Finding {
 	const mostLines = 3
 	var total uint64
@@ -150,7 +157,7 @@ func (s *subject) frameworkCache() []snapshot.Finding {
 	for _, g := range s.groups {
 		var cached uint64
 		for _, site := range g.sites {
-			if site.Usage.Outstanding > 0 && isPyTorchCache(site) {
+			if site.Usage.Outstanding > 0 && s.read(site).cache {
 				cached += site.Usage.Outstanding
 			}
 		}

@@ -64,6 +64,7 @@ func containsAny(text string, parts []string) bool {
 // bareName drops the return type, template arguments and parameters of a C++ name.
 func bareName(function string) string {
 	function = strings.TrimPrefix(function, "<") // Rust's <T as Trait>
+	function = strings.ReplaceAll(function, "(anonymous namespace)::", "")
 	if end := strings.IndexAny(function, "(<"); end > 0 {
 		function = function[:end]
 	}
@@ -152,7 +153,7 @@ func isPlumbing(f *events.Frame, name string) bool {
 func linkedPlumbing(frames []events.Frame) bool {
 	for i := range frames {
 		if f := &frames[i]; f.Function != "" || f.Module != frames[0].Module {
-			return i > 0 && f.Module == frames[0].Module && (isRuntimeEntry(f) || strings.Contains(f.Function, "cgocall") || strings.Contains(f.Function, "._Cfunc_"))
+			return i > 0 && f.Module == frames[0].Module && (isRuntimeEntry(f) || containsAny(f.Function, []string{"cudart", "cgocall", "._Cfunc_"}))
 		}
 	}
 	return false
@@ -179,7 +180,8 @@ func blameOf(stack events.Stack) blame {
 		if result.library == "" {
 			result.library = library
 		}
-		if layer > best || layer == best && layer != plumbing && f.Python && !result.origin.Python {
+		if layer > best || layer == best && layer != plumbing && f.Python && !result.origin.Python ||
+			best == framework && backwardStep(f) != "" {
 			best, result.origin = layer, *f
 		}
 		if layer == own {
@@ -192,14 +194,31 @@ func blameOf(stack events.Stack) blame {
 	return result
 }
 
+// backwardStep names the step of PyTorch's backward pass that a frame is, if any.
+// That pass has a thread of its own, with nothing of the user's on its stack.
+func backwardStep(f *events.Frame) string {
+	if name, found := strings.CutPrefix(f.Function, "torch::autograd::"); found {
+		if name, isStep := strings.CutSuffix(bareName(name), "::apply"); isStep {
+			return strings.TrimPrefix(name, "generated::")
+		}
+	}
+	return ""
+}
+
 // Origin returns the first frame of the user's own code, or the zero Frame.
 func Origin(stack events.Stack) events.Frame { return blameOf(stack).origin }
 
 // Describe writes a frame as "function (file:line)", or as much of that as is known.
 func Describe(f events.Frame) string {
 	const longName = 60
+	if step := backwardStep(&f); step != "" {
+		return fmt.Sprintf("the backward pass (%s)", step)
+	}
 	function := f.Function
-	if len(function) > longName && !f.Python {
+	if strings.HasSuffix(f.File, ".go") {
+		qualifier, _, _ := strings.Cut(function, "[")
+		function = function[strings.LastIndexByte(qualifier, '/')+1:] // a package's name will do for its path
+	} else if len(function) > longName && !f.Python {
 		function = bareName(function)
 	}
 	var where string

@@ -21,6 +21,9 @@ type course struct {
 	samples []sample
 	steps   []int // how many times the floor has risen by each sample
 	last    int   // the sample at which it last rose
+	// exact is set for a count of objects. Bytes also wander as sizes vary, and must
+	// clear the highest of the first half to be rising.
+	exact bool
 }
 
 func newCourse(samples []sample, final uint64) course {
@@ -73,6 +76,10 @@ func (c course) findRise(usable func(time.Duration) bool) (rise, bool) {
 			continue
 		}
 		newGround := r.to.floor > r.from.peak+r.amount()/2 // unlike one more tooth of a saw
+		if !c.exact {
+			middle := sort.Search(c.last, func(i int) bool { return c.samples[i].at > r.from.at+r.span()/2 })
+			newGround = newGround && r.to.floor > c.samples[middle].peak+r.amount()/8
+		}
 		weighty := whole || r.span() >= longSpan || r.amount() >= r.to.floor/4
 		if newGround && weighty && steady(c.samples[first:c.last+1]) {
 			return r, true
@@ -82,10 +89,20 @@ func (c course) findRise(usable func(time.Duration) bool) (rise, bool) {
 	return rise{}, false
 }
 
-// steady judges by the clock or, in a run so brisk that the scheduler distorts
-// the clock, by the process's progress.
+// riseSince returns the rise from a time on, steady or not, if it is more than one step.
+func (c course) riseSince(at time.Duration) (rise, bool) {
+	first := sort.Search(c.last, func(i int) bool { return c.samples[i].at >= at })
+	if first == c.last {
+		return rise{}, false
+	}
+	r := rise{c.samples[first], c.samples[c.last], c.steps[c.last] - c.steps[first]}
+	return r, r.steps > 1
+}
+
+// steady judges by the clock or, since a busy machine distorts that, by the
+// process's progress, provided that no single pause takes up much of the time.
 func steady(window []sample) bool {
-	const hiccup = 100 * time.Millisecond
+	hiccup := max(100*time.Millisecond, (window[len(window)-1].at-window[0].at)*2/5)
 	if risesInEachQuarter(window, func(s sample) uint64 { return uint64(s.at) }) {
 		return true
 	}

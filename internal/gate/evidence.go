@@ -14,7 +14,7 @@ import (
 type trial struct {
 	*Gate
 	view    *snapshot.Snapshot
-	excused int // sites
+	excused map[*snapshot.Site]bool
 }
 
 // evidence lists the ways in which a condition surely holds.
@@ -44,7 +44,7 @@ func (t *trial) leaks(p *snapshot.Process, c condition) (lines []string) {
 		case c.kind == leakOfMemory && (site.Usage.Outstanding == 0 || !snapshot.IsMemory(site.Kind)):
 		case c.kind == leakOfType && (site.Live == 0 || site.Type != c.objectType):
 		case t.rules.Match(site) || suppress.Shipped().Match(site):
-			t.excused++
+			t.excused[site] = true
 		case len(site.Stack.Frames) == 0:
 			lines = append(lines, fmt.Sprintf("%s held %s at exit, from %s (with no stack, most suppressions cannot match)", name(p), held, site.Call))
 		default:
@@ -60,9 +60,9 @@ func (t *trial) growth(p *snapshot.Process) (lines []string) {
 	for i := range p.Sites {
 		site := &p.Sites[i]
 		switch {
-		case !findings.Grows(t.view, p, site):
+		case !site.Grows:
 		case t.rules.Match(site):
-			t.excused++
+			t.excused[site] = true
 			excused = true
 		default:
 			lines = append(lines, fmt.Sprintf("%s grew steadily, to %s, at %s", name(p), highest(site), findings.Place(site)))
@@ -102,8 +102,8 @@ func (t *trial) peak(limit uint64) []string {
 }
 
 func (t *trial) excusedNote() string {
-	if t.excused == 0 {
+	if len(t.excused) == 0 {
 		return ""
 	}
-	return fmt.Sprintf(" (suppressed sites: %d)", t.excused)
+	return fmt.Sprintf(" (suppressed sites: %d)", len(t.excused))
 }

@@ -17,6 +17,8 @@ type Monitor struct {
 	ledger *aggregate.Ledger
 	books  snapshot.Books
 	err    error
+
+	explainer findings.Explainer
 }
 
 // New returns an empty monitor.
@@ -79,7 +81,7 @@ func (m *Monitor) Snapshot(query snapshot.Query) *snapshot.Snapshot {
 	m.mutex.Lock()
 	view := m.books.Snapshot(query)
 	m.mutex.Unlock()
-	findings.Explain(view)
+	m.explainer.Explain(view)
 	return view
 }
 

@@ -226,6 +226,7 @@ type Site struct {
 	Library string
 	HeldBy  []HeldBy
 	Trend   Trend
+	Grows   bool // steadily, to the end
 }
 
 // Trend is the course of a site, in steps of equally many creations. Query.Since

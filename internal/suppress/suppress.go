@@ -53,33 +53,33 @@ type field func(site *snapshot.Site, matches func(string) bool) bool
 var fields = map[string]field{
 	"call":     func(s *snapshot.Site, matches func(string) bool) bool { return matches(s.Call) },
 	"type":     func(s *snapshot.Site, matches func(string) bool) bool { return matches(s.Type) },
-	"function": anyFrame(functionMatches),
-	"file":     anyFrame(func(f *events.Frame, matches func(string) bool) bool { return pathMatches(f.File, matches) }),
-	"module":   anyFrame(func(f *events.Frame, matches func(string) bool) bool { return pathMatches(f.Module, matches) }),
+	"function": anyFrame(func(f *events.Frame) string { return f.Function }, functionMatches),
+	"file":     anyFrame(func(f *events.Frame) string { return f.File }, pathMatches),
+	"module":   anyFrame(func(f *events.Frame) string { return f.Module }, pathMatches),
 }
 
-func anyFrame(frameMatches func(*events.Frame, func(string) bool) bool) field {
+func anyFrame(textOf func(*events.Frame) string, textMatches func(string, func(string) bool) bool) field {
 	return func(site *snapshot.Site, matches func(string) bool) bool {
+		previous := ""
 		for i := range site.Stack.Frames {
-			if frameMatches(&site.Stack.Frames[i], matches) {
+			text := textOf(&site.Stack.Frames[i])
+			if text != "" && text != previous && textMatches(text, matches) {
 				return true
 			}
+			previous = text
 		}
 		return false
 	}
 }
 
 // functionMatches takes a C++ name with or without its parameters.
-func functionMatches(f *events.Frame, matches func(string) bool) bool {
-	name, _, hasParameters := strings.Cut(f.Function, "(")
-	return f.Function != "" && (matches(f.Function) || hasParameters && matches(name))
+func functionMatches(function string, matches func(string) bool) bool {
+	name, _, hasParameters := strings.Cut(function, "(")
+	return matches(function) || hasParameters && matches(name)
 }
 
 // pathMatches takes a whole path, or its last few elements.
 func pathMatches(file string, matches func(string) bool) bool {
-	if file == "" {
-		return false
-	}
 	for rest, found := path.Clean(file), true; found; _, rest, found = strings.Cut(rest, "/") {
 		if matches(rest) {
 			return true

@@ -28,10 +28,25 @@ type Timeline struct {
 
 // Record notes the figure's new value, and keeps at most room spans.
 func (t *Timeline) Record(now time.Duration, value uint64, room int) {
-	if now >= t.Current.End {
+	if !t.Extend(now, value) {
 		t.open(now, value, room)
 	}
-	t.Current.Min, t.Current.Max, t.Current.Last = min(t.Current.Min, value), max(t.Current.Max, value), value
+}
+
+// Extend is Record for when the current span is still open, and reports whether it
+// was. Unlike Record, it is small enough to be inlined.
+func (t *Timeline) Extend(now time.Duration, value uint64) bool {
+	span := &t.Current
+	if now >= span.End {
+		return false
+	}
+	span.Last = value
+	if value < span.Min {
+		span.Min = value
+	} else if value > span.Max {
+		span.Max = value
+	}
+	return true
 }
 
 func (t *Timeline) open(now time.Duration, value uint64, room int) {
@@ -43,7 +58,7 @@ func (t *Timeline) open(now time.Duration, value uint64, room int) {
 			t.merge(now, detail)
 		}
 	}
-	t.Current = Span{Start: now, End: now&^(grain-1) + grain, Min: value, Max: value}
+	t.Current = Span{Start: now, End: now&^(grain-1) + grain, Min: value, Max: value, Last: value}
 }
 
 // merge joins neighbours into spans no wider than their age divided by detail.
