@@ -121,7 +121,15 @@ func BenchmarkSnapshotOf2000Processes(b *testing.B) {
 			_ = books.apply([]events.Event{e})
 		}
 	}
-	reportMedian(b, "median-ms", time.Millisecond, func() { books.Snapshot(snapshot.Query{Timelines: true, SitesOf: 1}) })
+	var screen []events.ProcessID
+	for _, p := range books.processes[:50] {
+		screen = append(screen, p.id)
+	}
+	for name, shown := range map[string][]events.ProcessID{"all timelines": nil, "one screen": screen} {
+		b.Run(name, func(b *testing.B) {
+			reportMedian(b, "median-ms", time.Millisecond, func() { books.Snapshot(snapshot.Query{Timelines: true, TimelinesOf: shown, SitesOf: 1}) })
+		})
+	}
 }
 
 func BenchmarkMillionObjects(b *testing.B) {

@@ -142,7 +142,7 @@ func (s *subject) untracedGrowth() []snapshot.Finding {
 		pace, driver, s.size(levelAt(s.Timeline, r.from.at)), s.size(levelAt(s.Timeline, r.to.at)))
 	if handles != nil {
 		finding.Site = handles.site().ID
-		finding.Summary += fmt.Sprintf(" %s live %s from %s rose with it.", number(handles.Objects), handles.site().Type, handles.place())
+		finding.Summary += fmt.Sprintf(" %s %s from %s piled up meanwhile.", number(handles.growth.gain.Objects), handles.site().Type, handles.place())
 	} else {
 		finding.Summary += " Handles, compiled code or an allocator that is not traced may hold it."
 	}
@@ -152,7 +152,7 @@ func (s *subject) untracedGrowth() []snapshot.Finding {
 // growingHandles returns the heaviest growing handles that the program itself holds.
 func (s *subject) growingHandles() *group {
 	for _, g := range s.groups {
-		if g.growth != nil && g.Bytes == 0 && g.released <= g.Objects/2 {
+		if g.growth != nil && g.growth.gain.Bytes == 0 && g.released <= g.Objects/2 {
 			return g
 		}
 	}

@@ -125,13 +125,22 @@ func (g *group) site() *snapshot.Site { return g.sites[0] }
 // weight ranks handles among bytes, by roughly what the heavier of them pin.
 func (g *group) weight() float64 {
 	const perHandle, perContext = 1 << 20, 64 << 20
-	switch {
-	case g.site().Role == events.RoleContext && g.Objects > 1: // every program needs one
-		return float64(g.Objects) * perContext
-	case g.Bytes == 0:
-		return float64(g.Objects) * perHandle
+	switch level := g.stake(); {
+	case g.site().Role == events.RoleContext && level.Objects > 1: // every program needs one
+		return float64(level.Objects) * perContext
+	case level.Bytes == 0:
+		return float64(level.Objects) * perHandle
+	default:
+		return float64(level.Bytes)
 	}
-	return float64(g.Bytes)
+}
+
+// stake is what the group holds or, if that was freed at the very end, had gained.
+func (g *group) stake() snapshot.Level {
+	if g.growth != nil && g.growth.undone {
+		return g.growth.gain
+	}
+	return g.Level
 }
 
 // foremost keeps the heaviest few groups with bytes and as many without, so that
@@ -143,7 +152,8 @@ func foremost(groups []*group, wanted func(*group) bool) (kept, rest []*group) {
 		if !wanted(g) {
 			continue
 		}
-		if counts[g.Bytes > 0]++; counts[g.Bytes > 0] <= ofEachSort {
+		sized := g.stake().Bytes > 0
+		if counts[sized]++; counts[sized] <= ofEachSort {
 			kept = append(kept, g)
 		} else {
 			rest = append(rest, g)

@@ -145,7 +145,7 @@ func (s *subject) describeGrowth(g *group) string {
 	text := fmt.Sprintf("%s %s at %s: ", what, pace, g.place())
 	switch {
 	case gained.undone:
-		text += fmt.Sprintf("%s made, and freed only as the process ended.", number(made))
+		text += fmt.Sprintf("%s were kept, and freed only as the process ended.", number(gained.gain.Objects))
 	case g.Bytes > 0:
 		text += fmt.Sprintf("%s made, %s freed, %s held.", number(made), number(made-live), s.size(g.Bytes))
 	default:

@@ -126,9 +126,10 @@ func (s *subject) holdsBytes(hold *snapshot.HeldBy) bool {
 }
 
 // idleContexts needs exact figures: with a gap, unseen memory may lie on the device.
+// So may memory that was imported.
 func (s *subject) idleContexts() (findings []snapshot.Finding) {
 	const patience, most = 5 * time.Second, 8
-	if s.Certainty != snapshot.Exact || s.ByDevice[unknownDevice].Allocations > 0 {
+	if s.Certainty != snapshot.Exact || s.ByDevice[unknownDevice].Allocations > 0 || s.ByKind[events.KindImported].Allocations > 0 {
 		return nil
 	}
 	for i := range s.Sites {

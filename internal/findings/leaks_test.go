@@ -26,7 +26,7 @@ func TestEventsHoldReleasedContexts(t *testing.T) {
 	})
 	expectKinds(t, p, "growth", "held_by", "untraced_growth")
 	expect(t, p, "held_by", "by the specification", "20 cl_context from main (main.c:10)", "20 live cl_event from main (main.c:13)", "No buffer is live")
-	expect(t, p, "untraced_growth", "from 400.0 MiB to 7.8 GiB", "from 0 B to 0 B", "20 live cl_event from main (main.c:13)")
+	expect(t, p, "untraced_growth", "from 400.0 MiB to 7.8 GiB", "from 0 B to 0 B", "20 cl_event from main (main.c:13)")
 }
 
 func TestEventsLeakInALibrary(t *testing.T) {
@@ -71,7 +71,7 @@ func TestPythonKeepsBuffersUntilItShutsDown(t *testing.T) {
 	loop(p, 50, 10*ms, func(int) { kept = append(kept, p.Buffer(mib)) })
 	p.Release(kept...)
 	p.Exit()
-	expect(t, p, "growth", "trial (sim.py:31) via clCreateBuffer in pyopencl", "freed only as the process ended")
+	expect(t, p, "growth", "trial (sim.py:31) via clCreateBuffer in pyopencl", "50 were kept, and freed only as the process ended")
 }
 
 func TestPoolRatchetsUp(t *testing.T) {
@@ -134,7 +134,7 @@ func TestGraphsRiseWithTheDriversFigure(t *testing.T) {
 	loop(p, 60, time.Second, func(i int) { graphs.Handle(scripted.Graph); driverSays(p, uint64(1500+2*i)*mib) })
 	driverSays(p, 100*mib)
 	p.Exit()
-	expect(t, p, "untraced_growth", "120.0 MiB/min", "from 1.0 GiB to 1.0 GiB", "60 live CUgraphExec from main (main.c:3)")
+	expect(t, p, "untraced_growth", "120.0 MiB/min", "from 1.0 GiB to 1.0 GiB", "60 CUgraphExec from main (main.c:3)")
 }
 
 func TestFewDriverSamplesSufficeBesideGrowingHandles(t *testing.T) {
@@ -144,7 +144,7 @@ func TestFewDriverSamplesSufficeBesideGrowingHandles(t *testing.T) {
 			driverSays(p, uint64(520+i/2)*mib)
 		}
 	})
-	expect(t, p, "untraced_growth", "from 521.0 MiB to 572.0 MiB", "140 live CUgraphExec")
+	expect(t, p, "untraced_growth", "from 521.0 MiB to 572.0 MiB", "140 CUgraphExec")
 }
 
 func TestCommunicatorsPileUpOutsideTheCache(t *testing.T) {
@@ -170,8 +170,10 @@ func TestCommunicatorsPileUpOutsideTheCache(t *testing.T) {
 
 func TestPeerNeverClosesWhatItOpens(t *testing.T) {
 	p := start().Line(20)
+	p.At(tensorAt(1)...).Handle(scripted.CUDAContext)
 	loop(p, 3, ms, func(int) { p.Handle(scripted.IPC); p.Last().Kind = events.KindImported })
 	p.Exit()
+	expectKinds(t, p, "held_at_exit")
 	expect(t, p, "held_at_exit", "3 CUipcMemHandle from main (main.c:20) via cuIpcOpenMemHandle_v2")
 }
 
