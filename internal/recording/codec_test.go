@@ -18,6 +18,7 @@ import (
 	"time"
 
 	"github.com/gpumemtop/gpumemtop/events"
+	"github.com/gpumemtop/gpumemtop/internal/phases"
 )
 
 func encode(t testing.TB, stream []events.Event, flushEvery int) []byte {
@@ -262,21 +263,23 @@ func BenchmarkDecode(b *testing.B) {
 	const count = 1_000_000
 	file := encode(b, churn(count, 30*time.Microsecond), count)
 	b.ReportAllocs()
+	began := phases.ProcessClock()
 	for b.Loop() {
 		r, err := NewReader(bytes.NewReader(file))
 		for err == nil {
 			_, err = r.Next()
 		}
 	}
-	b.ReportMetric(float64(b.Elapsed())/float64(b.N)/count, "ns/event")
+	b.ReportMetric(float64(phases.ProcessClock().CPU-began.CPU)/float64(b.N)/count, "CPU-ns/event")
 	b.ReportMetric(float64(len(file))/count, "B/event")
 }
 
 func BenchmarkEncode(b *testing.B) {
 	const count = 1_000_000
 	stream := churn(count, 30*time.Microsecond)
+	began := phases.ProcessClock()
 	for b.Loop() {
 		encode(b, stream, count)
 	}
-	b.ReportMetric(float64(b.Elapsed())/float64(b.N)/count, "ns/event")
+	b.ReportMetric(float64(phases.ProcessClock().CPU-began.CPU)/float64(b.N)/count, "CPU-ns/event")
 }

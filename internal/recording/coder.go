@@ -6,6 +6,29 @@ import (
 	"time"
 )
 
+// cursor reads a detail. Once that proves malformed, it gives zeros.
+type cursor struct {
+	data []byte
+	at   int
+	bad  bool
+}
+
+func (c *cursor) uvarint() (value uint64) {
+	if value, c.at = uvarintAt(c.data, c.at); c.at > len(c.data) {
+		c.at, c.bad = len(c.data), true
+	}
+	return value
+}
+
+func (c *cursor) take(n uint64) []byte {
+	if n > uint64(len(c.data)-c.at) {
+		c.at, c.bad = len(c.data), true
+		return nil
+	}
+	c.at += int(n)
+	return c.data[c.at-int(n) : c.at]
+}
+
 // coder writes or reads the fields of a detail, so that one function describes
 // both directions. Writing never changes the detail, which others may be reading.
 type coder struct {

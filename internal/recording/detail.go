@@ -36,7 +36,7 @@ func codecOf[T any, D interface {
 }
 
 // Kinds and the order of fields are the format. A field that is added goes last,
-// and is read only if the coder is not done. A detail is optional if no traced
+// and is read only if bytes remain. A detail is optional if no traced
 // figure would be wrong without it.
 var detailCodecs = []detailCodec{
 	codecOf(1, startFields),

@@ -108,14 +108,16 @@ func (t *textReport) overview(processes []*Process) {
 		if p.Memory != nil {
 			held, peak = p.Certainty.bytes(p.Memory.OutstandingBytes), p.Certainty.bytes(p.Memory.PeakBytes)
 		}
-		if p.Exited {
+		if p.Exited && orZero(p.Memory).OutstandingBytes > 0 {
+			name += " (exited while holding this)"
+		} else if p.Exited {
 			name += " (exited)"
 		}
 		rows = append(rows, []string{strconv.Itoa(p.PID), held, peak, optionalBytes(p.DriverBytes), clipped(cmp.Or(orZero(p.User), unknown), 16), name})
 	}
-	together := "all together"
+	together := "together now"
 	if t.Memory.PeakAt != nil {
-		together += "; the joint peak came at " + t.moment(*t.Memory.PeakAt)
+		together += ", and at their joint peak (" + t.moment(*t.Memory.PeakAt) + ")"
 	}
 	rows = append(rows, []string{"", t.Certainty.bytes(t.Memory.OutstandingBytes), t.Certainty.bytes(t.Memory.PeakBytes), "", "", together})
 	t.heading(0, "PROCESSES")

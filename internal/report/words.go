@@ -177,7 +177,11 @@ func (d *Document) deviceCertainty(device *Device) Certainty {
 	})
 }
 
-func (s *Site) title() string { return s.Call + from(s.Origin, s.CallStack) }
+// title has the caller's caller too, since one helper often serves many sites.
+func (s *Site) title() string {
+	frames := convert(first(s.ownFrames(s.Origin), 2), Frame.label)
+	return strings.Join(append([]string{s.Call}, frames...), " ← ")
+}
 
 // isCounted reports whether a kind of storage is part of a process's memory.
 func isCounted(kind string) bool {

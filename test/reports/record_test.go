@@ -59,13 +59,13 @@ func TestAfterKill9TheRecordingOpens(t *testing.T) {
 
 func TestAFullDiskCutsTheRecordingAndNotTheCommand(t *testing.T) {
 	disk, kept := t.TempDir(), filepath.Join(t.TempDir(), "full.gmt")
-	const script = `mount -t tmpfs -o size=32k none "$1" || exit; "$0" record -o "$1/r" -- "$3" 24000; status=$?; cp "$1/r" "$2"; exit $status`
+	const script = `mount -t tmpfs -o size=32k none "$1" || exit; "$0" record -o "$1/r" --buffer 64M -- "$3" 48000; status=$?; cp "$1/r" "$2"; exit $status`
 	result := testrig.Finish(t, exec.Command("unshare", "--mount", "sh", "-c", script, testrig.Binary(t), disk, kept, churn(t)))
-	if result.Status != 125 || result.Stdout != "did 24000\n" || !strings.Contains(result.Stderr, "no space left on device") {
+	if result.Status != 125 || result.Stdout != "did 48000\n" || !strings.Contains(result.Stderr, "no space left on device") {
 		t.Fatalf("%+v", result)
 	}
 	document := reportOn(t, kept)
-	if frees := document.Memory.Frees; !document.CutShort || frees == 0 || frees >= 24000 {
+	if frees := document.Memory.Frees; !document.CutShort || frees == 0 || frees >= 48000 {
 		t.Errorf("cut short %v, with %d frees", document.CutShort, frees)
 	}
 }
