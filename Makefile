@@ -8,7 +8,7 @@ SUDO = $(if $(filter 0,$(shell id -u)),,sudo)
 # go-opencl does not say which OpenCL it is for, and the headers would remark on it.
 export CGO_CPPFLAGS = -DCL_TARGET_OPENCL_VERSION=300
 
-.PHONY: build demo test lint race generate check-generated setup setup-test clean
+.PHONY: build generate clean
 
 build:
 	$(GO) build -ldflags='-s -w' -o bin/ ./cmd/...

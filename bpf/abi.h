@@ -138,13 +138,18 @@ struct mapping_record {
 	__u8 path[PATH_BYTES + NAME_BYTES]; /* components, leaf first, each with its NUL */
 };
 
+struct losses {
+	__u64 count;
+	__u64 called; /* if not, only mappings were lost, and it may never have used a GPU */
+};
+
 /* A fork names the child. The others name the process itself. */
 struct lifecycle_record {
 	struct record_head head; /* serial is 0 if the image was never announced */
 	struct process_ids ids;
 	__u32 parent_pid; /* in the observer's namespace */
 	__u32 unused;
-	__u64 lost;
+	struct losses losses;
 };
 
 /*
@@ -155,7 +160,7 @@ enum process_key { ENDED_KEY = 1ULL << 32 };
 
 struct process_state {
 	struct process_ids ids;
-	__u64 lost;
+	struct losses losses;
 	__u64 burst_start; /* ring position at which it began to use the headroom */
 	__u64 burst_bytes;
 	__u32 serial;

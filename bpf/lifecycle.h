@@ -28,7 +28,7 @@ __noinline int end_image(enum record_type type, bool is_target)
 	}
 	fill_head(&record.head, type, ended.serial);
 	record.ids = ids_of(current_task());
-	record.lost = ended.lost;
+	record.losses = ended.losses;
 	if (send_lifecycle(&record) || !ended.serial || !state)
 		return 0;
 	key = ENDED_KEY + ended.serial;

@@ -148,6 +148,8 @@ __noinline __u32 announce_process(enum record_flag occasion)
 	struct process_state *process = list_process();
 	struct process_record *record = NULL;
 
+	if (process && occasion == FIRST_CALL)
+		process->losses.called = true;
 	if (process && process->announced & (occasion | FIRST_CALL))
 		return process->serial;
 	if (process && ring_backlog() < FULL)

@@ -69,7 +69,7 @@ static __always_inline void count_loss(struct process_state *process)
 	if (!state)
 		return;
 	if (process)
-		__sync_fetch_and_add(&process->lost, 1);
+		__sync_fetch_and_add(&process->losses.count, 1);
 	else
 		__sync_fetch_and_add(&state->unlisted, 1);
 	__sync_fetch_and_add(&state->lost, 1);

@@ -50,7 +50,7 @@ func (a *auditor) inspect(at uint64, force bool) (findings []finding) {
 	for key, state := range a.kernel.listedProcesses() {
 		ended := key >= uint64(probes.BpfProcessKeyENDED_KEY) || isGone(int(state.Ids.LocalPid))
 		// If the probe deleted it first, the end is in the ring.
-		if ended = ended && a.kernel.Processes.Delete(key) == nil; ended || state.Lost > 0 {
+		if ended = ended && a.kernel.Processes.Delete(key) == nil; ended || state.Losses.Count > 0 {
 			findings = append(findings, finding{state, ended})
 		}
 	}
@@ -60,7 +60,7 @@ func (a *auditor) inspect(at uint64, force bool) (findings []finding) {
 func (a *auditor) report(findings []finding) {
 	for _, found := range findings {
 		serial := found.state.Serial
-		a.notes.losses(processOf(serial, found.state.Ids), found.state.Lost)
+		a.notes.losses(processOf(serial, found.state.Ids), found.state.Losses)
 		if found.ended {
 			a.notes.end(serial)
 			a.discoverer.post(func() { a.discoverer.retire(serial) })

@@ -16,6 +16,8 @@ type deliverer struct {
 	handler    watch.Ordered
 	attachedAt *sync.Map
 	call       watch.Call
+	// followsForks says that the discoverer judges every child as it is forked.
+	followsForks bool
 	// lost is how many of each process's losses the handler has been told of.
 	lost map[uint32]uint64
 	// judged holds the processes that the discoverer has looked at. Of the others,
@@ -24,9 +26,9 @@ type deliverer struct {
 	unexplained map[uint32]probes.BpfProcessIds
 }
 
-func newDeliverer(table *apis.Table, handler watch.Ordered, attachedAt *sync.Map) *deliverer {
+func newDeliverer(config watch.Config, handler watch.Ordered, attachedAt *sync.Map) *deliverer {
 	return &deliverer{
-		table: table, handler: handler, attachedAt: attachedAt,
+		table: config.Table, followsForks: len(config.PIDs) > 0, handler: handler, attachedAt: attachedAt,
 		lost: map[uint32]uint64{}, judged: map[uint32]bool{}, unexplained: map[uint32]probes.BpfProcessIds{},
 	}
 }
@@ -50,7 +52,7 @@ func (d *deliverer) deliverAll(records []byte) {
 			d.deliverCall(record)
 		case probes.BpfRecordTypeRECORD_PROCESS:
 			process := view[probes.BpfProcessRecord](record)
-			if has(&process.Head, probes.BpfRecordFlagFIRST_CALL) && !has(&process.Head, probes.BpfRecordFlagFIRST_MAPPING) {
+			if !d.followsForks && !has(&process.Head, probes.BpfRecordFlagFIRST_MAPPING) {
 				d.unexplained[process.Head.Serial] = process.Ids
 			}
 			d.handler.Announce(identityOf(process))
@@ -60,7 +62,7 @@ func (d *deliverer) deliverAll(records []byte) {
 			}
 		case probes.BpfRecordTypeRECORD_EXEC, probes.BpfRecordTypeRECORD_EXIT:
 			if end := view[probes.BpfLifecycleRecord](record); end.Head.Serial != 0 {
-				d.countLosses(processOf(end.Head.Serial, end.Ids), end.Lost)
+				d.countLosses(processOf(end.Head.Serial, end.Ids), end.Losses)
 				d.handler.End(end.Head.Serial, end.Head.Time, typeOf(record) == probes.BpfRecordTypeRECORD_EXEC)
 			}
 		}
@@ -115,10 +117,10 @@ func (d *deliverer) explain(call *callHead) {
 }
 
 // countLosses takes a process's total so far.
-func (d *deliverer) countLosses(process watch.Process, total uint64) {
-	if told := d.lost[process.Serial]; total > told {
-		d.lost[process.Serial] = total
-		d.handler.Gap(process, events.Gap{Kind: events.GapLostEvents, Count: total - told, Detail: "the event buffer was full: raise --buffer"}, false)
+func (d *deliverer) countLosses(process watch.Process, losses probes.BpfLosses) {
+	if told := d.lost[process.Serial]; losses.Count > told {
+		d.lost[process.Serial] = losses.Count
+		d.handler.Gap(process, events.Gap{Kind: events.GapLostEvents, Count: losses.Count - told, Detail: "the event buffer was full: raise --buffer"}, losses.Called != 0)
 	}
 }
 
@@ -141,8 +143,8 @@ func (n notes) gap(process watch.Process, kind events.GapKind, detail string, li
 
 func (n notes) judged(serial uint32) { n.queue.post(func() { n.to.judged[serial] = true }) }
 
-func (n notes) losses(process watch.Process, total uint64) {
-	n.queue.post(func() { n.to.countLosses(process, total) })
+func (n notes) losses(process watch.Process, losses probes.BpfLosses) {
+	n.queue.post(func() { n.to.countLosses(process, losses) })
 }
 
 func (n notes) end(serial uint32) {

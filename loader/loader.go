@@ -51,14 +51,14 @@ func (s *session) start(config watch.Config) error {
 	if err != nil {
 		return fmt.Errorf("try a return probe on a child of our own: %w (`gpumemtop doctor` may tell why)", err)
 	}
-	if hazardous && len(config.PIDs) == 0 && !config.DryRun {
+	if hazardous && len(config.PIDs) == 0 && !config.Diagnose {
 		return errors.New(hazard.Explanation + ", so machine-wide tracing is refused: update the kernel (6.12.14 and 6.14 have the fix), or use -p or run on unconfined processes")
 	}
 	handler, err := config.Connect(s.kernel.collection.Maps)
 	if err != nil {
 		return err
 	}
-	deliverer := newDeliverer(config.Table, handler, &s.kernel.attachedAt)
+	deliverer := newDeliverer(config, handler, &s.kernel.attachedAt)
 	if s.discoverer, err = newDiscoverer(config, s.kernel, hazardous, notes{s.backlog, deliverer}, handler.Glimpse); err != nil {
 		return err
 	}

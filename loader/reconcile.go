@@ -53,8 +53,10 @@ func (d *discoverer) reconcile() error {
 			break
 		}
 	}
+	scanned := d.lastScan
 	d.eachRuntimeInUse(func(process watch.Process, runtime *runtimeFile) {
-		if covering := runtime.attachments[d.scopeFor(runtime, process.PID)]; covering != nil && covering.unjudged {
+		covering := runtime.attachments[d.scopeFor(runtime, process.PID)]
+		if covering != nil && covering.unjudged && scanned[process.PID].ids.StartTime < covering.since {
 			d.judge(process, runtime, covering.since)
 			d.notes.judged(process.Serial)
 			d.glimpse(process)

@@ -32,6 +32,7 @@ type runtimeFile struct {
 	lastUsed    uint64
 	writeWatch  int
 	attachments map[scope]*attachment
+	failure     error // of the last attempt to attach
 }
 
 // scope says which hooks an attachment has, and for whom. Its zero value is the
@@ -132,7 +133,7 @@ func (d *discoverer) sitesOf(runtime *runtimeFile, hooks hookSet) []library.Site
 // attachment that does so. It is nil if the file has no hooks for that process.
 func (d *discoverer) cover(runtime *runtimeFile, pid int, held bool) (covering *attachment, err error) {
 	follow := d.followed[pid]
-	if d.config.DryRun || pid != 0 && !d.machineWide() && follow == nil {
+	if d.hazardous && d.machineWide() || pid != 0 && !d.machineWide() && follow == nil {
 		return nil, nil
 	}
 	if d.hazardous && hazard.Confined(pid) {
@@ -183,7 +184,7 @@ func (d *discoverer) attachOnce(runtime *runtimeFile, where scope, timely bool) 
 		return nil, nil
 	}
 	made, err := d.kernel.attach(runtime.File, sites, d.config.Table, where.pid)
-	if err != nil {
+	if runtime.failure = err; err != nil {
 		return nil, err
 	}
 	made.unjudged = !timely

@@ -13,6 +13,9 @@ func (d *discoverer) survey() watch.Survey {
 	libraries := map[inode]*watch.Library{}
 	for id, runtime := range d.runtimes {
 		libraries[id] = &watch.Library{Path: runtime.path, Hooks: len(runtime.contents.Sites), Unhooked: runtime.contents.Unhooked}
+		if runtime.failure != nil {
+			libraries[id].Problem = runtime.failure.Error()
+		}
 	}
 	scanned := d.scanSince(now())
 	for _, pid := range slices.Sorted(maps.Keys(scanned)) {

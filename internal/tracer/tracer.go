@@ -75,6 +75,22 @@ func Start(options Options, sink stream.Sink) (*Tracer, error) {
 	return t, nil
 }
 
+// Survey tries the probes on some processes, or on all, and says how that went.
+func Survey(pids []int) (watch.Survey, error) {
+	w := newWeaver(Options{}, Table(false), func() []apis.Hardware { return nil }, func([]events.Event) {})
+	session, err := loader.Open(watch.Config{
+		Table: w.table, PIDs: pids, Diagnose: true, RingBytes: defaultBufferBytes,
+		// The kernel then checks the code for stacks too. Nothing reads what it yields.
+		Stacks:  true,
+		Connect: func(map[string]*ebpf.Map) (watch.Handler, error) { return w, nil },
+	})
+	if err != nil {
+		return watch.Survey{}, err
+	}
+	defer session.Close()
+	return session.Survey(), nil
+}
+
 // Epoch returns the moment of events.Start in nanoseconds of CLOCK_MONOTONIC.
 func (t *Tracer) Epoch() int64 { return int64(t.weaver.epoch) }
 

@@ -81,7 +81,7 @@ func (w *weaver) Call(call *watch.Call) {
 		p.translators[api] = w.table.APIs[api].NewTranslator(p)
 	}
 	var stack events.StackID
-	if call.Stack != 0 {
+	if call.Stack != 0 && w.stacks != nil {
 		stack = w.stacks.resolver.Resolve(call.Serial, call.Stack)
 	}
 	w.advance(call.Time)

@@ -20,8 +20,8 @@ type Config struct {
 	// descendants are under our ptrace.
 	Launched, Held bool
 	Stacks, Deep   bool
-	// DryRun finds and judges libraries, but attaches to none.
-	DryRun    bool
+	// Diagnose goes on where machine-wide tracing is refused, and then attaches nothing.
+	Diagnose  bool
 	RingBytes uint32
 	// Connect is called once the probes' maps exist, before anything is attached.
 	Connect func(maps map[string]*ebpf.Map) (Handler, error)

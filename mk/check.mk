@@ -1,0 +1,35 @@
+# What CI runs. The tests load probes, so they run as root.
+
+.PHONY: setup setup-test demo test test-unit test-e2e lint race check-generated
+
+setup:
+	@scripts/install-packages.sh scripts/packages/build.txt
+
+setup-test:
+	@scripts/install-packages.sh $(wildcard scripts/packages/*.txt)
+	@scripts/fetch-kernels.sh .tools/kernels
+
+demo: setup
+	@$(MAKE) --no-print-directory build
+	$(SUDO) bin/gpumemtop demo
+
+GO_TEST = GPUMEMTOP_BIN=$(CURDIR)/bin $(GO) test -count=1 $(if $(SUDO),-exec 'sudo --preserve-env env PATH=$(PATH)')
+UNIT_PACKAGES = $(shell $(GO) list ./... | grep -v /test/)
+
+test: setup-test
+	@$(MAKE) --no-print-directory build test-unit test-e2e
+
+test-unit:
+	$(GO_TEST) $(UNIT_PACKAGES)
+
+# One package at a time: a machine-wide tracer would see, and probe, the others' programs.
+test-e2e:
+	$(GO_TEST) -p 1 ./test/...
+
+lint:
+	@unformatted=$$(gofmt -l $$($(GO) list -f '{{.Dir}}/*.go' ./...)); test -z "$$unformatted" || { echo "needs gofmt: $$unformatted"; exit 1; }
+	$(GO) vet ./...
+	$(GOLANGCI_LINT) run ./...
+
+check-generated: generate
+	@git diff --stat --exit-code -- internal/probes || { echo "the committed probes differ from a rebuild: run make generate, and commit"; exit 1; }

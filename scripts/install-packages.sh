@@ -1,0 +1,25 @@
+#!/bin/sh
+# Installs those of the Debian packages listed in the given files that are missing.
+set -eu
+
+missing=
+for package in $(sed 's/#.*//' "$@" | sort -u); do
+	dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null | grep -qx installed || missing="$missing $package"
+done
+[ -n "$missing" ] || exit 0
+
+if ! command -v apt-get >/dev/null; then
+	echo "This is not Debian. See that your system has its equivalents of:$missing" >&2
+	exit 0
+fi
+echo "Installing with apt-get:$missing"
+sudo=
+[ "$(id -u)" = 0 ] || sudo=sudo
+$sudo apt-get update -qq
+# shellcheck disable=SC2086 # one word for each package
+$sudo env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends $missing >/dev/null
+
+# The tests start a Prometheus of their own. Debian's would listen on every address.
+case "$missing " in *" prometheus "*)
+	[ ! -d /run/systemd/system ] || $sudo systemctl disable --now prometheus ;;
+esac

@@ -1,0 +1,84 @@
+package system
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/gpumemtop/gpumemtop/internal/testrig"
+)
+
+func TestStatusOfRun(t *testing.T) {
+	dir := t.TempDir()
+	forbidden, bare := filepath.Join(dir, "forbidden"), filepath.Join(dir, "bare")
+	check(t, os.WriteFile(forbidden, nil, 0o644))
+	check(t, os.WriteFile(bare, []byte("exit 9\n"), 0o755))
+	for _, c := range []struct {
+		args   []string
+		status int
+		says   string
+	}{
+		{[]string{"sh", "-c", "exit 7"}, 7, ""},
+		{[]string{"--no-hold", "--", "sh", "-c", "kill -TERM $$"}, 143, ""},
+		{[]string{bare}, 9, ""},
+		{[]string{"no-such-command"}, 127, "not found"},
+		{[]string{forbidden}, 126, "permission denied"},
+		{[]string{"--no-such-flag", "true"}, 125, "unknown flag"},
+		{[]string{"--user", "no-such-user", "true"}, 125, "no user"},
+		{[]string{"--buffer", "1", "true"}, 125, "64K to 1G"},
+		{nil, 125, "name the command"},
+	} {
+		result := testrig.Finish(t, testrig.Command(t, append([]string{"run"}, c.args...)...))
+		if result.Status != c.status || !strings.Contains(result.Stderr, c.says) {
+			t.Errorf("run %q: %+v, want status %d and %q", c.args, result, c.status, c.says)
+		}
+	}
+}
+
+func TestCommandFindsAllAsWithoutRun(t *testing.T) {
+	const show = `cat; cat <&3; grep -E '^Sig(Ign|Blk)' /proc/$$/status; ls /proc/$$/fd; ulimit -n; umask; pwd; env | grep -v ^_= | sort`
+	output := func(prefix string) string {
+		cmd := exec.Command("sh", "-c", `trap '' QUIT PIPE; ulimit -Sn 500; umask 027; exec 3</etc/os-release; exec `+prefix+` sh -c "$0"`, show)
+		cmd.Stdin = strings.NewReader("typed\n")
+		return testrig.Must(t, cmd)
+	}
+	if plain, traced := output(""), output(testrig.Binary(t)+" run --"); plain != traced {
+		t.Errorf("without run:\n%s\nwith run:\n%s", plain, traced)
+	}
+}
+
+func TestSignalsAndJobControlReachTheCommand(t *testing.T) {
+	run := testrig.Start(t, testrig.Command(t, "run", "--", "sh", "-c",
+		`trap 'echo urgent' URG; trap 'exit 5' TERM; echo pid=$$; kill -STOP $$; echo continued; while :; do sleep 0.01; done`))
+	run.Await(t, "pid=")
+	command := printedPID(t, run.Stdout())
+	testrig.Eventually(t, "it to be continued", func() bool {
+		if strings.Contains(run.Stdout(), "continued") {
+			return true
+		}
+		check(t, syscall.Kill(command, syscall.SIGCONT))
+		return false
+	})
+	// The probes use this signal to hold a thread. A real one must still arrive.
+	check(t, syscall.Kill(command, syscall.SIGURG))
+	run.Await(t, "urgent")
+	run.Signal(syscall.SIGTERM)
+	if result := run.Wait(t); result.Status != 5 {
+		t.Errorf("%+v", result)
+	}
+}
+
+func TestWithoutRootOrBTFOneLineSaysWhatToDo(t *testing.T) {
+	unprivileged := testrig.Command(t, "report", "-d", "1ms")
+	unprivileged.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: 65534, Gid: 65534}}
+	untyped := exec.Command("unshare", "--mount", "sh", "-c", `mount -t tmpfs none /sys/kernel/btf && exec "$0"`, testrig.Binary(t))
+	for words, cmd := range map[string]*exec.Cmd{"run it with sudo": unprivileged, "CONFIG_DEBUG_INFO_BTF": untyped} {
+		result := testrig.Finish(t, cmd)
+		if result.Status != 1 || strings.Count(result.Stderr, "\n") != 1 || !strings.Contains(result.Stderr, words) {
+			t.Errorf("%+v, want one line with %q", result, words)
+		}
+	}
+}

@@ -1,0 +1,124 @@
+/* Does the steps that its arguments name, in order. */
+#define _GNU_SOURCE
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+static int (*allocate)(void **, size_t), (*release)(void *);
+static void *held[64];
+static int held_count;
+static pthread_t main_thread;
+
+static void *perform(void *steps);
+
+static void require(int holds, const char *what)
+{
+	if (!holds) {
+		fprintf(stderr, "actor: %s failed\n", what);
+		exit(99);
+	}
+}
+
+static void load(const char *path)
+{
+	void *library = dlopen(path, RTLD_NOW);
+
+	require(library != NULL, path);
+	allocate = dlsym(library, "cuMemAlloc_v2");
+	release = dlsym(library, "cuMemFree_v2");
+}
+
+static void churn(long pairs)
+{
+	for (void *pointer; pairs > 0; pairs--)
+		require(!allocate(&pointer, 100) && !release(pointer), "churn");
+}
+
+static void confine(void)
+{
+	struct sock_filter allow = BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW);
+	struct sock_fprog program = { 1, &allow };
+
+	require(!prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) && !prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program), "seccomp");
+}
+
+static void await_line(void)
+{
+	for (char c = 0; c != '\n' && read(0, &c, 1) == 1;)
+		;
+}
+
+/* The child goes on with the steps. The parent ends as the child does. */
+static void hand_over_to_child(void)
+{
+	int status;
+
+	if (fork() == 0)
+		return;
+	require(wait(&status) > 0 && WIFEXITED(status), "wait");
+	exit(WEXITSTATUS(status));
+}
+
+static void *outlive_main(void *steps)
+{
+	pthread_join(main_thread, NULL);
+	exit((long)perform(steps));
+}
+
+static void *perform(void *steps)
+{
+	pthread_t thread;
+
+	for (char **next = steps, *step; (step = *next++);) {
+		if (!strcmp(step, "load"))
+			load(*next++);
+		else if (!strcmp(step, "map"))
+			require(mmap(NULL, 1, PROT_READ | PROT_EXEC, MAP_PRIVATE, open(*next++, O_RDONLY), 0) != MAP_FAILED, step);
+		else if (!strcmp(step, "alloc"))
+			require(!allocate(&held[held_count++], atol(*next++)), step);
+		else if (!strcmp(step, "free"))
+			require(!release(held[--held_count]), step);
+		else if (!strcmp(step, "churn"))
+			churn(atol(*next++));
+		else if (!strcmp(step, "say"))
+			dprintf(1, "%s\n", *next++);
+		else if (!strcmp(step, "pid"))
+			dprintf(1, "pid=%d\n", getpid());
+		else if (!strcmp(step, "wait"))
+			await_line();
+		else if (!strcmp(step, "confine"))
+			confine();
+		else if (!strcmp(step, "fork"))
+			hand_over_to_child();
+		else if (!strcmp(step, "kill"))
+			kill(getpid(), SIGKILL);
+		else if (!strcmp(step, "exec"))
+			require(execv("/proc/thread-self/exe", next - 1) == 0, step);
+		else if (!strcmp(step, "thread")) {
+			require(!pthread_create(&thread, NULL, perform, next) && !pthread_join(thread, NULL), step);
+			break;
+		} else if (!strcmp(step, "outlive")) {
+			require(!pthread_create(&thread, NULL, outlive_main, next), step);
+			pthread_exit(NULL);
+		} else
+			require(0, step);
+	}
+	return NULL;
+}
+
+int main(int count, char **arguments)
+{
+	main_thread = pthread_self();
+	perform(arguments + 1);
+	return 0;
+}
