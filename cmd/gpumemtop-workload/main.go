@@ -66,7 +66,7 @@ func workloadCommand() *cobra.Command {
 		name := append(args, workload.Scenarios[0].Name)[0]
 		scenario, found := workload.Find(strings.ToLower(name))
 		if !found {
-			return fmt.Errorf("there is no scenario %q: gpumemtop workload --list names them", name)
+			return generator.UnknownScenario(name)
 		}
 		return failed(phases.Measure(options.TimeReport, os.Stderr, func(timer *phases.Timer) error {
 			book, err := scenario.Run(options, timer)

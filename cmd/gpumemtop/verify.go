@@ -50,7 +50,7 @@ The exit status is 1 if a figure differs.`,
 				return verify.Recording(args[0], options, os.Stdout)
 			}
 			err := verify.Scenarios(options, os.Stdout)
-			if errors.As(err, new(verify.UnknownScenario)) {
+			if errors.As(err, new(generator.UnknownScenario)) {
 				return usageError{err}
 			}
 			return err

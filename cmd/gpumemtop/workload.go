@@ -17,6 +17,9 @@ func init() {
   gpumemtop workload leak --pace 200ms --rounds 1000 --forever`,
 		Args: cobra.MaximumNArgs(1),
 		RunE: action(func(cmd *cobra.Command, args []string) error {
+			if len(args) > 0 && generator.IsCommand(args[0]) {
+				return usageError{generator.UnknownScenario(args[0])}
+			}
 			return execGenerator(cmd, options.Validate(), nil, args)
 		}),
 	}
@@ -33,6 +36,5 @@ func execGenerator(cmd *cobra.Command, invalid error, command, args []string) er
 	if err != nil {
 		return err
 	}
-	command = append(append(command, generator.GivenFlags(cmd.Flags())...), "--")
-	return g.Exec(append(command, args...)...)
+	return g.Exec(generator.Args(command, cmd.Flags(), args)...)
 }

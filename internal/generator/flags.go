@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/pflag"
@@ -17,6 +19,18 @@ const (
 	StandInCommand = "stand-in" // for one recorded process, in a replay
 	DeviceCommand  = "device"
 )
+
+// IsCommand reports whether the generator would take a word for one of its commands.
+func IsCommand(word string) bool {
+	return word == ReplayCommand || word == StandInCommand || word == DeviceCommand
+}
+
+// UnknownScenario is the error for a name that no scenario has.
+type UnknownScenario string
+
+func (name UnknownScenario) Error() string {
+	return fmt.Sprintf("there is no scenario %q: gpumemtop workload --list names them", string(name))
+}
 
 // BookFlag makes the generator print its book as JSON, in place of a summary.
 const BookFlag = "book"
@@ -55,6 +69,16 @@ type WorkloadOptions struct {
 	Forever    bool
 	Exhaust    bool
 	TimeReport bool
+
+	flags *pflag.FlagSet
+}
+
+// PaceOr returns the pace that was asked for, even 0, or else the usual one.
+func (o *WorkloadOptions) PaceOr(usual time.Duration) time.Duration {
+	if o.flags != nil && o.flags.Changed("pace") {
+		return o.Pace
+	}
+	return usual
 }
 
 // These describe the flags that verify has too.
@@ -66,6 +90,7 @@ const (
 
 // AddFlags adds the flags that both programs have for workloads.
 func (o *WorkloadOptions) AddFlags(flags *pflag.FlagSet) {
+	o.flags = flags
 	o.Target.AddFlags(flags)
 	flags.BoolVar(&o.List, "list", false, "name the scenarios and the devices")
 	flags.Uint64Var(&o.Seed, "seed", 1, SeedUsage)
@@ -114,8 +139,9 @@ func (o *ReplayOptions) Validate() error {
 	return nil
 }
 
-// GivenFlags returns the flags that the user gave, ready to be passed on.
-func GivenFlags(flags *pflag.FlagSet) (args []string) {
+// Args passes on to one of the generator's commands what the user gave.
+func Args(command []string, flags *pflag.FlagSet, operands []string) []string {
+	var args []string
 	flags.Visit(func(flag *pflag.Flag) {
 		values := []string{flag.Value.String()}
 		if list, isList := flag.Value.(pflag.SliceValue); isList {
@@ -125,5 +151,8 @@ func GivenFlags(flags *pflag.FlagSet) (args []string) {
 			args = append(args, "--"+flag.Name+"="+value)
 		}
 	})
-	return args
+	if slices.ContainsFunc(operands, func(operand string) bool { return strings.HasPrefix(operand, "-") }) {
+		return slices.Concat(command, args, []string{"--"}, operands)
+	}
+	return slices.Concat(command, operands, args)
 }

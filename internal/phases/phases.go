@@ -84,6 +84,22 @@ type Timer struct {
 // New returns a Timer whose total counts from now.
 func New(clock Clock) *Timer { return &Timer{clock: clock, began: clock()} }
 
+// Include adds the readings of children that are still running, but for their wall time.
+func (t *Timer) Include(children func() []Cost) {
+	if t == nil {
+		return
+	}
+	own := t.clock
+	t.clock = func() Cost {
+		sum := own()
+		for _, child := range children() {
+			child.Wall = 0
+			sum = sum.plus(child, 1)
+		}
+		return sum
+	}
+}
+
 // Start begins a phase, and returns the function that ends it.
 func (t *Timer) Start(name string) (stop func()) {
 	if t == nil {

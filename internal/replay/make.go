@@ -38,7 +38,7 @@ func (p *process) make(o *object, s *step) (err error) {
 		return o.become(p.Queue(context.parts[0]))
 	case asSampler:
 		if o.become(p.Sampler(context.parts[0])) != nil {
-			p.omitted["samplers were refused by the device"]++
+			p.omitted["samplers refused by the device"]++
 		}
 		return nil
 	}
@@ -84,7 +84,7 @@ func (p *process) makeView(o *object, s *step) {
 		}
 	}
 	if o.borrows = o.parent != nil && len(o.parts) == 0; len(o.parts) == 0 {
-		p.omitted["views could not be made, and only held their parents"]++
+		p.omitted["views that could not be made, and only held their parents"]++
 	}
 }
 
@@ -99,11 +99,11 @@ func (p *process) makeStorage(o *object, s *step, context *object) (err error) {
 	case asImage:
 		isView := s.Image.Type == opencl.Image1DBuffer
 		if isView || !p.canMake(context.parts[0], s) || o.become(p.Image(context.parts[0], s.Via, *s.Image, s.Size, nil)) != nil {
-			p.omitted["images that the device lacks were made as buffers"]++
+			p.omitted["images that the device lacks, made as buffers"]++
 		}
 	case asSVM:
 		if !p.SVM || s.Size > p.MaxBuffer || o.become(p.AllocateSVM(context.parts[0], s.Size)) != nil {
-			p.omitted["blocks of SVM that the device lacks were made as buffers"]++
+			p.omitted["blocks of SVM that the device lacks, made as buffers"]++
 		}
 	}
 	if len(o.parts) == 0 {
@@ -132,13 +132,13 @@ func (p *process) makeBuffers(o *object, s *step, context *cl.Object) error {
 	flags := s.Flags & (cl.ReadWrite | cl.WriteOnly | cl.ReadOnly | cl.AllocHostPointer)
 	switch {
 	case s.Size == 0:
-		p.omitted["allocations of unknown size were left out"]++
+		p.omitted["allocations of unknown size"]++
 	case s.Size > 2*p.Memory: // not even by --force and paging
 		return fmt.Errorf("it has %s in all", units.Bytes(p.Memory))
 	case s.Size > p.MaxBuffer:
-		p.omitted["allocations were split, being larger than the device's largest buffer"]++
+		p.omitted["allocations split for being larger than the device's largest buffer"]++
 	case s.Flags&cl.UseHostPointer != 0:
-		p.omitted["buffers over the program's own memory were made as plain ones"]++
+		p.omitted["buffers over the program's own memory, made as plain ones"]++
 	}
 	for left := s.Size; left > 0; left -= min(left, p.MaxBuffer) {
 		if err := o.become(p.Buffer(context, via, flags, min(left, p.MaxBuffer))); err != nil {

@@ -20,8 +20,9 @@ import (
 )
 
 const (
-	maxStandIns   = 256 // at once
-	stepsPerOrder = 1024
+	maxStandIns    = 256 // at once
+	stepsPerOrder  = 1024
+	maxListedCalls = 10 * book.MaxCalls // in all books together
 )
 
 // Result is what a replay did.
@@ -52,6 +53,7 @@ func Run(path string, options generator.ReplayOptions, timer *phases.Timer) (*Re
 		planner: planner{calls: map[events.CallID]string{}, omitted: caveats(recorded)},
 		options: options, timer: timer, links: map[events.ProcessID]*link{},
 	}
+	timer.Include(d.costs)
 	if err := recorded.Each(d.direct); err != nil {
 		return nil, err
 	}
@@ -69,20 +71,20 @@ func caveats(recorded *script.Script) omissions {
 	omitted, used := omissions{}, uint64(0)
 	for _, process := range recorded.Figures.Processes {
 		if process.Traced && len(process.Gaps) > 0 {
-			omitted["processes were recorded with gaps, so their real figures may differ"]++
+			omitted["processes recorded with gaps, whose real figures may differ"]++
 		}
 	}
 	for _, device := range recorded.Figures.Devices {
 		used += min(device.Memory.Allocations, 1)
 	}
 	if used > 1 {
-		omitted["devices were replayed on this one"] = used
+		omitted["devices, all replayed on this one"] = used
 	}
 	if recorded.CutShort {
-		omitted["recording was cut short, and lacks its last moments"] = 1
+		omitted["the last moments, since the recording was cut short"] = 0
 	}
 	if recorded.FromCheckpoint {
-		omitted["recording starts midway: what was live then was made as plain buffers"] = 1
+		omitted["all before the recording starts midway; what was live then was made as plain buffers"] = 0
 	}
 	return omitted
 }
@@ -90,10 +92,11 @@ func caveats(recorded *script.Script) omissions {
 // director hands steps to the stand-ins.
 type director struct {
 	planner
-	options generator.ReplayOptions
-	timer   *phases.Timer
-	links   map[events.ProcessID]*link
-	results []book.Replayed
+	options     generator.ReplayOptions
+	timer       *phases.Timer
+	links       map[events.ProcessID]*link
+	results     []book.Replayed
+	listedCalls int
 
 	// pending has the steps of current that it has not been sent yet.
 	current events.ProcessID
@@ -102,6 +105,13 @@ type director struct {
 
 	began  time.Time // the moment that stands for origin
 	origin time.Duration
+}
+
+func (d *director) costs() (costs []phases.Cost) {
+	for _, l := range d.links {
+		costs = append(costs, l.cost)
+	}
+	return costs
 }
 
 func (d *director) direct(e *events.Event) error {
@@ -142,14 +152,17 @@ func (d *director) untilDue(at time.Duration) time.Duration {
 	return time.Duration(min(float64(at-d.origin)/d.options.Speed, longest)) - time.Since(d.began)
 }
 
-func (d *director) begin(process events.ProcessID) (err error) {
+func (d *director) begin(process events.ProcessID) error {
 	defer d.timer.Start("start process")()
 	if len(d.links) == maxStandIns {
 		return fmt.Errorf("the recording has more than %d processes at once, the limit for a replay: choose some with -p", maxStandIns)
 	}
-	if d.links[process], err = startStandIn(d.options.Target); err == nil {
-		_, err = d.links[process].send(order{})
+	l, err := startStandIn(d.options.Target)
+	if err != nil {
+		return err
 	}
+	d.links[process] = l
+	_, err = l.send(order{Timed: d.timer != nil})
 	return err
 }
 
@@ -158,7 +171,7 @@ func (d *director) flush() error {
 		return nil
 	}
 	defer d.timer.Start("make calls")()
-	_, err := d.links[d.current].send(order{Steps: d.pending})
+	_, err := d.links[d.current].send(order{Steps: d.pending, Timed: d.timer != nil})
 	if d.pending = d.pending[:0]; err != nil {
 		return fmt.Errorf("the replay failed within the first %v of the recording: %w", d.at.Round(time.Millisecond), err)
 	}
@@ -176,6 +189,9 @@ func (d *director) end(process events.ProcessID) error {
 	}
 	delete(d.links, process)
 	answer.Result.Recorded = uint32(process)
+	if d.listedCalls += len(answer.Result.Calls); d.listedCalls > maxListedCalls {
+		answer.Result.Calls, answer.Result.Unlisted = nil, 1 // since the clock began
+	}
 	d.results = append(d.results, *answer.Result)
 	for what, count := range answer.Omitted {
 		d.omitted[what] += count

@@ -10,6 +10,7 @@ import (
 	"runtime"
 
 	"github.com/gpumemtop/gpumemtop/internal/generator"
+	"github.com/gpumemtop/gpumemtop/internal/phases"
 	"github.com/gpumemtop/gpumemtop/internal/workload/book"
 	"github.com/gpumemtop/gpumemtop/internal/workload/cl"
 )
@@ -26,11 +27,13 @@ const maxThreads = 256
 type order struct {
 	Steps []step
 	Last  bool
+	Timed bool
 }
 
 // reply follows each order, once all of it is done.
 type reply struct {
 	Failure string
+	Cost    phases.Cost // so far, if the order was timed
 	// The last reply has these.
 	Result  *book.Replayed
 	Omitted omissions
@@ -57,6 +60,9 @@ func StandIn(target generator.Target) error {
 		} else if next.Last {
 			p.result.Book = p.Book()
 			answer.Result, answer.Omitted = &p.result, p.omitted
+		}
+		if next.Timed {
+			answer.Cost = phases.ProcessClock()
 		}
 		if err := replies.Encode(answer); err != nil || next.Last || answer.Failure != "" {
 			return err
@@ -91,7 +97,7 @@ func (c *crew) thread(p *process, recorded uint32) chan<- []step {
 		return c.threads[i]
 	}
 	if len(c.threads) == maxThreads {
-		p.omitted[fmt.Sprintf("turns of threads after the first %d were taken by those", maxThreads)]++
+		p.omitted[fmt.Sprintf("turns of threads after the first %d, taken by those", maxThreads)]++
 		return c.threads[recorded%maxThreads]
 	}
 	turns := make(chan []step)
@@ -115,6 +121,7 @@ type link struct {
 	encoder         *gob.Encoder
 	decoder         *gob.Decoder
 	ended           chan error
+	cost            phases.Cost // as of the last reply; once it has ended, it counts as our own
 }
 
 func startStandIn(target generator.Target) (*link, error) {
@@ -126,7 +133,7 @@ func startStandIn(target generator.Target) (*link, error) {
 	}
 	cmd := exec.Command(self, append([]string{generator.StandInCommand}, target.Args()...)...)
 	cmd.ExtraFiles = []*os.File{theirOrders, theirReplies}
-	l := &link{orders, replies, gob.NewEncoder(orders), gob.NewDecoder(replies), make(chan error, 1)}
+	l := &link{orders: orders, replies: replies, encoder: gob.NewEncoder(orders), decoder: gob.NewDecoder(replies), ended: make(chan error, 1)}
 	go func() {
 		l.ended <- generator.Run(cmd)
 		// Only now can our ends tell that it has gone.
@@ -144,7 +151,8 @@ func (l *link) send(next order) (answer reply, err error) {
 	if err == nil && answer.Failure != "" {
 		err = errors.New(answer.Failure)
 	}
-	if err != nil || next.Last {
+	if l.cost = answer.Cost; err != nil || next.Last {
+		l.cost = phases.Cost{}
 		l.orders.Close()
 		l.replies.Close()
 		err = cmp.Or(<-l.ended, err)

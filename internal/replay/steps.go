@@ -59,7 +59,7 @@ func (p *planner) plan(e *events.Event) (step, bool) {
 	case events.OpInfo:
 		p.define(e.Detail)
 	case events.OpFail, events.OpUndoRelease:
-		p.omitted["calls that had failed were not made again"]++
+		p.omitted["failed calls, which were not made again"]++
 	case events.OpCreate:
 		p.planCreation(e, &s)
 		return s, e.Kind != events.KindHeap
@@ -89,18 +89,18 @@ func (p *planner) planCreation(e *events.Event, s *step) {
 	objectType := p.types[e.Type]
 	switch {
 	case e.Traits&events.Layered != 0:
-		p.omitted["OpenCL objects were made only as the HSA or CUDA memory beneath them"]++
+		p.omitted["OpenCL objects made only as the HSA or CUDA memory beneath them"]++
 	case e.Kind == events.KindHeap:
-		p.omitted["blocks of the heap were left out"]++
+		p.omitted["blocks of the heap"]++
 	case e.Kind != events.KindNone && !script.Counted(e.Kind):
-		p.omitted["objects in "+e.Kind.String()+" memory were left out"]++
+		p.omitted["objects in "+e.Kind.String()+" memory"]++
 	case objectType.API == opencl.Name:
 		s.Via, s.Flags = ways[p.calls[e.Call]], e.Flags
 		s.Form = p.openCLForm(e, objectType.Name, s.Image != nil)
 	case e.Kind != events.KindNone:
 		s.Form = asBuffer
 	case objectType.Role != events.RoleStorage: // a mapping's whole effect is its hold
-		p.omitted[objectType.Name+" handles were left out"]++
+		p.omitted[objectType.Name+" handles"]++
 	}
 }
 
@@ -115,7 +115,7 @@ func (p *planner) openCLForm(e *events.Event, typeName string, image bool) form 
 		return asSVM
 	case typeName != opencl.MemType && e.Kind == events.KindNone:
 		if handleForms[typeName] == asNothing {
-			p.omitted[typeName+" handles were left out, since no code is recorded"]++
+			p.omitted[typeName+" handles, since no code is recorded"]++
 		}
 		return handleForms[typeName]
 	case isView && image:
@@ -123,12 +123,12 @@ func (p *planner) openCLForm(e *events.Event, typeName string, image bool) form 
 	case isView:
 		return asSubBuffer
 	case e.Kind == events.KindNone:
-		p.omitted["buffers over SVM were left out"]++
+		p.omitted["buffers over SVM"]++
 		return asNothing
 	case image:
 		return asImage
 	case p.calls[e.Call] == "clCreatePipe":
-		p.omitted["pipes were made as buffers"]++
+		p.omitted["pipes made as buffers"]++
 	}
 	return asBuffer
 }

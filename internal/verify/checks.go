@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/gpumemtop/gpumemtop/events"
 	"github.com/gpumemtop/gpumemtop/internal/apis/opencl"
@@ -58,15 +59,15 @@ func (s *subject) compareBook(prefix string, b *book.Book, o *observation) {
 	process := o.process(b.PID)
 	// On a runtime that is layered, the process's memory is the lower API's.
 	s.compareMemory(prefix, b.Memory, process.ByAPI[opencl.Name])
-	if len(process.ByAPI) <= 1 {
+	if !isLayered(process) {
 		s.checks = append(s.checks, check{"peak of the process's memory", b.Memory.PeakLow, b.Memory.PeakHigh, process.Memory.Peak})
 		s.equal("device bytes", b.Memory.Allocated-b.Memory.Managed, process.ByKind[events.KindDevice].Allocated)
 		s.equal("managed bytes", b.Memory.Managed, process.ByKind[events.KindManaged].Allocated)
-		s.compareHandles(b, process)
-		s.compareFailures(b, process)
 	} else {
-		s.remarks = append(s.remarks, "the runtime lies on another traced API, whose figures cannot be foreseen: only OpenCL's memory is compared")
+		s.remarks = append(s.remarks, "the runtime lies on another traced API, whose figures cannot be foreseen: only OpenCL's are compared")
 	}
+	s.compareHandles(b, process)
+	s.compareFailures(b, process)
 	calls, paired, strays := o.timing(process.ID, b)
 	s.equal("calls seen between their own timestamps", calls, paired)
 	s.equal("calls seen at no such time", 0, strays)
@@ -78,14 +79,19 @@ func (s *subject) compareBook(prefix string, b *book.Book, o *observation) {
 	s.remarks = append(s.remarks, b.Remarks()...)
 }
 
-func sortedKeys[A, B any](a map[string]A, b map[string]B) []string {
-	keys := slices.AppendSeq(slices.Collect(maps.Keys(a)), maps.Keys(b))
-	slices.Sort(keys)
-	return slices.Compact(keys)
+// isLayered reports whether a generator's runtime took memory through another API.
+func isLayered(process snapshot.Process) bool {
+	for api, usage := range process.ByAPI {
+		if api != opencl.Name && usage.Allocations > 0 {
+			return true
+		}
+	}
+	return false
 }
 
 func (s *subject) compareHandles(b *book.Book, process snapshot.Process) {
-	for _, name := range sortedKeys(b.Handles, process.Handles) {
+	for _, objectType := range opencl.API.Types {
+		name := objectType.Name
 		if expected, observed := b.Handles[name], process.Handles[name]; expected.Created+observed.Created > 0 {
 			s.equal(name+" created", expected.Created, observed.Created)
 			s.equal(name+" live", expected.Live, observed.Live)
@@ -95,10 +101,15 @@ func (s *subject) compareHandles(b *book.Book, process snapshot.Process) {
 
 func (s *subject) compareFailures(b *book.Book, process snapshot.Process) {
 	observed := map[string]uint64{}
-	for _, failure := range process.Failures {
-		observed[book.FailureKey(failure.Call, failure.Error, failure.Size)] += failure.Count
+	for key := range b.Failures {
+		observed[key] = 0
 	}
-	for _, key := range sortedKeys(b.Failures, observed) {
+	for _, failure := range process.Failures {
+		if strings.HasPrefix(failure.Call, "cl") {
+			observed[book.FailureKey(failure.Call, failure.Error, failure.Size)] += failure.Count
+		}
+	}
+	for _, key := range slices.Sorted(maps.Keys(observed)) {
 		s.equal("failed "+key, b.Failures[key], observed[key])
 	}
 }

@@ -55,13 +55,6 @@ func TraceOptions(stacks bool) tracer.Options {
 	return tracer.Options{PIDs: []int{os.Getpid()}, Stacks: stacks, Deep: true, BufferBytes: 64 << 20}
 }
 
-// UnknownScenario is the error for a name in Options.Only.
-type UnknownScenario string
-
-func (name UnknownScenario) Error() string {
-	return fmt.Sprintf("there is no scenario %q: gpumemtop workload --list names them", string(name))
-}
-
 // Scenarios runs the built-in scenarios at the same time, and writes the comparison.
 // It returns an error if a figure differs.
 func Scenarios(options Options, w io.Writer) error {
@@ -76,7 +69,7 @@ func Scenarios(options Options, w io.Writer) error {
 	}
 	for _, name := range names {
 		if !slices.Contains(offer.Scenarios, strings.ToLower(name)) {
-			return UnknownScenario(name)
+			return generator.UnknownScenario(name)
 		}
 	}
 	books, failures := make([]book.Book, len(names)), make([]error, len(names))
@@ -178,7 +171,7 @@ func judgeReplay(recorded *snapshot.Snapshot, replay *book.Replay, seen *observa
 		switch {
 		case standIn != nil:
 			observed := seen.process(standIn.PID)
-			layered = layered || len(observed.ByAPI) > 1
+			layered = layered || isLayered(observed)
 			s.compareMemory("", expectedOf(process.Memory, standIn), observed.ByAPI[opencl.Name])
 			s.compareBook("the replayer's own ", &standIn.Book, seen)
 		case process.Memory.Allocations > 0:

@@ -14,11 +14,11 @@ import (
 func steady(r *run) {
 	r.open()
 	weights := r.buffer(16 * mib)
-	for round := range r.rounds() {
+	for r.nextRound() {
 		input, output := r.buffer(256*kib), r.buffer(256*kib)
-		written := r.must(r.Write(r.queue, input, bytes.Repeat([]byte{byte(round)}, 256*kib)))
+		written := r.must(r.Write(r.queue, input, bytes.Repeat([]byte{byte(r.round)}, 256*kib)))
 		copied := r.must(r.Copy(r.queue, input, output, written))
-		r.expect(output, byte(round))
+		r.expect(output, byte(r.round))
 		r.release(written, copied, input, output)
 	}
 	r.release(weights)
@@ -27,20 +27,24 @@ func steady(r *run) {
 
 func retain(r *run) {
 	r.open()
-	via := cl.WithProperties
+	via := cl.WithoutStatus
 	if !r.Properties {
-		via = cl.WithoutStatus
 		r.Note("left out clCreateBufferWithProperties, which needs OpenCL 3.0")
+	} else if trial, err := r.Buffer(r.context, cl.WithProperties, cl.ReadWrite, kib); err != nil {
+		r.Note("left out a call: %v", err)
+	} else {
+		via = cl.WithProperties
+		r.release(trial)
 	}
-	for round := range r.rounds() {
+	for r.nextRound() {
 		shared := r.filled(r.Buffer(r.context, via, cl.ReadWrite|cl.AllocHostPointer, mib))
-		for range 1 + round%4 {
+		for range 1 + r.round%4 {
 			r.check(r.Retain(shared))
 			r.check(r.Retain(r.context))
 		}
 		r.release(shared)
 		other := r.buffer(64 * kib) // it adds to the peak only if shared is still there
-		for range 1 + round%4 {
+		for range 1 + r.round%4 {
 			r.release(shared, r.context)
 		}
 		r.release(other)
@@ -50,7 +54,7 @@ func retain(r *run) {
 
 func subBuffers(r *run) {
 	r.open()
-	for range r.rounds() {
+	for r.nextRound() {
 		whole := r.buffer(4 * mib)
 		front := r.filled(r.SubBuffer(whole, 0, mib))
 		back := r.filled(r.SubBuffer(whole, 2*mib, 2*mib))
@@ -65,7 +69,7 @@ func subBuffers(r *run) {
 func svm(r *run) {
 	r.need(r.SVM, "the device has no shared virtual memory")
 	r.open()
-	for round := range r.rounds() {
+	for r.nextRound() {
 		first := r.filled(r.AllocateSVM(r.context, 2*mib))
 		second := r.filled(r.AllocateSVM(r.context, 300*kib))
 		if alias, err := r.Alias(r.context, first); err == nil {
@@ -73,10 +77,10 @@ func svm(r *run) {
 		} else {
 			r.Note("left out a buffer over SVM: %v", err)
 		}
-		if round%3 == 0 {
+		if r.round%3 == 0 {
 			r.release(first, second)
 		} else {
-			r.check(r.FreeSVMQueued(r.queue, round%3 == 2, first, second))
+			r.check(r.FreeSVMQueued(r.queue, r.round%3 == 2, first, second))
 		}
 	}
 	r.close()
@@ -93,7 +97,7 @@ func kernels(r *run) {
 	}
 	data := r.buffer(4 * kib)
 	value := byte(1)
-	for range r.rounds() {
+	for r.nextRound() {
 		launched := r.must(r.Launch(r.queue, kernel, data))
 		r.check(r.Retain(launched))
 		value *= 3
@@ -109,9 +113,9 @@ func kernels(r *run) {
 func threads(r *run) {
 	const threadCount, perRound = 8, 100
 	r.open()
-	for round := range r.rounds() {
+	for r.nextRound() {
 		r.onThreads(threadCount, func(thread int) {
-			sizes := rand.New(rand.NewPCG(r.options.Seed, uint64(round*threadCount+thread)))
+			sizes := rand.New(rand.NewPCG(r.options.Seed, uint64(r.round*threadCount+thread)))
 			queue := r.must(r.Queue(r.context))
 			for i := range perRound {
 				buffer := r.must(r.Buffer(r.context, cl.Usual, cl.ReadWrite, 1+sizes.Uint64N(256*kib)))
@@ -146,7 +150,7 @@ func (r *run) refused(object *cl.Object, err error) {
 func failures(r *run) {
 	r.open()
 	kept := r.buffer(mib)
-	for range r.rounds() {
+	for r.nextRound() {
 		r.refused(r.Buffer(r.context, cl.Usual, cl.ReadWrite, 0))
 		r.refused(r.Buffer(r.context, cl.Usual, cl.ReadWrite, r.tooLarge()))
 		r.refused(r.Buffer(r.context, cl.WithoutStatus, cl.ReadWrite, r.tooLarge()))
@@ -169,7 +173,7 @@ func failures(r *run) {
 func spike(r *run) {
 	r.open()
 	floor := r.buffer(8 * mib)
-	for range r.rounds() {
+	for r.nextRound() {
 		large := r.must(r.Buffer(r.context, cl.Usual, cl.ReadWrite, min(256*mib, r.MaxBuffer)))
 		r.release(r.must(r.Write(r.queue, large, make([]byte, 4*kib))))
 		time.Sleep(time.Millisecond)
@@ -181,7 +185,7 @@ func spike(r *run) {
 
 func clock(r *run) {
 	r.open()
-	for range r.rounds() {
+	for r.nextRound() {
 		r.check(r.MeasureClock(r.context))
 	}
 	r.close()

@@ -16,7 +16,7 @@ func enqueueFailure(r *run) {
 	r.need(r.GPU || r.Native, "the device is no GPU, and runs no native kernels")
 	r.open()
 	held := r.buffer(16 * mib)
-	for range r.rounds() {
+	for r.nextRound() {
 		if r.GPU {
 			r.overflowDevice()
 		} else {

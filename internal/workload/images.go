@@ -53,7 +53,9 @@ func (r *run) image(via cl.Via, s shape, f format, viewed *cl.Object) *cl.Object
 		return nil
 	}
 	if viewed == nil {
-		r.check(r.Fill(r.queue, image, 1))
+		if err := r.Fill(r.queue, image, 1); err != nil {
+			r.Note("left images of type %#x unwritten: %v", s.image.Type, err)
+		}
 	}
 	return image
 }
@@ -61,7 +63,7 @@ func (r *run) image(via cl.Via, s shape, f format, viewed *cl.Object) *cl.Object
 func images(r *run) {
 	r.need(r.Images, "the device has no images")
 	r.open()
-	for range r.rounds() {
+	for r.nextRound() {
 		var made []*cl.Object
 		for _, f := range formats {
 			for _, s := range shapes {

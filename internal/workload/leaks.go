@@ -10,7 +10,7 @@ import (
 
 func leak(r *run) {
 	r.open()
-	for range r.rounds() {
+	for r.nextRound() {
 		scratch := r.buffer(2 * mib)
 		r.buffer(256 * kib)
 		r.release(scratch)
@@ -20,7 +20,7 @@ func leak(r *run) {
 
 // contextLeak has few rounds, since a GPU's driver may take half a gigabyte for each context.
 func contextLeak(r *run) {
-	for range r.rounds() {
+	for r.nextRound() {
 		r.open()
 		input, output := r.buffer(mib), r.buffer(mib)
 		r.must(r.Write(r.queue, input, make([]byte, kib)))
@@ -32,7 +32,7 @@ func contextLeak(r *run) {
 func eventLeak(r *run) {
 	r.open()
 	input, output := r.buffer(64*kib), r.buffer(64*kib)
-	for range r.rounds() {
+	for r.nextRound() {
 		for range 10 {
 			copyThrough(r, input, output)
 		}
@@ -51,7 +51,7 @@ func copyThrough(r *run, input, output *cl.Object) {
 
 func retainLeak(r *run) {
 	r.open()
-	for range r.rounds() {
+	for r.nextRound() {
 		buffer := r.buffer(256 * kib)
 		r.check(r.Retain(buffer))
 		r.release(buffer)
@@ -61,7 +61,7 @@ func retainLeak(r *run) {
 
 func frameLeak(r *run) {
 	r.open()
-	for range r.rounds() {
+	for r.nextRound() {
 		header := r.buffer(4 * kib)
 		var frames []*cl.Object
 		for range 8 {
@@ -77,8 +77,8 @@ func frameLeak(r *run) {
 func ratchet(r *run) {
 	r.open()
 	var largest *cl.Object
-	for round := range r.rounds() {
-		if wanted := uint64(512+32*round) * kib; largest == nil || largest.Size() < wanted {
+	for r.nextRound() {
+		if wanted := uint64(512+32*r.round) * kib; largest == nil || largest.Size() < wanted {
 			largest = r.buffer(wanted)
 		}
 	}
@@ -92,7 +92,7 @@ func neighbour(r *run) {
 	r.check(err)
 	r.open()
 	weights := r.buffer(32 * mib)
-	for range r.rounds() {
+	for r.nextRound() {
 		r.check(generator.Run(exec.Command(self, append([]string{"spike", "--rounds=1"}, r.options.Args()...)...)))
 	}
 	r.release(weights)

@@ -8,8 +8,8 @@ func (r *run) work() { r.release(r.buffer(512 * kib)) }
 func warmUp(r *run) {
 	r.open()
 	var cache []*cl.Object
-	for round := range r.rounds() {
-		if round < min(int(r.options.Rounds)/3, 100) {
+	for r.nextRound() {
+		if r.round < min(int(r.options.Rounds)/3, 100) {
 			cache = append(cache, r.buffer(mib))
 		}
 		r.work()
@@ -21,8 +21,8 @@ func warmUp(r *run) {
 func workspace(r *run) {
 	r.open()
 	var space *cl.Object
-	for round := range r.rounds() {
-		if round == int(r.options.Rounds)/2 {
+	for r.nextRound() {
+		if r.round == int(r.options.Rounds)/2 {
 			space = r.buffer(32 * mib)
 		}
 		r.work()
@@ -34,7 +34,7 @@ func workspace(r *run) {
 func sawtooth(r *run) {
 	r.open()
 	var cache []*cl.Object
-	for range r.rounds() {
+	for r.nextRound() {
 		if cache = append(cache, r.buffer(4*mib)); len(cache) == 12 {
 			r.release(cache...)
 			cache = nil
@@ -48,7 +48,7 @@ func sawtooth(r *run) {
 func retry(r *run) {
 	r.open()
 	var cache []*cl.Object
-	for range r.rounds() {
+	for r.nextRound() {
 		if len(cache) == 10 {
 			r.refused(r.Buffer(r.context, cl.Usual, cl.ReadWrite, r.tooLarge()))
 			r.release(cache...)

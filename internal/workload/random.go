@@ -20,7 +20,7 @@ func random(r *run) {
 	const stepsPerRound = 8
 	r.open()
 	m := &mix{run: r, buffers: map[*cl.Object]bool{}}
-	for range r.rounds() {
+	for r.nextRound() {
 		for range stepsPerRound {
 			if r.random.IntN(mixLimit) < len(m.held) {
 				m.drop()

@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"iter"
 	"math/rand/v2"
 	"runtime"
 	"slices"
@@ -32,7 +31,7 @@ func (s Scenario) Run(options generator.WorkloadOptions, timer *phases.Timer) (b
 	if err != nil {
 		return book.Book{}, err
 	}
-	options.Rounds, options.Pace = cmp.Or(options.Rounds, uint(s.rounds)), cmp.Or(options.Pace, s.pace)
+	options.Rounds, options.Pace = cmp.Or(options.Rounds, uint(s.rounds)), options.PaceOr(s.pace)
 	r := &run{Session: cl.NewSession(device), options: options, timer: timer, random: rand.New(rand.NewPCG(options.Seed, 0))}
 	// One thread makes the calls, as it would in a program of the usual kind.
 	r.onThreads(1, func(int) {
@@ -63,6 +62,8 @@ type run struct {
 	random  *rand.Rand
 
 	context, queue *cl.Object
+	round          int
+	endRound       func() // nil outside the main loop
 
 	mutex   sync.Mutex
 	failure error
@@ -111,17 +112,21 @@ func (r *run) close() {
 	r.release(r.queue, r.context)
 }
 
-func (r *run) rounds() iter.Seq[int] {
-	return func(yield func(int) bool) {
-		for round := range int(r.options.Rounds) {
-			stop := r.timer.Start("round")
-			more := yield(round)
-			if stop(); !more {
-				return
-			}
-			time.Sleep(r.options.Pace)
-		}
+// nextRound is the condition of a scenario's main loop.
+func (r *run) nextRound() bool {
+	if r.endRound == nil {
+		r.round = 0
+	} else {
+		r.endRound()
+		time.Sleep(r.options.Pace)
+		r.round++
 	}
+	if r.round == int(r.options.Rounds) {
+		r.endRound = nil
+		return false
+	}
+	r.endRound = r.timer.Start("round")
+	return true
 }
 
 // filled writes to a memory object, which until then may cost nothing.

@@ -41,20 +41,30 @@ func (t *topology) locate(c *context) placement {
 	d.first = d.first || c.class == deviceDefault
 	library := t.library(c.dispatch)
 	switch {
-	case strings.HasPrefix(library, "libpocl"):
+	case strings.HasPrefix(library.name, "libpocl"):
 		return t.locatePoCL(d)
-	case strings.HasPrefix(library, "liboclgrind"):
+	case strings.HasPrefix(library.name, "liboclgrind"):
 		return placement{device: t.named(oclgrind, d)}
-	case strings.HasPrefix(library, "libamdocl64"):
+	case strings.HasPrefix(library.name, "libamdocl64"):
 		return placement{t.identify(apis.VendorAMD, d), layered}
-	case strings.HasPrefix(library, "libnvidia-opencl"):
+	case strings.HasPrefix(library.name, "libnvidia-opencl"):
 		return placement{device: t.identify(apis.VendorNVIDIA, d)}
-	case strings.HasPrefix(library, "libigdrcl"):
+	case strings.HasPrefix(library.name, "libigdrcl"):
 		return placement{device: t.identify(apis.VendorIntel, d)}
 	}
 	place := placement{device: t.identify(d.gpuVendor(), d)}
-	if library == "" && (d.vendor == apis.VendorAMD || d.vendor == 0 && len(t.hardwareOf(apis.VendorAMD)) > 0) {
+	if library.name != "" {
+		return place
+	}
+	mayBe := func(vendor uint16) bool {
+		return d.vendor == vendor || d.vendor == 0 && d.class != deviceCPU && len(t.hardwareOf(vendor)) > 0
+	}
+	switch {
+	case mayBe(apis.VendorAMD) && !library.inNoFile():
 		place.layering = undecided
+	case mayBe(apis.VendorNVIDIA) && (library.inNoFile() || d.class&deviceGPU != 0):
+		// NVIDIA's table is on the heap. Those of the other runtimes are in their files.
+		place.device = t.identify(apis.VendorNVIDIA, d)
 	}
 	return place
 }

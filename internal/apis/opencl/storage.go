@@ -71,6 +71,9 @@ func importsMemory(call *apis.Call) bool {
 // createMem reports a new cl_mem in a context. It returns nil if the call failed.
 func (t *translator) createMem(call *apis.Call, kind events.Kind, size uint64, out *apis.Emitter) *events.Event {
 	if call.Failed {
+		if kind == events.KindNone {
+			size = 0 // a view asks for no memory
+		}
 		out.Fail(t.contextDevice(call.Values[valueParent]), size, allocationFailure(Status(call.Values[valueError]), size))
 		return nil
 	}

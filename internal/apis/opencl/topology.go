@@ -60,7 +60,7 @@ type queue struct {
 // topology follows which vendor and device each context belongs to.
 type topology struct {
 	process   apis.Process
-	libraries recent[string] // base names, by the address of their dispatch table
+	libraries recent[library] // by the address of their dispatch table
 	devices   recent[device]
 	contexts  recent[*context]
 	queues    recent[queue]
@@ -132,24 +132,45 @@ func (t *topology) learnContextDevices(call *apis.Call) {
 	}
 }
 
-func (t *topology) learnLibrary(call *apis.Call) {
-	dispatch := call.Values[valueDispatch]
-	if known, _ := t.libraries.get(dispatch); len(call.Blob) > 0 && known != string(call.Blob) {
-		t.libraries.put(dispatch, string(call.Blob))
-		t.learnt++
-	}
+// library is what is known of the file that holds a dispatch table.
+type library struct {
+	name string
+	// A probe finds no file where the address space is busy. One miss says little,
+	// but with two the table is taken to lie in no file.
+	misses   int
+	searched bool // for in the process's mappings
 }
 
-// library returns "" where the dispatch table lies in no file that we can name.
-func (t *topology) library(dispatch uint64) string {
-	name, asked := t.libraries.get(dispatch)
-	if !asked && dispatch != 0 {
-		if path := t.process.FileAt(dispatch); path != "" {
-			name = filepath.Base(path)
-		}
-		t.libraries.put(dispatch, name)
+func (l library) inNoFile() bool { return l.name == "" && l.misses >= 2 }
+
+func (t *topology) learnLibrary(call *apis.Call) {
+	dispatch := call.Values[valueDispatch]
+	known, _ := t.libraries.get(dispatch)
+	switch {
+	case len(call.Blob) > 0 && known.name != string(call.Blob):
+		known.name = string(call.Blob)
+	case dispatch != 0 && known.name == "" && !known.inNoFile():
+		known.misses++
+	default:
+		return
 	}
-	return name
+	t.libraries.put(dispatch, known)
+	t.learnt++
+}
+
+func (t *topology) library(dispatch uint64) library {
+	known, _ := t.libraries.get(dispatch)
+	if known.name != "" || known.searched || dispatch == 0 {
+		return known
+	}
+	known.searched = true
+	if path := t.process.FileAt(dispatch); path != "" {
+		known.name = filepath.Base(path)
+	} else if t.process.Late() {
+		known.misses = 2 // the probes have had no chance, and it has hardly ended just now
+	}
+	t.libraries.put(dispatch, known)
+	return known
 }
 
 func (t *topology) learnDevice(handle uint64, change func(*device)) {

@@ -98,7 +98,8 @@ func Now() int64 {
 type Replay struct {
 	Platform, Device string
 	Processes        []Replayed // in the order in which they ended
-	// Omissions counts what could not be reproduced, by its description.
+	// Omissions counts what could not be reproduced, by its description. What
+	// has no number has 0.
 	Omissions map[string]uint64
 }
 
@@ -114,7 +115,10 @@ type Replayed struct {
 // DescribeOmissions returns a paragraph, or "" if all was reproduced.
 func (r *Replay) DescribeOmissions() (text string) {
 	for _, what := range slices.Sorted(maps.Keys(r.Omissions)) {
-		text += fmt.Sprintf("  %d %s\n", r.Omissions[what], safetext.Line(what))
+		if text += "  " + safetext.Line(what); r.Omissions[what] > 0 {
+			text += fmt.Sprintf(": %d", r.Omissions[what])
+		}
+		text += "\n"
 	}
 	if text == "" {
 		return ""

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"os"
 	"slices"
+	"strings"
 	"sync"
 )
 
@@ -75,11 +76,10 @@ func (k *Keeper) Create(call string, entry *Entry, create func() (handle uint64,
 	k.mutex.Lock()
 	defer k.mutex.Unlock()
 	k.underway -= entry.Bytes
-	k.list(Call{call, handle, begin, end})
 	if handle == 0 {
-		k.book.Failures[FailureKey(call, errorName, entry.Bytes)]++
-		return &Refusal{call, errorName}
+		return k.refuse(Call{call, 0, begin, end}, entry, errorName)
 	}
+	k.list(Call{call, handle, begin, end})
 	k.serial++
 	entry.Handle, entry.references, entry.serial = handle, 1, k.serial
 	k.live[entry] = struct{}{}
@@ -101,19 +101,24 @@ func (k *Keeper) Create(call string, entry *Entry, create func() (handle uint64,
 	return nil
 }
 
-// Attempt makes a call that creates nothing. It is entered only if it returns the
-// name of an error, and then returns a *Refusal.
-func (k *Keeper) Attempt(call string, attempt func() (errorName string)) error {
+// Attempt makes a call that creates nothing. If that returns the name of an error,
+// Attempt returns a *Refusal.
+func (k *Keeper) Attempt(call string, attempt func() (errorName string)) (err error) {
 	begin := Now()
-	errorName := attempt()
-	if errorName == "" {
-		return nil
+	if errorName := attempt(); errorName != "" {
+		k.Edit(func(*Book) { err = k.refuse(Call{call, 0, begin, Now()}, &Entry{}, errorName) })
 	}
-	k.Edit(func(b *Book) {
-		k.list(Call{call, 0, begin, Now()})
-		b.Failures[FailureKey(call, errorName, 0)]++
-	})
-	return &Refusal{call, errorName}
+	return err
+}
+
+// refuse enters the failures that concern memory: any of a call that makes a memory
+// object, and a lack of memory in the others.
+func (k *Keeper) refuse(call Call, entry *Entry, errorName string) error {
+	if entry.Type == "cl_mem" || entry.Managed || strings.HasPrefix(errorName, "CL_OUT_OF_") || errorName == "CL_MEM_OBJECT_ALLOCATION_FAILURE" {
+		k.list(call)
+		k.book.Failures[FailureKey(call.Name, errorName, entry.Bytes)]++
+	}
+	return &Refusal{call.Name, errorName}
 }
 
 // Retain enters one more reference.
