@@ -7,10 +7,10 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
-	"syscall"
 	"testing"
 	"time"
 
@@ -170,8 +170,8 @@ func TestReplayOfAnotherAPI(t *testing.T) {
 		events.Event{Op: events.OpExit, Process: second},
 		allocate(first, 5, 14*mib, 0),
 	))
-	document, output := expect.Success(t, onPoCL, testrig.Binary(t), "replay", path, "--time-report")
-	expectWords(t, output, "It fits", "15.0 MiB", "1 objects in host memory were left out", "1 calls that had failed")
+	document, output := expect.Success(t, onPoCL, testrig.Binary(t), "replay", path)
+	expectWords(t, output, "It fits", "15.0 MiB", "objects in host memory: 1", "not made again: 1")
 	expect.Equal(t, "joint peak", document.Memory.PeakBytes, 15*mib)
 	var each []figures
 	for _, process := range document.Processes {
@@ -187,6 +187,14 @@ func TestReplayOfAnotherAPI(t *testing.T) {
 	}
 }
 
+// The recording is of test/gpu/programs/pytorch_job.py on an H100.
+func TestReplayOfPyTorch(t *testing.T) {
+	const path = "testdata/pytorch-h100.gmt"
+	recorded := reportOf(t, path).Memory.PeakBytes
+	expect.Equal(t, "recorded peak", recorded, 860096512)
+	expect.Equal(t, "replayed peak", tracedReplay(t, path).Memory.PeakBytes, recorded)
+}
+
 // smallDevice has 1 GiB, of which one buffer can take a quarter.
 const smallDevice = "POCL_MEMORY_LIMIT=1"
 
@@ -194,11 +202,12 @@ func TestReplayWritesToAllOfALargeAllocation(t *testing.T) {
 	const size = 300 * mib
 	path := save(t, madeUp(allocate(first, 1, size, 0), do(events.OpRelease, first, block, 1)))
 	cmd := withPoCL(testrig.Command(t, "verify", path), smallDevice)
-	expectWords(t, testrig.Must(t, cmd), "PASS", "1 allocations were split")
-	cmd = withPoCL(testrig.Command(t, "replay", path), smallDevice)
-	testrig.Must(t, cmd)
-	if resident := cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss << 10; resident < size {
-		t.Errorf("at most %d bytes were resident", resident)
+	expectWords(t, testrig.Must(t, cmd), "PASS", "largest buffer: 1")
+
+	kept := save(t, madeUp(allocate(first, 1, size, 0)))
+	times := testrig.Finish(t, withPoCL(testrig.Command(t, "replay", kept, "--time-report"), smallDevice)).Stderr
+	if !regexp.MustCompile(`make calls .* \+3\d\d\.\d MiB`).MatchString(times) {
+		t.Errorf("the calls did not make 300 MiB resident:\n%s", times)
 	}
 }
 
@@ -240,6 +249,7 @@ func TestRefusals(t *testing.T) {
 		{[]string{"verify", "missing.gmt"}, 1, "missing.gmt"},
 		{[]string{"verify", "--scenario", "lake"}, 2, "--list"},
 		{[]string{"workload", "lake"}, 2, "--list"},
+		{[]string{"workload", "replay"}, 2, "--list"},
 		{[]string{"workload", "--device", "abacus"}, 1, "--platform 0 --device 0"},
 	} {
 		result := testrig.Finish(t, withPoCL(testrig.Command(t, test.args...), smallDevice))

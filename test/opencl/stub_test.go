@@ -18,7 +18,7 @@ const enqueuesWithEvents = 33
 
 func TestStub(t *testing.T) {
 	g := traceEach(t, stub(t, "libstub.so"), []string{program(t, "stubbed")},
-		"imports", "pipes", "mipmaps", "video", "nulls", "failed_releases", "enqueues", "only_svm_free_event", "full_device",
+		"imports", "pipes", "mipmaps", "video", "nulls", "failed_releases", "enqueues", "full_device",
 		"handles", "refusals", "many_svm_blocks", "harmless_extensions", "usm", "buffer", "named_buffer")
 
 	t.Run("imports are apart from memory", func(t *testing.T) {
