@@ -244,12 +244,15 @@ func (s schema) failure(f *failure) {
 }
 
 func (s schema) driverView(v *driverView) {
-	wire.List(s.Codec, 1, &v.uses, maxDevices+1, func(use *driverUse) {
+	use := func(use *driverUse) {
 		s.deviceID(1, &use.device)
 		s.figure(2, &use.figure)
-	})
+	}
+	wire.List(s.Codec, 1, &v.uses, maxDevices+1, use)
 	s.time(2, &v.namedAt)
 	wire.Bool(s.Codec, 3, &v.current)
 	s.timeline(4, &v.timeline)
 	s.timeline(5, &v.untraced)
+	wire.List(s.Codec, 6, &v.beforeFall, maxDevices+1, use)
+	s.time(7, &v.fellAt)
 }

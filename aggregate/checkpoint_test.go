@@ -34,7 +34,7 @@ func checkResumes(t *testing.T, whole *books, stream []events.Event, cut int) {
 }
 
 func TestAnyCheckpointPlusItsTailEqualsTheWholeRun(t *testing.T) {
-	for _, stream := range [][]events.Event{runProgram(1, 300).trace.Events, wildStream(wildBytes(200, 250))} {
+	for _, stream := range [][]events.Event{runProgram(1, 300).trace.Events, scripted.Wild(scripted.WildBytes(200, 250))} {
 		whole := foldWithin(t, defaultLimits, stream)
 		for cut := range stream {
 			checkResumes(t, whole, stream, cut)
@@ -72,7 +72,7 @@ func TestBadCheckpointIsRefusedAndLeavesAGap(t *testing.T) {
 }
 
 func TestDamageToAnyByteDoesNoHarm(t *testing.T) {
-	good := foldWithin(t, tinyLimits, wildStream(wildBytes(3, 60))).Checkpoint().State
+	good := foldWithin(t, tinyLimits, scripted.Wild(scripted.WildBytes(3, 60))).Checkpoint().State
 	outcomes := map[bool]int{}
 	for i := range good {
 		damaged := slices.Clone(good)

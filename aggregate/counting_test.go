@@ -227,6 +227,25 @@ func TestDriversView(t *testing.T) {
 	equal(t, "last figure of the exited", fold(t, trace.Events).Processes[0].DriverBytes, new(uint64(300)))
 }
 
+func TestExitedProcessKeepsTheDriversFigureFromBeforeItsTeardown(t *testing.T) {
+	for name, test := range map[string]struct {
+		samples []uint64 // a second apart
+		want    uint64
+	}{
+		"teardown":           {[]uint64{500, 600, 100, 14}, 600},
+		"a fall long before": {[]uint64{600, 100, 100, 100, 100}, 100},
+		"a dip":              {[]uint64{600, 100, 550}, 550},
+	} {
+		p := scripted.New().Start("app")
+		for _, bytes := range test.samples {
+			p.Sample(events.DriverUse{Process: p.ID, Device: scripted.GPU0, Bytes: bytes})
+			p.Wait(time.Second)
+		}
+		p.Exit()
+		equal(t, name, *fold(t, p.Events).Processes[0].DriverBytes, test.want)
+	}
+}
+
 func TestBystandersAreHoldersButNotListed(t *testing.T) {
 	p := scripted.New().Start("app")
 	p.Info(9, &events.Process{PID: 5, Name: "game", Bystander: true})

@@ -37,6 +37,10 @@ type driverView struct {
 	uses    []driverUse // from the latest sample that named the process
 	namedAt time.Duration
 	current bool // uses still hold, or held at the exit
+	// beforeFall are the uses before the untraced part last fell by half, unless it
+	// has risen since.
+	beforeFall []driverUse
+	fellAt     time.Duration
 
 	timeline timeline.Timeline
 	untraced timeline.Timeline // the driver's figure less ours
@@ -80,29 +84,45 @@ func (b *books) sampleDrivers(uses []events.DriverUse) {
 			dropped = append(dropped, p)
 		}
 	}
-	var named []*process
+	type update struct {
+		*process
+		before []driverUse
+	}
+	var named []update
 	for _, use := range uses {
 		p := b.processByID[use.Process]
 		if p == nil || p.exited {
 			continue
 		}
 		if !p.driver.current {
-			p.driver.uses, p.driver.namedAt, p.driver.current = p.driver.uses[:0], b.now, true
-			named = append(named, p)
+			named = append(named, update{p, p.driver.uses})
+			p.driver.uses, p.driver.namedAt, p.driver.current = nil, b.now, true
 		}
 		p.driver.add(b.knownDevice(use.Device), figure{use.Bytes, !use.Unknown})
 	}
 	for _, p := range named {
-		if total := p.driver.on(anyDevice); total.known {
-			recordChange(&p.driver.timeline, b.now, total.bytes, processSpans)
-			recordChange(&p.driver.untraced, b.now, total.bytes-min(total.bytes, p.memory.Outstanding), processSpans)
-		}
+		p.driver.record(b.now, p.memory.Outstanding, p.before)
 	}
 	for _, p := range dropped {
 		if !p.driver.current && p.driver.timeline.Current.Last != 0 {
 			p.driver.timeline.Record(b.now, 0, processSpans)
 		}
 	}
+}
+
+func (v *driverView) record(now time.Duration, traced uint64, before []driverUse) {
+	total := v.on(anyDevice)
+	if !total.known {
+		return
+	}
+	untraced := total.bytes - min(total.bytes, traced)
+	if last := v.untraced.Current.Last; untraced > last {
+		v.beforeFall = nil
+	} else if untraced < last/2 && (v.beforeFall == nil || now-v.fellAt > dying) {
+		v.beforeFall, v.fellAt = before, now
+	}
+	recordChange(&v.timeline, now, total.bytes, processSpans)
+	recordChange(&v.untraced, now, untraced, processSpans)
 }
 
 func recordChange(t *timeline.Timeline, now time.Duration, value uint64, room int) {
@@ -159,9 +179,14 @@ func (v *driverView) on(device events.DeviceID) figure {
 	return total
 }
 
-// freeze keeps the driver's last figure for an exited process. A dying process
-// closes the device before it exits, so a sample may have missed it already.
+// dying is how long before its exit a process may begin to close its devices.
+const dying = 3 * time.Second
+
+// freeze keeps the driver's last figure from before the process was dying.
 func (v *driverView) freeze(now time.Duration) {
-	const dying = 3 * time.Second
+	if v.beforeFall != nil && now-v.fellAt <= dying {
+		v.uses = v.beforeFall
+	}
+	v.beforeFall = nil
 	v.current = v.current || len(v.uses) > 0 && now-v.namedAt <= dying
 }

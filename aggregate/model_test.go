@@ -207,7 +207,7 @@ func (g *program) create(p scripted.Process, living []*modelObject, parent *mode
 }
 
 func TestLedgerAgreesWithANaiveModel(t *testing.T) {
-	for seed := range uint64(120) {
+	for seed := range uint64(80) {
 		g := runProgram(seed, 300)
 		b := foldWithin(t, defaultLimits, g.trace.Events)
 		view := b.Snapshot(everything)

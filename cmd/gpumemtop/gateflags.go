@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"io"
 
 	"github.com/spf13/cobra"
@@ -15,12 +16,13 @@ import (
 
 // gateFlags turn what a run did into its exit status.
 type gateFlags struct {
+	cmd     *cobra.Command
 	options gate.Options
 	gate    *gate.Gate
 }
 
 func addGateFlags(cmd *cobra.Command) *gateFlags {
-	f := &gateFlags{}
+	f := &gateFlags{cmd: cmd}
 	cmd.Flags().StringSliceVar(&f.options.FailOn, "fail-on", nil, "exit with 10 if one of these `CONDITIONS` holds, or 11 if that cannot be told: leak, leak:TYPE, growth, peak:SIZE")
 	cmd.Flags().DurationVar(&f.options.Warmup, "warmup", 0, "for leak and growth, ignore what is made in the first `TIME`, such as 30s")
 	cmd.Flags().StringArrayVar(&f.options.Suppressions, "suppressions", nil, "`FILE` of call sites that --fail-on excuses (may be repeated)")
@@ -29,6 +31,10 @@ func addGateFlags(cmd *cobra.Command) *gateFlags {
 
 // prepare checks the flags before the command runs.
 func (f *gateFlags) prepare() (err error) {
+	if f.cmd.Flags().Changed("fail-on") && len(f.options.FailOn) == 0 {
+		// An unset variable in a script must not open the gate.
+		return usageError{errors.New("--fail-on is empty: give leak, leak:TYPE, growth or peak:SIZE")}
+	}
 	for _, api := range []*apis.API{opencl.API, hsa.API, cuda.API} {
 		for _, objectType := range api.Types {
 			f.options.Types = append(f.options.Types, objectType.Name)

@@ -1,9 +1,11 @@
 package monitor
 
 import (
+	"reflect"
 	"slices"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/gpumemtop/gpumemtop/events"
 	"github.com/gpumemtop/gpumemtop/internal/scripted"
@@ -36,6 +38,22 @@ func TestReadersSeeWholeBatchesWhileItIsFed(t *testing.T) {
 		m.Apply(batch)
 	}
 	readers.Wait()
+}
+
+func FuzzFindings(f *testing.F) {
+	for seed := range byte(30) {
+		f.Add(scripted.WildBytes(seed, 600))
+	}
+	f.Fuzz(func(t *testing.T, data []byte) {
+		first, second := New(), New()
+		first.Apply(scripted.Wild(data))
+		second.Apply(scripted.Wild(data))
+		for _, query := range []snapshot.Query{{AllSites: true}, {AllSites: true, Since: time.Minute}} {
+			if !reflect.DeepEqual(first.Snapshot(query), second.Snapshot(query)) {
+				t.Error("one stream gave two answers")
+			}
+		}
+	})
 }
 
 func TestErrKeepsAFailedRestore(t *testing.T) {
