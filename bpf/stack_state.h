@@ -6,7 +6,7 @@
 #define STACK_PAGE 4096
 #define STACK_BLOCK 256		  // the unit in which a stack is sent
 #define STACK_BLOCKS_REMEMBERED 256
-#define STACK_MAX_PAGES 32	  // 128 KiB of stack
+#define STACK_MAX_PAGES 64	  // 256 KiB of stack
 #define STACK_MAX_MANAGED 1024	  // Python or Go frames
 #define STACK_NODE_SLOTS 52	  // so that a map element stays within 512 bytes
 #define STACK_RING_BYTES (4 << 20)
@@ -63,13 +63,14 @@ struct stack_sample {
 	__u64 ip, sp, bp;
 	__u64 size;
 	__u64 end; // of the copied stack
+	__u64 unreadable; // a bit for each page, from sp's own
 	__u64 start_stack;
 	__u64 managed_hash;
 	__u32 epoch;
 	__u32 leaf;	  // the node that recognised the native frames, which were then not copied
-	__u32 unreadable; // a bit for each page, from sp's own
-	__u16 language;
-	__u16 managed_cut;
+	__u8 language;
+	__u8 managed_cut;
+	__u16 python_minor;
 };
 
 struct stack_mapping {
@@ -116,6 +117,7 @@ enum stack_language { STACK_NATIVE, STACK_PYTHON, STACK_GO };
 
 // Offsets in the interpreter's structures, or PYTHON_ABSENT.
 struct python_layout {
+	__u16 minor; // the version
 	__u16 state_thread_id, state_frame, state_cframe;
 	__u16 cframe_frame, cframe_previous;
 	__u16 frame_previous, frame_code, frame_instruction, frame_lasti, frame_owner, frame_is_entry;

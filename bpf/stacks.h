@@ -116,7 +116,7 @@ static long stack_send_block(__u32 index, struct stack_thread **context)
 	if (address >= t->sample.end)
 		return STACK_STOP;
 	if (!stack_in_window(t, page, page + STACK_PAGE) && !stack_load_window(t, page, STACK_PAGE)) {
-		t->sample.unreadable |= 1U << (page / STACK_PAGE - t->sample.sp / STACK_PAGE);
+		t->sample.unreadable |= 1ULL << (page / STACK_PAGE - t->sample.sp / STACK_PAGE);
 		t->cursor = page + STACK_PAGE;
 		return STACK_CONTINUE;
 	}
@@ -222,6 +222,7 @@ __noinline int stack_capture(struct stack_thread *t)
 	if (runtime) {
 		t->runtime = *runtime;
 		sample->language = t->runtime.language;
+		sample->python_minor = t->runtime.python.minor;
 		stack_walk_managed(t);
 		if (t->runtime.python.tss_key && t->runtime.python.tss_key != runtime->python.tss_key)
 			runtime->python.tss_key = t->runtime.python.tss_key;

@@ -156,6 +156,7 @@ type BpfProcessState struct {
 
 type BpfPythonLayout struct {
 	_                structs.HostLayout
+	Minor            uint16
 	StateThreadId    uint16
 	StateFrame       uint16
 	StateCframe      uint16
@@ -333,6 +334,7 @@ type BpfStackRuntime struct {
 	GoTlsG   int32
 	GoCurg   uint32
 	Python   BpfPythonLayout
+	_        [2]byte
 }
 
 type BpfStackSample struct {
@@ -344,13 +346,15 @@ type BpfStackSample struct {
 	Bp          uint64
 	Size        uint64
 	End         uint64
+	Unreadable  uint64
 	StartStack  uint64
 	ManagedHash uint64
 	Epoch       uint32
 	Leaf        uint32
-	Unreadable  uint32
-	Language    uint16
-	ManagedCut  uint16
+	Language    uint8
+	ManagedCut  uint8
+	PythonMinor uint16
+	_           [4]byte
 }
 
 type BpfStackSentCodes struct {
@@ -379,7 +383,6 @@ type BpfStackThread struct {
 	_             structs.HostLayout
 	Sample        BpfStackSample
 	Runtime       BpfStackRuntime
-	_             [4]byte
 	Key           BpfStackNodeKey
 	ThreadPointer uint64
 	WindowStart   uint64

@@ -30,7 +30,7 @@ type mergedFrame struct {
 
 func merge(p *image.Process, sample *kernel.Sample, native *nativeStack) *mergedStack {
 	stack := &mergedStack{frames: make([]mergedFrame, 0, len(native.frames)+len(sample.Managed)), err: native.err}
-	if sample.Is(probes.BpfStackLanguageSTACK_PYTHON) && len(sample.Managed) > 0 && p.Interpreter() != nil {
+	if sample.Is(probes.BpfStackLanguageSTACK_PYTHON) && len(sample.Managed) > 0 {
 		stack.addPython(sample, native, p.Interpreter())
 	} else {
 		for _, frame := range native.frames {
@@ -63,7 +63,8 @@ func (s *mergedStack) addGoroutine(sample *kernel.Sample, history image.History)
 // The interpreter's other frames are left out. They change as it specialises the bytecode,
 // which would split one line of Python into several sites.
 func (s *mergedStack) addPython(sample *kernel.Sample, native *nativeStack, interpreter *image.Module) {
-	minor, rest := interpreter.Language().Python.Minor, sample.Managed
+	minor, rest := int(sample.PythonMinor), sample.Managed
+	s.doubtful = interpreter == nil // a forked child that we have yet to look at
 	end := slices.IndexFunc(rest, isLoopMark)
 	for i, frame := range native.frames {
 		inInterpreter, isLoop := frame.mapping.Module == interpreter, false

@@ -42,7 +42,7 @@ func (n *namer) run() {
 	for {
 		select {
 		case <-idle.C:
-			n.names.dropTables()
+			n.names.rest()
 			continue
 		case <-n.wake:
 		}

@@ -3,6 +3,7 @@ package stacks
 import (
 	"errors"
 	"os"
+	"runtime/debug"
 	"slices"
 	"strings"
 
@@ -14,7 +15,7 @@ import (
 )
 
 const (
-	maxTableBytes  = 512 << 20
+	maxTableBytes  = 256 << 20
 	maxTables      = 256
 	maxNamedPlaces = 1 << 15
 )
@@ -114,45 +115,57 @@ func (n *names) table(p *image.Process, mapping *image.Mapping, file *elffile.Fi
 	if t := n.tables[mapping.Module]; t != nil {
 		return t
 	}
-	bytes := 0
-	for _, t := range n.tables {
-		bytes += t.Size()
-	}
-	if bytes > maxTableBytes || len(n.tables) >= maxTables {
+	if n.tableBytes() > maxTableBytes || len(n.tables) >= maxTables {
 		n.dropTables()
 	}
 	t := &table{closeDebugFile: func() {}}
 	t.Table = symbols.Open(file, mapping.Path, func(path string, matches func(*elffile.File) bool) *elffile.File {
 		// The host may have a container's debug files, but nothing else of it is looked at.
 		if strings.HasPrefix(path, symbols.DebugRoot+"/") {
-			if debug := t.open(n.ownRoot, path, matches); debug != nil {
-				return debug
+			if found := t.open(n.ownRoot, path, matches); found != nil {
+				return found
 			}
 		}
-		debug := t.open(p.Root(), path, matches)
-		if debug != nil {
+		found := t.open(p.Root(), path, matches)
+		if found != nil {
 			t.lender = p
 		}
-		return debug
+		return found
 	})
 	n.tables[mapping.Module] = t
 	return t
+}
+
+func (n *names) tableBytes() (bytes int) {
+	for _, t := range n.tables {
+		bytes += t.Size()
+	}
+	return bytes
+}
+
+// rest gives the tables' memory back: an idle observer would not collect it for minutes.
+func (n *names) rest() {
+	const worthCollecting = 8 << 20
+	bytes := n.tableBytes()
+	if n.dropTables(); bytes > worthCollecting {
+		debug.FreeOSMemory()
+	}
 }
 
 func (t *table) open(root *image.Root, path string, matches func(*elffile.File) bool) *elffile.File {
 	if root == nil {
 		return nil
 	}
-	debug, closeFile, err := root.OpenELF(path)
+	found, closeFile, err := root.OpenELF(path)
 	if err != nil {
 		return nil
 	}
-	if !matches(debug) {
+	if !matches(found) {
 		closeFile()
 		return nil
 	}
 	t.closeDebugFile = closeFile
-	return debug
+	return found
 }
 
 // takeUsed reports whether a table was needed since the last call.

@@ -33,7 +33,7 @@ func TestCWithoutFramePointers(t *testing.T) {
 	t.Run("too deep", func(t *testing.T) {
 		site := siteOf(t, process, 1007, 1)
 		checkFrames(t, site, twin...)
-		if !site.Truncated || !strings.Contains(value(site.StackNote), "128 KiB") {
+		if !site.Truncated || !strings.Contains(value(site.StackNote), "256 KiB") {
 			t.Errorf("truncated is %v, with the note %q", site.Truncated, value(site.StackNote))
 		}
 	})

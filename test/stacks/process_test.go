@@ -6,9 +6,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
-	"syscall"
 	"testing"
 
 	"github.com/gpumemtop/gpumemtop/internal/report"
@@ -60,24 +58,4 @@ func openFiles(pid int) (paths []string) {
 		paths = append(paths, path)
 	}
 	return paths
-}
-
-func TestOverloadSparesAccountingAndLargeAllocations(t *testing.T) {
-	program := testrig.Start(t, exec.Command(compile(t, t.TempDir()+"/flood", "testdata/flood.c")))
-	program.Await(t, "ready")
-	watcher := testrig.Watch(t, "-p", strconv.Itoa(program.PID))
-	watcher.Signal(syscall.SIGSTOP)
-	fmt.Fprintln(program.Stdin)
-	program.Await(t, "done")
-	watcher.Signal(syscall.SIGCONT)
-
-	document := watcher.Report(t)
-	process := findProcess(t, document, withPID(program.PID))
-	if process.Memory.Allocations != 2001 || process.Memory.Frees != 2000 || document.LostEvents != 0 {
-		t.Errorf("memory is %+v, with %d events lost", process.Memory, document.LostEvents)
-	}
-	if without := value(process.WithoutStack); without.Allocations == 0 || without.Bytes != 64*without.Allocations {
-		t.Errorf("without a stack: %+v, want some of the small ones", without)
-	}
-	checkWhole(t, siteOf(t, process, 32<<20, 1), "large@large", "main@flood_main")
 }

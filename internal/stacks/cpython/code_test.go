@@ -2,6 +2,7 @@ package cpython
 
 import (
 	"encoding/json"
+	"errors"
 	"os"
 	"strings"
 	"testing"
@@ -44,7 +45,7 @@ func TestVersionAndLinesAgreeWithPython(t *testing.T) {
 			}
 		}
 		// An executable that only loads libpython holds no interpreter.
-		if found, err := Detect(fixture.Parse(fixture.Read(t, python))); err != ErrNotPython && (err != nil || found.Minor != dump.Minor) {
+		if found, err := Detect(fixture.Parse(fixture.Read(t, python))); !errors.Is(err, ErrNotPython) && (err != nil || int(found.Minor) != dump.Minor) {
 			t.Errorf("%s: got %+v and %v", python, found, err)
 		}
 	}

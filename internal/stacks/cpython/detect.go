@@ -10,12 +10,6 @@ import (
 	"github.com/gpumemtop/gpumemtop/internal/stacks/elffile"
 )
 
-// Interpreter is a supported CPython.
-type Interpreter struct {
-	Minor  int
-	Layout probes.BpfPythonLayout
-}
-
 // ErrNotPython says that a file holds no interpreter.
 var ErrNotPython = errors.New("not a Python interpreter")
 
@@ -27,7 +21,7 @@ const absent = 0xffff
 
 // Detect identifies the interpreter in an executable or library. It needs only exported
 // symbols, which stripping leaves. Any error but ErrNotPython names an unsupported one.
-func Detect(file *elffile.File) (*Interpreter, error) {
+func Detect(file *elffile.File) (*probes.BpfPythonLayout, error) {
 	exports := file.Exports("PyEval_EvalCode", "Py_Version", "Py_NewRef", "_PyRuntime")
 	if exports["PyEval_EvalCode"] == 0 {
 		return nil, ErrNotPython
@@ -45,7 +39,8 @@ func Detect(file *elffile.File) (*Interpreter, error) {
 			return nil, fmt.Errorf("this CPython 3.%d %w", minor, err)
 		}
 	}
-	return &Interpreter{Minor: minor, Layout: layout}, nil
+	layout.Minor = uint16(minor)
+	return &layout, nil
 }
 
 func minorVersion(file *elffile.File, exports map[string]uint64) (int, error) {

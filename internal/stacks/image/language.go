@@ -18,7 +18,7 @@ var ErrCgoCall = errors.New("the goroutine's frames could not be read")
 
 // Language is the runtime that a module holds, if any.
 type Language struct {
-	Python *cpython.Interpreter
+	Python *probes.BpfPythonLayout
 	// PythonErr says why an interpreter is not supported.
 	PythonErr error
 	Go        *golang.Runtime
@@ -49,7 +49,7 @@ func IsPythonName(location string) bool {
 func (l Language) settings() *probes.BpfStackRuntime {
 	switch {
 	case l.Python != nil:
-		return &probes.BpfStackRuntime{Language: uint32(probes.BpfStackLanguageSTACK_PYTHON), Python: l.Python.Layout}
+		return &probes.BpfStackRuntime{Language: uint32(probes.BpfStackLanguageSTACK_PYTHON), Python: *l.Python}
 	case l.Go != nil:
 		return &probes.BpfStackRuntime{Language: uint32(probes.BpfStackLanguageSTACK_GO), GoTlsG: l.Go.TLSG, GoCurg: l.Go.MCurG}
 	}

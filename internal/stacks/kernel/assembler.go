@@ -14,7 +14,7 @@ const (
 	maxWaitingBytes = 64 << 20
 	maxWait         = uint64(time.Minute) // its call must have been lost
 
-	maxThreads = 512
+	maxThreads = 256
 	// threadLife is well above STACK_COPY_LIFE_NS, after which a thread sends all again.
 	threadLife = uint64(5 * time.Second)
 )

@@ -18,9 +18,9 @@ func blockRecord(token uint32, address uint64, firstByte byte) []byte {
 	return encode(probes.BpfStackBlock{Header: header, Address: address, Bytes: [blockBytes]byte{firstByte}})
 }
 
-func sampleRecord(process, token uint32, size uint64, unreadable uint32) []byte {
+func sampleRecord(process, token uint32, size uint64, unreadable uint64) []byte {
 	header := probes.BpfStackHeader{Kind: uint32(probes.BpfStackRecordKindSTACK_RECORD_SAMPLE), Process: process, Token: token}
-	return encode(probes.BpfStackSample{Header: header, Sp: 0x1000, End: 0x21000, Size: size, Unreadable: unreadable})
+	return encode(probes.BpfStackSample{Header: header, Sp: 0x1000, End: 0x41000, Size: size, Unreadable: unreadable})
 }
 
 func testAssembler() assembler { return newAssembler(func() {}, func(CodeChange) {}) }
@@ -30,7 +30,7 @@ func TestSamplesKeepTheirOwnVersionOfEachBlock(t *testing.T) {
 	for _, record := range [][]byte{
 		blockRecord(1, 0x1000, 10), blockRecord(1, 0x2000, 20), sampleRecord(0, 1, 0, 0),
 		blockRecord(2, 0x1000, 11), sampleRecord(0, 2, 0, 0),
-		blockRecord(3, 0x21000, 99), sampleRecord(0, 3, 0, 0b10),
+		blockRecord(3, 0x41000, 99), sampleRecord(0, 3, 0, 0b10),
 	} {
 		a.add(record)
 	}
@@ -41,7 +41,7 @@ func TestSamplesKeepTheirOwnVersionOfEachBlock(t *testing.T) {
 	}{
 		{1, 0x1000, 10, nil}, {2, 0x1000, 11, nil}, {2, 0x2000, 20, nil},
 		{2, 0x1100, 0, ErrNotCopied}, {3, 0x1000, 0, ErrNotCopied}, {3, 0x2000, 0, ErrNotCopied},
-		{1, 0xff8, 0, ErrBeyondCopy}, {3, 0x21000, 0, ErrBeyondCopy},
+		{1, 0xff8, 0, ErrBeyondCopy}, {3, 0x41000, 0, ErrBeyondCopy},
 	} {
 		if got, err := a.waiting[test.token].Word(test.address); got != test.want || !errors.Is(err, test.err) {
 			t.Errorf("%+v: got %d and %v", test, got, err)

@@ -14,7 +14,7 @@ import (
 const (
 	pageBytes  = 4096
 	blockBytes = uint64(len(probes.BpfStackBlock{}.Bytes))
-	maxBlocks  = 32 * pageBytes / blockBytes
+	maxBlocks  = 64 * pageBytes / blockBytes
 	maxManaged = 1024
 
 	// SampleToken is set in a token that names a Sample. Any other token is a stack's ID.
@@ -25,7 +25,7 @@ const (
 
 var (
 	// ErrBeyondCopy says that an address is outside of what is ever copied.
-	ErrBeyondCopy = errors.New("the stack is deeper than 128 KiB, or goes on elsewhere")
+	ErrBeyondCopy = errors.New("the stack is deeper than 256 KiB, or goes on elsewhere")
 	// ErrNotCopied says that a part of the stack is missing this time.
 	ErrNotCopied = errors.New("a part of the stack could not be copied")
 )
@@ -53,7 +53,7 @@ type block struct {
 }
 
 // Is reports whether the probes looked for a language's frames.
-func (s *Sample) Is(language probes.BpfStackLanguage) bool { return s.Language == uint16(language) }
+func (s *Sample) Is(language probes.BpfStackLanguage) bool { return s.Language == uint8(language) }
 
 // Word returns an aligned word of the copied stack.
 func (s *Sample) Word(address uint64) (uint64, error) {

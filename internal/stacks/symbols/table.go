@@ -9,6 +9,7 @@ import (
 	"github.com/ianlancetaylor/demangle"
 
 	"github.com/gpumemtop/gpumemtop/events"
+	"github.com/gpumemtop/gpumemtop/internal/stacks/debuginfo"
 	"github.com/gpumemtop/gpumemtop/internal/stacks/elffile"
 	"github.com/gpumemtop/gpumemtop/internal/stacks/golang"
 )
@@ -21,11 +22,11 @@ const (
 
 // Table reads each source of names when it is first needed. It is for one goroutine.
 type Table struct {
-	debugInfo func() *debugInfo
+	debugInfo func() *debuginfo.Info
 	goTable   func() *golang.Table
 	functions []func() *elffile.Functions // best first
 
-	dwarf *debugInfo
+	dwarf *debuginfo.Info
 	bytes int
 }
 
@@ -36,8 +37,8 @@ func Open(file *elffile.File, location string, open Opener) *Table {
 	if file.Section(".debug_info") == nil {
 		debug = cmp.Or(findDebugFile(file, location, open), file)
 	}
-	t.debugInfo = sync.OnceValue(func() *debugInfo {
-		t.dwarf = openDWARF(debug)
+	t.debugInfo = sync.OnceValue(func() *debuginfo.Info {
+		t.dwarf = debuginfo.Open(debug)
 		return t.dwarf
 	})
 	t.goTable = sync.OnceValue(func() (table *golang.Table) {
@@ -82,13 +83,13 @@ func (t *Table) Size() int {
 	if t.dwarf == nil {
 		return t.bytes
 	}
-	return t.bytes + t.dwarf.size()
+	return t.bytes + t.dwarf.Size()
 }
 
 // Lookup returns the function, file and line at a virtual address: first those of any
 // inlined calls, innermost first. There is always a frame, though it may be empty.
 func (t *Table) Lookup(address uint64) []events.Frame {
-	frames := t.fromDWARF(address)
+	frames := t.debugInfo().Frames(address)
 	if len(frames) == 0 {
 		frames = make([]events.Frame, 1)
 	}
@@ -99,8 +100,8 @@ func (t *Table) Lookup(address uint64) []events.Frame {
 		}
 	}
 	// DWARF has only the bare name of a C++ function that is not exported.
-	if !isMangled(outer.Function) {
-		if symbol := t.symbol(address); outer.Function == "" || isMangled(symbol) {
+	if !debuginfo.IsMangled(outer.Function) {
+		if symbol := t.symbol(address); outer.Function == "" || debuginfo.IsMangled(symbol) {
 			outer.Function = symbol
 		}
 	}
@@ -108,14 +109,6 @@ func (t *Table) Lookup(address uint64) []events.Frame {
 		frames[i].Function, frames[i].File = clip(readable(frames[i].Function)), clip(frames[i].File)
 	}
 	return frames
-}
-
-func (t *Table) fromDWARF(address uint64) []events.Frame {
-	defer func() { _ = recover() }() // debug/dwarf is not hardened against hostile files
-	if info := t.debugInfo(); info != nil {
-		return info.frames(address)
-	}
-	return nil
 }
 
 func (t *Table) symbol(address uint64) string {
@@ -128,13 +121,9 @@ func (t *Table) symbol(address uint64) string {
 	return ""
 }
 
-func isMangled(name string) bool {
-	return strings.HasPrefix(name, "_Z") || strings.HasPrefix(name, "_R")
-}
-
 func readable(name string) (text string) {
 	const longestMangled = 4096
-	if !isMangled(name) || len(name) > longestMangled {
+	if !debuginfo.IsMangled(name) || len(name) > longestMangled {
 		return name
 	}
 	defer func() {

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/gpumemtop/gpumemtop/internal/stacks/debuginfo"
 	"github.com/gpumemtop/gpumemtop/internal/stacks/elffile"
 	"github.com/gpumemtop/gpumemtop/internal/stacks/fixture"
 )
@@ -43,26 +44,30 @@ const split = "objcopy --only-keep-debug lib.so lib.debug; strip lib.so\n"
 func TestAgreesWithAddr2line(t *testing.T) {
 	const link = "objcopy --add-gnu-debuglink=lib.debug lib.so\n"
 	for name, build := range map[string]struct{ flags, script string }{
-		"DWARF 4":          {"-gdwarf-4", ""},
-		"DWARF 5":          {"-gdwarf-5", ""},
-		"zlib":             {"", "objcopy --compress-debug-sections=zlib lib.so"},
-		"zstd":             {"", "objcopy --compress-debug-sections=zstd lib.so"},
-		"link":             {"", split + link + "mkdir .debug; mv lib.debug .debug"},
-		"link by checksum": {"-Wl,--build-id=none", split + link},
-		"build ID":         {"-Wl,--build-id=0xabcdef01", split + "mkdir -p usr/lib/debug/.build-id/ab; mv lib.debug usr/lib/debug/.build-id/ab/cdef01.debug"},
+		"clang":               {"", "clang-16 -O2 -g -ffunction-sections -shared -fPIC -nostdlib lib.c -o lib.so; cp lib.so whole.so"},
+		"DWARF 3":             {"-gdwarf-3", ""},
+		"64-bit DWARF":        {"-gdwarf64", ""},
+		"link-time optimised": {"-flto", ""},
+		"DWARF 4":             {"-gdwarf-4", ""},
+		"DWARF 5":             {"-gdwarf-5", ""},
+		"zlib":                {"", "objcopy --compress-debug-sections=zlib lib.so"},
+		"zstd":                {"", "objcopy --compress-debug-sections=zstd lib.so"},
+		"link":                {"", split + link + "mkdir .debug; mv lib.debug .debug"},
+		"link by checksum":    {"-Wl,--build-id=none", split + link},
+		"build ID":            {"-Wl,--build-id=0xabcdef01", split + "mkdir -p usr/lib/debug/.build-id/ab; mv lib.debug usr/lib/debug/.build-id/ab/cdef01.debug"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			dir := fixture.Library(t, build.flags, "cp lib.so whole.so\n"+build.script)
-			table := openTable(t, dir)
+			table, got, oracle := openTable(t, dir), "", "llvm-addr2line-16 -fis -e whole.so"
 			for _, address := range callsIn(t, dir) {
-				got := ""
 				for _, frame := range table.Lookup(address) {
 					got += fmt.Sprintf("%s\n%s:%d\n", frame.Function, filepath.Base(frame.File), frame.Line)
 				}
-				want := fixture.Shell(t, dir, fmt.Sprintf("addr2line -fis -e whole.so %x", address))
-				if want = regexp.MustCompile(` \(disc.*`).ReplaceAllString(want, ""); got != want {
-					t.Errorf("%#x is\n%swant\n%s", address, got, want)
-				}
+				oracle += fmt.Sprintf(" %x", address)
+			}
+			want := regexp.MustCompile(` \(disc.*`).ReplaceAllString(fixture.Shell(t, dir, oracle), "")
+			if got != want || !strings.Contains(got, "inlined") {
+				t.Errorf("the calls are in\n%swant\n%s", got, want)
 			}
 		})
 	}
@@ -93,7 +98,7 @@ func TestBombsAreRefused(t *testing.T) {
 	file := fixture.Parse(data)
 	section := file.Section(".debug_info")
 	binary.LittleEndian.PutUint64(data[section.Off+8:], 1<<40)
-	if _, err := file.Data(section, maxDWARFBytes); !errors.Is(err, elffile.ErrTooLarge) {
+	if _, err := file.Data(section, 1<<30); !errors.Is(err, elffile.ErrTooLarge) {
 		t.Errorf("a section that claims 1 TiB: %v", err)
 	}
 
@@ -106,6 +111,22 @@ func TestBombsAreRefused(t *testing.T) {
 	binary.LittleEndian.PutUint32(header[8:], crc32.ChecksumIEEE(header[:8]))
 	if hasModestDictionary(packed) {
 		t.Error("a dictionary of 4 GiB is accepted")
+	}
+}
+
+// debug/dwarf would allocate this many directories, and the runtime would end the program.
+func TestAHugeCountInALineTableIsHarmless(t *testing.T) {
+	dir := fixture.Library(t, "-gdwarf-5", "cp lib.so whole.so")
+	data := fixture.Read(t, dir+"/lib.so")
+	const directoryCount = 33 // its place in GCC's header
+	lines := data[fixture.Parse(data).Section(".debug_line").Off:]
+	if lines[directoryCount] != 1 {
+		t.Fatalf("the header has changed: %x", lines[:40])
+	}
+	binary.PutUvarint(lines[directoryCount:], 1<<36)
+	table := Open(fixture.Parse(data), "", nil)
+	if frames := table.Lookup(callsIn(t, dir)[0]); frames[len(frames)-1].Function != "hidden" || frames[0].Line != 0 {
+		t.Errorf("got %+v", frames)
 	}
 }
 
@@ -132,7 +153,7 @@ func FuzzLookup(f *testing.F) {
 		}
 		file.Exports("exported")
 		table := Open(file, "/lib.so", func(string, func(*elffile.File) bool) *elffile.File { return nil })
-		if frames := table.Lookup(address); len(frames) == 0 || len(frames) > maxInlining+1 {
+		if frames := table.Lookup(address); len(frames) == 0 || len(frames) > debuginfo.MaxInlining+1 {
 			t.Errorf("got %d frames", len(frames))
 		}
 	})

@@ -1,5 +1,7 @@
 package unwind
 
+import "github.com/gpumemtop/gpumemtop/internal/stacks/cursor"
+
 // The DWARF operations (DW_OP_*) that compilers and hand-written assembly use in
 // unwind rules. None of them jumps, so every expression ends.
 const (
@@ -39,32 +41,32 @@ var binaryOperations = map[byte]func(a, b uint64) uint64{
 
 // compute evaluates an expression over the values in stack.
 func (w *walker) compute(expression string, stack ...uint64) uint64 {
-	in := reader{data: []byte(expression), bad: expression == ""}
+	in := cursor.Cursor{Data: []byte(expression), Bad: expression == ""}
 	push := func(value uint64) { stack = append(stack, value) }
 	pop := func() (value uint64) {
 		if len(stack) == 0 {
-			in.fail()
+			in.Fail()
 			return 0
 		}
 		value, stack = stack[len(stack)-1], stack[:len(stack)-1]
 		return value
 	}
-	for len(in.data) > 0 && w.err == nil {
-		switch op := in.byte(); {
+	for len(in.Data) > 0 && w.err == nil {
+		switch op := in.Byte(); {
 		case op >= opLiteral0 && op <= opLiteral31:
 			push(uint64(op - opLiteral0))
 		case op >= opRegister0 && op <= opRegister31:
-			push(w.register(op-opRegister0) + uint64(in.sleb()))
+			push(w.register(op-opRegister0) + uint64(in.SLEB()))
 		case op >= opConst1u && op <= opConst8s && op%2 == 0:
-			push(in.unsigned(1 << ((op - opConst1u) / 2)))
+			push(in.Unsigned(1 << ((op - opConst1u) / 2)))
 		case op >= opConst1u && op <= opConst8s:
-			push(uint64(in.signed(1 << ((op - opConst1u) / 2))))
+			push(uint64(in.Signed(1 << ((op - opConst1u) / 2))))
 		case op == opConstU:
-			push(in.uleb())
+			push(in.ULEB())
 		case op == opConstS:
-			push(uint64(in.sleb()))
+			push(uint64(in.SLEB()))
 		case op == opPlusConstant:
-			push(pop() + in.uleb())
+			push(pop() + in.ULEB())
 		case op == opDeref:
 			push(w.load(pop()))
 		case op == opDup:
@@ -76,11 +78,11 @@ func (w *walker) compute(expression string, stack ...uint64) uint64 {
 			b, a := pop(), pop()
 			push(binaryOperations[op](a, b))
 		default:
-			in.fail()
+			in.Fail()
 		}
 	}
 	result := pop()
-	if in.bad {
+	if in.Bad {
 		w.fail(errMalformed)
 	}
 	return result

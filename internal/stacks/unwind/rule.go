@@ -1,6 +1,10 @@
 package unwind
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/gpumemtop/gpumemtop/internal/stacks/cursor"
+)
 
 // Rule says how to get from a frame to its caller's at one address.
 type Rule struct {
@@ -73,21 +77,21 @@ const (
 // machine runs call frame instructions.
 type machine struct {
 	*common
-	in               *reader
+	in               *cursor.Cursor
 	current, initial row
 	remembered       []row
 	position         uint64
 }
 
 // evaluate returns the rule at an offset in the function that entry describes.
-func evaluate(common *common, entry *reader, offset uint64) (*Rule, error) {
+func evaluate(common *common, entry *cursor.Cursor, offset uint64) (*Rule, error) {
 	m := machine{common: common}
-	for _, m.in = range []*reader{common.program, entry} {
+	for _, m.in = range []*cursor.Cursor{common.program, entry} {
 		m.initial = m.current
-		for len(m.in.data) > 0 && m.position <= offset {
-			m.step(m.in.byte())
+		for len(m.in.Data) > 0 && m.position <= offset {
+			m.step(m.in.Byte())
 		}
-		if m.in.bad {
+		if m.in.Bad {
 			return nil, errMalformed
 		}
 	}
@@ -105,14 +109,14 @@ func (m *machine) step(op byte) {
 	case op&^cfaOperand == cfaRestore:
 		m.restore(operand)
 	case op >= cfaAdvance1 && op <= cfaAdvance4:
-		m.position += m.in.unsigned(1<<(op-cfaAdvance1)) * m.codeAlignment
+		m.position += m.in.Unsigned(1<<(op-cfaAdvance1)) * m.codeAlignment
 	case op == cfaRemember && len(m.remembered) < maxRememberedRows:
 		m.remembered = append(m.remembered, m.current)
 	case op == cfaRecall && len(m.remembered) > 0:
 		last := len(m.remembered) - 1
 		m.current, m.remembered = m.remembered[last], m.remembered[:last]
 	case op == cfaArgumentsSize:
-		m.in.uleb()
+		m.in.ULEB()
 	case op != cfaNop && !m.defineCFA(op):
 		m.defineRegister(op)
 	}
@@ -122,13 +126,13 @@ func (m *machine) defineCFA(op byte) bool {
 	cfa := &m.current.cfa
 	switch op {
 	case cfaDefine:
-		*cfa = recipe{method: isRegister, source: m.register(), offset: int64(m.in.uleb())}
+		*cfa = recipe{method: isRegister, source: m.register(), offset: int64(m.in.ULEB())}
 	case cfaDefineSigned:
 		*cfa = recipe{method: isRegister, source: m.register(), offset: m.signedOffset()}
 	case cfaDefineRegister:
 		cfa.method, cfa.source = isRegister, m.register()
 	case cfaDefineOffset:
-		cfa.offset = int64(m.in.uleb())
+		cfa.offset = int64(m.in.ULEB())
 	case cfaDefineOffsetSign:
 		cfa.offset = m.signedOffset()
 	case cfaDefineExpression:
@@ -140,7 +144,7 @@ func (m *machine) defineCFA(op byte) bool {
 }
 
 func (m *machine) defineRegister(op byte) {
-	target := m.in.uleb()
+	target := m.in.ULEB()
 	switch op {
 	case cfaOffsetExtended:
 		m.set(target, recipe{method: savedAtOffset, offset: m.unsignedOffset()})
@@ -163,7 +167,7 @@ func (m *machine) defineRegister(op byte) {
 	case cfaValueExpression:
 		m.set(target, recipe{method: isExpression, expression: m.expression()})
 	default:
-		m.in.fail()
+		m.in.Fail()
 	}
 }
 
@@ -181,12 +185,12 @@ func (m *machine) restore(target uint64) {
 	}
 }
 
-func (m *machine) register() uint8       { return uint8(min(m.in.uleb(), registerCount)) }
-func (m *machine) unsignedOffset() int64 { return int64(m.in.uleb()) * m.dataAlignment }
-func (m *machine) signedOffset() int64   { return m.in.sleb() * m.dataAlignment }
+func (m *machine) register() uint8       { return uint8(min(m.in.ULEB(), registerCount)) }
+func (m *machine) unsignedOffset() int64 { return int64(m.in.ULEB()) * m.dataAlignment }
+func (m *machine) signedOffset() int64   { return m.in.SLEB() * m.dataAlignment }
 
 func (m *machine) expression() string {
-	expression := m.in.block()
+	expression := m.in.Block()
 	if len(expression) > maxExpressionBytes {
 		return "" // which has no value
 	}

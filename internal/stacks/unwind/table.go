@@ -8,6 +8,7 @@ import (
 	"sort"
 	"strings"
 
+	"github.com/gpumemtop/gpumemtop/internal/stacks/cursor"
 	"github.com/gpumemtop/gpumemtop/internal/stacks/elffile"
 )
 
@@ -31,18 +32,18 @@ func Find(file *elffile.File, address uint64) (*Rule, error) {
 	if err != nil {
 		return nil, err
 	}
-	commonAddress := entry.address
-	common, err := readCommon(file, commonAddress-entry.unsigned(4))
+	commonAddress := entry.Position
+	common, err := readCommon(file, commonAddress-entry.Unsigned(4))
 	if err != nil {
 		return nil, err
 	}
-	start := entry.pointer(common.encoding)
-	size := entry.pointer(common.encoding & encodingFormat)
+	start := readPointer(entry, common.encoding)
+	size := readPointer(entry, common.encoding&encodingFormat)
 	if common.augmented {
-		entry.block()
+		entry.Block()
 	}
 	switch {
-	case entry.bad:
+	case entry.Bad:
 		return nil, errMalformed
 	case address-start >= size:
 		return nil, ErrNoRule
@@ -60,25 +61,25 @@ func searchIndex(file *elffile.File, address uint64) (uint64, error) {
 		if err != nil {
 			return 0, err
 		}
-		header := reader{data: data, address: segment.Vaddr}
-		version, startEncoding, countEncoding, rowEncoding := header.byte(), header.byte(), header.byte(), header.byte()
-		header.pointer(startEncoding)
-		count := header.pointer(countEncoding)
-		if header.bad || version != 1 || rowEncoding != encodingTable || count > file.Size()/rowBytes {
+		header := cursor.Cursor{Data: data, Position: segment.Vaddr}
+		version, startEncoding, countEncoding, rowEncoding := header.Byte(), header.Byte(), header.Byte(), header.Byte()
+		readPointer(&header, startEncoding)
+		count := readPointer(&header, countEncoding)
+		if header.Bad || version != 1 || rowEncoding != encodingTable || count > file.Size()/rowBytes {
 			return 0, errMalformed
 		}
 		var found uint64
 		failure := ErrNoRule
 		sort.Search(int(count), func(i int) bool {
-			data, err := file.Loaded(header.address+uint64(i)*rowBytes, rowBytes)
-			row := reader{data: data}
-			start, entry := segment.Vaddr+uint64(row.signed(4)), segment.Vaddr+uint64(row.signed(4))
+			data, err := file.Loaded(header.Position+uint64(i)*rowBytes, rowBytes)
+			row := cursor.Cursor{Data: data}
+			start, entry := segment.Vaddr+uint64(row.Signed(4)), segment.Vaddr+uint64(row.Signed(4))
 			if err != nil {
 				failure = err
 			} else if start <= address {
 				found = entry
 			}
-			return row.bad || start > address
+			return row.Bad || start > address
 		})
 		if found == 0 || !errors.Is(failure, ErrNoRule) {
 			return 0, failure
@@ -89,17 +90,17 @@ func searchIndex(file *elffile.File, address uint64) (uint64, error) {
 }
 
 // readEntry returns a CIE or FDE, less its length.
-func readEntry(file *elffile.File, address uint64) (*reader, error) {
+func readEntry(file *elffile.File, address uint64) (*cursor.Cursor, error) {
 	data, err := file.Loaded(address, 4)
 	if err != nil {
 		return nil, err
 	}
-	size := (&reader{data: data}).unsigned(4)
+	size := (&cursor.Cursor{Data: data}).Unsigned(4)
 	if size == 0 || size > maxEntryBytes {
 		return nil, errMalformed
 	}
 	data, err = file.Loaded(address+4, size)
-	return &reader{data: data, address: address + 4}, err
+	return &cursor.Cursor{Data: data, Position: address + 4}, err
 }
 
 // common is a CIE.
@@ -109,7 +110,7 @@ type common struct {
 	encoding      byte
 	augmented     bool
 	signal        bool
-	program       *reader
+	program       *cursor.Cursor
 }
 
 func readCommon(file *elffile.File, address uint64) (*common, error) {
@@ -117,31 +118,31 @@ func readCommon(file *elffile.File, address uint64) (*common, error) {
 	if err != nil {
 		return nil, err
 	}
-	id, version := entry.unsigned(4), entry.byte()
-	letters, augmented := strings.CutPrefix(entry.text(), "z")
-	c := &common{codeAlignment: entry.uleb(), dataAlignment: entry.sleb(), augmented: augmented, program: entry}
-	if entry.uleb() != registerIP || id != 0 || (version != 1 && version != 3) || (!augmented && letters != "") {
+	id, version := entry.Unsigned(4), entry.Byte()
+	letters, augmented := strings.CutPrefix(string(entry.Text()), "z")
+	c := &common{codeAlignment: entry.ULEB(), dataAlignment: entry.SLEB(), augmented: augmented, program: entry}
+	if entry.ULEB() != registerIP || id != 0 || (version != 1 && version != 3) || (!augmented && letters != "") {
 		return nil, errMalformed
 	}
-	var extra reader
+	var extra cursor.Cursor
 	if augmented {
-		extra.data = entry.block()
+		extra.Data = entry.Block()
 	}
 	for _, letter := range letters {
 		switch letter {
 		case 'R':
-			c.encoding = extra.byte()
+			c.encoding = extra.Byte()
 		case 'P':
-			extra.pointer(extra.byte() & encodingFormat)
+			readPointer(&extra, extra.Byte()&encodingFormat)
 		case 'L':
-			extra.byte()
+			extra.Byte()
 		case 'S':
 			c.signal = true
 		default:
-			extra.fail()
+			extra.Fail()
 		}
 	}
-	if entry.bad || extra.bad {
+	if entry.Bad || extra.Bad {
 		return nil, errMalformed
 	}
 	return c, nil

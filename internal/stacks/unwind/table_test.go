@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/gpumemtop/gpumemtop/internal/stacks/cursor"
 	"github.com/gpumemtop/gpumemtop/internal/stacks/fixture"
 )
 
@@ -114,7 +115,7 @@ func FuzzInstructions(f *testing.F) {
 	f.Add([]byte{cfaDefine, 7, 8, cfaOffset | 16, 1, cfaAdvance | 1, cfaRemember, cfaDefineOffset, 16, cfaRecall})
 	f.Add([]byte{cfaDefineExpression, 4, opRegister0 + 7, 0xa0, 1, opDeref, cfaExpression, 16, 2, opRegister0 + 7, 8})
 	f.Fuzz(func(t *testing.T, program []byte) {
-		rule, err := evaluate(&common{codeAlignment: 1, dataAlignment: -8, program: new(reader)}, &reader{data: program}, 100)
+		rule, err := evaluate(&common{codeAlignment: 1, dataAlignment: -8, program: new(cursor.Cursor)}, &cursor.Cursor{Data: program}, 100)
 		if err != nil {
 			return
 		}

@@ -99,7 +99,7 @@ int main(void)
 	for (int i = 0; i < 4; i++)
 		pthread_join(threads[i], NULL);
 	vendor_call(allocate, 1006); // @vendor
-	recurse(200, 1007);
+	recurse(300, 1007);
 	without_rules(allocate, 1008);
 	for (int i = 0; i < 300; i++) {
 		left_twin(); // @left
