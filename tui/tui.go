@@ -30,6 +30,8 @@ type Options struct {
 	Scope string
 	// Advice stands above the processes.
 	Advice string
+	// Waiting, if set, is all that an empty screen says.
+	Waiting string
 
 	// Sync, if set, returns once Source knows of every call so far.
 	Sync func()
@@ -63,7 +65,7 @@ func Run(ctx context.Context, options Options) error {
 }
 
 func (o Options) setting() pages.Setting {
-	return pages.Setting{Origin: cmp.Or(o.Origin, "live"), Scope: cmp.Or(o.Scope, "every process on this machine"), Advice: o.Advice}
+	return pages.Setting{Origin: cmp.Or(o.Origin, "live"), Scope: cmp.Or(o.Scope, "every process on this machine"), Advice: o.Advice, Waiting: o.Waiting}
 }
 
 // printOnce lets a trace that has only just begun see a second's worth of calls.

@@ -39,7 +39,7 @@ PoCL serves as the device. Tracing needs root; the workloads run as you.`,
 			return errors.Join(err, live.Close())
 		}
 		defer stop()
-		screen := tui.Options{Source: books, Origin: "demo", Scope: "the demo's workloads, which are starting,", Sync: live.Sync, Deepen: live.Deepen}
+		screen := tui.Options{Source: books, Origin: "demo", Waiting: "The workloads are starting.", Sync: live.Sync, Deepen: live.Deepen}
 		return errors.Join(tui.Run(cmd.Context(), screen), live.Close())
 	})
 	root.AddCommand(demo)

@@ -23,6 +23,9 @@ type Graph struct {
 	Front, Back Series
 	Now, Span   time.Duration
 	Mark        time.Duration // 0 for none
+	// Capacity, if not 0, ends the scale: a runtime may grant more than it has, and
+	// one such spike would flatten all else.
+	Capacity uint64
 }
 
 const (
@@ -44,6 +47,9 @@ func (g Graph) Draw(c *canvas.Canvas, area canvas.Rect) {
 	window := Window{Now: g.Now, Span: g.Span, Columns: plot.Width}
 	front, back := window.Highs(g.Front.Timeline), window.Highs(g.Back.Timeline)
 	highest := max(slices.Max(front), slices.Max(back))
+	if g.Capacity > 0 {
+		highest = min(highest, g.Capacity)
+	}
 	top := ceiling(highest)
 
 	drawScale(c, area, top)
@@ -55,6 +61,9 @@ func (g Graph) Draw(c *canvas.Canvas, area canvas.Rect) {
 	}
 	for x := range plot.Width {
 		drawColumn(c, plot, x, scaled(front[x], top, 8*plot.Height), scaled(back[x], top, 8*plot.Height))
+		if max(front[x], back[x]) > top {
+			c.Set(plot.X+x, plot.Y, "↑", canvas.Style{Fg: canvas.Warning, Bold: true})
+		}
 	}
 	g.drawLegend(c, canvas.Rect{X: plot.X, Y: legend.Y, Width: plot.Width, Height: 1})
 	drawTimeAxis(c, plot.X, axis.Y, window)
@@ -124,7 +133,7 @@ func (g Graph) drawLegend(c *canvas.Canvas, area canvas.Rect) {
 	if len(g.Front.Timeline) > 0 {
 		legend = append(legend, canvas.Accent.Span("■ "), canvas.Muted.Span(g.Front.Name))
 	}
-	c.Lines(area, append(legend.Left(area.Width-span.Width()-1), span.Right(span.Width()+1)...))
+	c.Lines(area, append(legend.Left(area.Width-span.Width()-3), span.Right(span.Width()+3)...))
 }
 
 var tickSteps = []time.Duration{

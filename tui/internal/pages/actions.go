@@ -100,7 +100,7 @@ func (a *App) graphSpan() time.Duration {
 		// The first column may begin late, by up to its own width.
 		return (length + length/40 + unit).Truncate(unit)
 	}
-	index, _ := slices.BinarySearch(spans, min(max(a.snapshot().Now, 30*time.Second), 10*time.Minute))
+	index, _ := slices.BinarySearch(spans, min(max(a.snapshot().Now, 15*time.Second), 10*time.Minute))
 	return spans[index]
 }
 

@@ -53,8 +53,14 @@ func findingLines(p *snapshot.Process) (lines []canvas.Line) {
 }
 
 func untraced(p *snapshot.Process) string {
-	if p.DriverBytes == nil {
-		return "No call of this process has been seen, and no driver gives a figure for it."
+	switch {
+	case p.DriverByDevice != nil && p.DriverBytes == nil:
+		return "Only the driver knows this process, and it gives no figure."
+	case p.DriverBytes != nil:
+	case slices.ContainsFunc(p.Gaps, func(gap events.Gap) bool { return gap.Kind == events.GapLateAttach }):
+		return "It loaded a GPU library before tracing began. No call has been seen since, and no driver names it."
+	default:
+		return "No call of this process has been seen, and no driver names it."
 	}
 	return "Only the driver knows this process: it allocated before tracing began, or through an interface that is not traced."
 }
@@ -70,7 +76,7 @@ func largestSite(p *snapshot.Process) canvas.Line {
 
 // topSites lists the sites that hold the most, if there is room for a few.
 func topSites(p *snapshot.Process, width, height int) (lines []canvas.Line) {
-	const least = 3
+	const least = 4
 	live := slices.IndexFunc(p.Sites, func(site snapshot.Site) bool { return site.Live == 0 })
 	if live < 0 {
 		live = len(p.Sites)
@@ -78,14 +84,14 @@ func topSites(p *snapshot.Process, width, height int) (lines []canvas.Line) {
 	if height < least || live == 0 {
 		return nil
 	}
-	sites, objectsWidth := p.Sites[:min(live, height-1)], 0
+	sites, objectsWidth := p.Sites[:min(live, height-2)], 0
 	objects := func(site snapshot.Site) canvas.Line {
 		return append(traced(p, site.Live).count().Right(figureWidth+1), canvas.Muted.Span(" "+site.Type+"  "))
 	}
 	for _, site := range sites {
 		objectsWidth = max(objectsWidth, objects(site).Width())
 	}
-	lines = append(lines, nil)
+	lines = append(lines, nil, slices.Concat(muted(heldTitle).Right(figureWidth+2), muted("LIVE").Right(figureWidth+1).Left(objectsWidth), muted("MADE AT")))
 	for _, site := range sites {
 		held := none
 		if site.Kind != events.KindNone {

@@ -52,6 +52,8 @@ type Setting struct {
 	Scope string
 	// Advice stands above the process table, if there is any.
 	Advice string
+	// Waiting, if set, is all that an empty screen says.
+	Waiting string
 }
 
 // page is one level on the way from the machine down to an object.
@@ -125,7 +127,7 @@ func (a *App) Update(data Data) {
 func (a *App) Tell(text string, err error) {
 	a.message = canvas.Line{canvas.Good.Bold(text)}
 	if err != nil {
-		a.message = canvas.Line{canvas.Danger.Bold(err.Error())}
+		a.message = canvas.Line{canvas.Danger.Bold("Not done: " + err.Error())}
 	}
 }
 

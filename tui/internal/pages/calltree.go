@@ -60,6 +60,8 @@ type node struct {
 	path, run []events.Frame
 	origin    events.Frame
 	branches  string
+	// startsFolded hides the forks within libraries, below the user's own line.
+	startsFolded bool
 
 	held, live, made uint64
 	sites            int
@@ -132,8 +134,14 @@ func fork(leaves []*node, depth int) *node {
 		}
 		child.run = child.path[:len(child.path)-depth]
 		n.children = append(n.children, child)
+		child.startsFolded = len(group) > 1 && slices.Contains(child.run, child.origin) &&
+			!slices.ContainsFunc(group, func(l *node) bool { return l.origin != child.origin })
 	}
 	return n
+}
+
+func (n *node) holds(key nodeKey) bool {
+	return n.key == key || slices.ContainsFunc(n.children, func(child *node) bool { return child.holds(key) })
 }
 
 func sharedDepth(leaves []*node, depth int) int {
@@ -153,7 +161,7 @@ func (s *sites) treeCell(n *node, width int) canvas.Line {
 	switch {
 	case n.site != nil:
 		tail = canvas.Line{canvas.Muted.Span(" › "), canvas.Accent.Span(n.site.Call)}
-	case s.folded[n.key]:
+	case s.folded(n):
 		line, tail = append(line, canvas.Accent.Bold("▸ ")), muted(fmt.Sprintf(" (%s)", counted(n.sites, "site", "sites")))
 	default:
 		line = append(line, canvas.Accent.Span("▾ "))
@@ -176,9 +184,10 @@ func (s *sites) treeCell(n *node, width int) canvas.Line {
 	if outer-inner > 1 {
 		separator = muted(" › … › ")
 	}
-	last := frameLine(n.run[inner], room).Clip(room)
-	if room -= last.Width() + separator.Width(); room < 12 {
-		return slices.Concat(line, muted("… "), last, tail)
+	skipped := muted("… ")
+	last := frameLine(n.run[inner], room-skipped.Width()).Clip(room - skipped.Width())
+	if room -= last.Width() + separator.Width(); room < 24 {
+		return slices.Concat(line, skipped, last, tail)
 	}
 	return slices.Concat(line, frameLine(n.run[outer], room).Clip(room), separator, last, tail)
 }

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/gpumemtop/gpumemtop/events"
+	"github.com/gpumemtop/gpumemtop/internal/findings"
 	"github.com/gpumemtop/gpumemtop/internal/snapshot"
 	"github.com/gpumemtop/gpumemtop/internal/units"
 	"github.com/gpumemtop/gpumemtop/tui/internal/canvas"
@@ -157,25 +158,36 @@ func preciseClock(d time.Duration) string {
 
 // command is a process's command line without the program's folder.
 func command(p *snapshot.Process) string {
+	return commandLine(p, func(argument string) string { return argument })
+}
+
+// briefCommand leaves out the folders of the arguments too.
+func briefCommand(p *snapshot.Process) string { return commandLine(p, withoutFolder) }
+
+func withoutFolder(word string) string {
+	if strings.ContainsAny(word, " =:") || !strings.Contains(word, "/") {
+		return word
+	}
+	return path.Base(word)
+}
+
+func commandLine(p *snapshot.Process, write func(argument string) string) string {
 	if len(p.Command) == 0 || p.Command[0] == "" {
 		return cmp.Or(p.Name, "?")
 	}
 	// No screen is wider, and some command lines are megabytes long.
-	const enough = 400
-	line := p.Command[0]
-	if !strings.Contains(line, " ") {
-		line = path.Base(line)
-	}
+	const enough = 500
+	line := withoutFolder(p.Command[0])
 	for _, argument := range p.Command[1:] {
 		if len(line) >= enough {
 			break
 		}
-		line += " " + argument[:min(len(argument), enough)]
+		line += " " + write(argument[:min(len(argument), enough)])
 	}
-	return line[:min(len(line), 2*enough)]
+	return line[:min(len(line), enough)]
 }
 
-func processTitle(p *snapshot.Process) string { return fmt.Sprintf("%d %s", p.PID, command(p)) }
+func processTitle(p *snapshot.Process) string { return fmt.Sprintf("%d %s", p.PID, briefCommand(p)) }
 
 func containerName(c *events.Container) string {
 	switch {
@@ -198,13 +210,13 @@ func frameFunction(f events.Frame) string {
 	return fmt.Sprintf("%s+%#x", path.Base(f.Module), f.Offset)
 }
 
-// framePlace says where a named function lies, with folders or without.
+// framePlace says where a named function lies, with its source's folders or without.
 func framePlace(f events.Frame, folders bool) string {
 	place := f.File
-	if place == "" && f.Function != "" {
-		place = f.Module
-	}
-	if place != "" && !folders {
+	switch {
+	case place == "" && f.Function != "" && f.Module != "":
+		place = path.Base(f.Module)
+	case place != "" && !folders:
 		place = path.Base(place)
 	}
 	if f.File != "" && f.Line > 0 {
@@ -213,14 +225,16 @@ func framePlace(f events.Frame, folders bool) string {
 	return place
 }
 
-// frameLine keeps the place in sight however long the function's name is.
+// frameLine shortens a frame as findings do, and keeps the place in sight however
+// long the function's name still is.
 func frameLine(f events.Frame, width int) canvas.Line {
 	place := framePlace(f, false)
-	if place == "" {
-		return text(frameFunction(f))
+	if place == "" || f.Function == "" {
+		return text(cmp.Or(findings.Describe(f), "?"))
 	}
 	tail := muted(" " + place)
-	return append(text(frameFunction(f)).Clip(max(width-tail.Width(), width/2)), tail...)
+	function := strings.TrimSuffix(findings.Describe(f), " ("+place+")")
+	return append(text(function).Clip(max(width-tail.Width(), width/3)), tail...)
 }
 
 // where is the user's own line in a stack, or else the stack's innermost frame.

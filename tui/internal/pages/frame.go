@@ -39,7 +39,7 @@ func (a *App) drawHeader(c *canvas.Canvas, area canvas.Rect) {
 	}
 	if a.replaying() {
 		right = append(right, canvas.Muted.Span(count(s.Calls)+" calls  "))
-	} else if a.rate.known && !a.paused {
+	} else if a.rate.known && !a.paused && a.ended == "" {
 		right = append(right, canvas.Muted.Span(callsPerSecond(a.rate.perSecond)+" calls/s  "))
 	}
 	if s.LostEvents > 0 {
@@ -49,7 +49,9 @@ func (a *App) drawHeader(c *canvas.Canvas, area canvas.Rect) {
 	}
 
 	left := canvas.Line{canvas.Accent.Bold("gpumemtop  "), canvas.Plain(a.setting.Origin)}
-	if !a.replaying() {
+	if a.ended != "" {
+		left[1] = canvas.Warning.Bold("ended")
+	} else if !a.replaying() {
 		left = append(left, canvas.Plain(" "+clock(s.Now)))
 	}
 	left = append(left, canvas.Muted.Span("  "+s.Start.Host))
@@ -71,7 +73,7 @@ func spread(left, right canvas.Line, width int) canvas.Line {
 
 // trail shows the way down to the page in view. The first steps give way.
 func (a *App) trail(width int) canvas.Line {
-	line := canvas.Line{canvas.Bold(a.page().title())}
+	line := canvas.Line{canvas.Bold(a.page().title())}.Clip(width - len("processes > "))
 	for _, p := range slices.Backward(a.pages[:len(a.pages)-1]) {
 		step := append(canvas.Line{canvas.Muted.Span(p.title())}.Clip(max(width/3, 20)), canvas.Muted.Span(" › "))
 		if line.Width()+step.Width() > width {

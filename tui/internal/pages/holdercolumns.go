@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/gpumemtop/gpumemtop/events"
 	"github.com/gpumemtop/gpumemtop/internal/snapshot"
@@ -53,7 +52,7 @@ func (o *overview) columns(width int) []holderColumn {
 	}
 	return append(all, growthColumn, o.historyColumn(width),
 		figureColumn("OBJECTS", 7, count, func(h *holder) (figure, bool) { return h.objects, !h.share }),
-		holderColumn{Title: "COMMAND", Width: max(18, width/5), Cell: commandCell, Compare: by(ofProcess(command))})
+		holderColumn{Title: "COMMAND", Width: 18, Ample: max(26, width/5), Cell: commandCell, Compare: by(ofProcess(command))})
 }
 
 // ofProcess gives the zero value for a group.
@@ -165,8 +164,7 @@ var growthColumn = holderColumn{
 }
 
 func (o *overview) historyColumn(width int) holderColumn {
-	now := o.app.snapshot().Now
-	span := min(o.app.graphSpan(), max(now, time.Second))
+	now, span := o.app.snapshot().Now, o.app.graphSpan()
 	return holderColumn{Title: historyTitle, Width: min(max(width/10, 7), 30), Spare: 2, Cell: func(h *holder, width int) canvas.Line {
 		if h.process == nil || h.share {
 			return nil
@@ -192,5 +190,9 @@ func commandCell(h *holder, width int) canvas.Line {
 	if h.exited() {
 		state = append(state, canvas.Muted.Span(" (exited)"))
 	}
-	return append(canvas.Line{canvas.Muted.Span(h.label), canvas.Plain(command(h.process))}.Clip(width-state.Width()), state...)
+	line, room := canvas.Line{canvas.Muted.Span(h.label), canvas.Plain(command(h.process))}, width-state.Width()
+	if line.Width() > room {
+		line[1].Text = briefCommand(h.process)
+	}
+	return append(line.Clip(room), state...)
 }

@@ -91,11 +91,21 @@ func (o *overview) holders() []*holder {
 	return rows
 }
 
-// sort puts those that have exited last, since they hold nothing now.
+// sort keeps the holders of memory on top, whatever the order.
 func (o *overview) sort(rows []*holder) {
 	o.table.Sort(rows)
-	exited := slices.DeleteFunc(slices.Clone(rows), func(h *holder) bool { return !h.exited() })
-	copy(rows[len(slices.DeleteFunc(rows, (*holder).exited)):], exited)
+	var running, exited, silent []*holder
+	for _, row := range rows {
+		switch {
+		case !row.held.known && row.process.DriverByDevice == nil:
+			silent = append(silent, row)
+		case row.exited():
+			exited = append(exited, row)
+		default:
+			running = append(running, row)
+		}
+	}
+	copy(rows, slices.Concat(running, exited, silent))
 }
 
 func (o *overview) grouped(rows []*holder) []*holder {
@@ -134,7 +144,9 @@ func (h *holder) addUp() {
 	first := running[0]
 	h.held, h.driver, h.fresh, h.objects, h.growth, h.share = first.held, first.driver, first.fresh, first.objects, first.growth, first.share
 	for _, m := range running[1:] {
-		h.held, h.driver, h.fresh, h.objects = h.held.plus(m.held), h.driver.plus(m.driver), h.fresh.plus(m.fresh), h.objects.plus(m.objects)
+		// A process that the driver does not name takes nothing by its count.
+		h.driver = figure{value: h.driver.value + m.driver.value, known: h.driver.known || m.driver.known}
+		h.held, h.fresh, h.objects = h.held.plus(m.held), h.fresh.plus(m.fresh), h.objects.plus(m.objects)
 		h.growth, h.share = h.growth+m.growth, h.share || m.share
 	}
 }

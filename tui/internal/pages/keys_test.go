@@ -65,7 +65,7 @@ func TestMovingThroughALongList(t *testing.T) {
 
 func TestSorting(t *testing.T) {
 	r := standard(t)
-	r.lists("HELD▼", "8812", "9120", "1403", "8830", "7001")
+	r.lists("HELD▼", "8812", "9120", "1403", "8830", "7001", "2210")
 	r.press("I")
 	r.lists("HELD▲", "8830", "1403", "9120", "8812", "7001")
 	r.press("F6")
@@ -120,9 +120,9 @@ func TestGroupsAddUpRunningProcessesButNotPeaks(t *testing.T) {
 	if got := strings.Fields(r.selection()); !slices.Equal(got[:2], []string{"47.3G", "48.5G"}) {
 		t.Errorf("ana's row is %q", got)
 	}
-	r.lists("ana (3)", "├ python train", "├ python worker", "└ sim", "bo (1)")
+	r.lists("ana (3)", "├ python train", "├ python worker", "└ sim", "bo (2)")
 	r.press("g")
-	r.lists("ml/train (1)", "└ python train", "no container (4)")
+	r.lists("ml/train (1)", "└ python train", "no container (5)")
 }
 
 func TestAProcessOnTwoDevicesIsSplitBetweenThem(t *testing.T) {
@@ -178,6 +178,26 @@ func TestCallTreeAddsUpAndFolds(t *testing.T) {
 	r.source.state.Processes[0].Sites[1].Layered = true
 	r.press("Home")
 	r.selects("32.8G")
+}
+
+func TestCallTreeStartsFoldedBelowTheUsersLine(t *testing.T) {
+	r := standard(t)
+	sites := r.source.state.Processes[0].Sites
+	sites[1] = pythonSite(2, "cuMemAlloc_v2", "libcublas.so", 14*gib, 288, sites[2].Stack.Frames[6:8]...)
+	r.press("Enter Enter t")
+	r.selects("▸ make_group dist.py:141 (2 sites)")
+	r.press("Enter")
+	r.lists("▾ make_group", "libcublas.so › cuMemAlloc_v2", "libnccl.so.2 › cuMemCreate")
+}
+
+func TestLongCommandsLoseTheirFolders(t *testing.T) {
+	r := standard(t)
+	r.source.state.Processes[3].Command = []string{"/usr/bin/python3", "/home/ana/projects/vision/jobs/run.py", "s3://a/b"}
+	r.refresh()
+	r.shows("python3 run.py s3://a/b")
+	r.screen.SetSize(220, 32)
+	r.refresh()
+	r.shows("python3 /home/ana/projects/vision/jobs/run.py s3://a/b")
 }
 
 func TestObjectsArePaged(t *testing.T) {
@@ -241,9 +261,19 @@ func TestZoom(t *testing.T) {
 	r.shows("last 250ms")
 }
 
+func TestASpikeBeyondAllCapacityDoesNotFlattenTheGraph(t *testing.T) {
+	r := standard(t)
+	r.source.state.Timeline[600].Max = 900 * gib
+	r.refresh()
+	_, y := r.find("160G┤")
+	if !strings.Contains(r.rows()[y], "↑") {
+		t.Errorf("the spike is not marked:\n%s", r.text())
+	}
+}
+
 func TestKeysReachTheHost(t *testing.T) {
 	r := standard(t)
-	r.press("w Down d End d")
+	r.press("w Down d End Up d")
 	r.shows("has exited")
 	r.press("Ctrl-L q F10 / Ctrl-C")
 	if want := []string{"write 8812", "deepen 9120", "repaint", "quit", "quit", "quit"}; !slices.Equal(r.calls, want) {
@@ -316,6 +346,6 @@ func TestRandomInput(t *testing.T) {
 		r.screen.SetSize(80, 24)
 		r.source.state.Processes = everyone
 		r.press(strings.Repeat("Esc ", 12))
-		r.shows("4 running, 1 exited")
+		r.shows("5 running, 1 exited")
 	}
 }

@@ -145,7 +145,20 @@ func (o *overview) graph() chart.Graph {
 }
 
 func (a *App) graph() chart.Graph {
-	return chart.Graph{Now: a.snapshot().Now, Span: a.graphSpan(), Mark: a.mark}
+	s := a.snapshot()
+	graph := chart.Graph{Now: s.Now, Span: a.graphSpan(), Mark: a.mark}
+	for _, device := range s.Devices {
+		if device.TotalBytes == 0 && device.Memory.Peak > 0 {
+			graph.Capacity = 0
+			break
+		}
+		graph.Capacity += device.TotalBytes
+	}
+	// What is held for good, as managed memory can be, stays on the scale.
+	if s.Memory.Outstanding > graph.Capacity {
+		graph.Capacity = 0
+	}
+	return graph
 }
 
 // heldTimeline ends at the exit, which frees what the process's own books still hold.
@@ -205,7 +218,7 @@ func (o *overview) summary(width, height int) []canvas.Line {
 	if len(lines) > height && height > 0 {
 		lines[height-1] = slices.Concat(lines[height-1], lines[height][1:]).Clip(width)
 	}
-	if p.DriverBytes != nil && p.Traced {
+	if p.DriverBytes != nil && p.Traced && !p.Exited {
 		caveats = append(caveats, difference(p))
 	}
 	for _, more := range append(caveats, answers[1:]...) {
@@ -216,51 +229,4 @@ func (o *overview) summary(width, height int) []canvas.Line {
 		}
 	}
 	return append(lines, topSites(p, width, height-len(lines))...)
-}
-
-func (o *overview) drawEmpty(c *canvas.Canvas, area canvas.Rect) {
-	d := document{width: min(area.Width-4, 72)}
-	if o.app.replaying() {
-		d.paragraph(0, canvas.Bold("No process has used a GPU at this point of the recording."))
-	} else {
-		d.paragraph(0, canvas.Bold("No process is using GPU memory yet."))
-		d.gap()
-		d.paragraph(0, canvas.Plain(watching(o.app.snapshot(), o.app.setting)))
-		libraries := o.app.snapshot().Libraries
-		room := max(area.Height-len(d.lines)-4, 1)
-		for i, library := range libraries {
-			if i == room-1 && len(libraries) > room {
-				d.lines = append(d.lines, muted(fmt.Sprintf("  and %d more", len(libraries)-i)))
-				break
-			}
-			d.lines = append(d.lines, muted("  "+library))
-		}
-		if quiet := o.quiet(); quiet > 0 {
-			d.gap()
-			d.paragraph(0, canvas.Plain(counted(quiet, "process has", "processes have")+" a GPU library loaded but no call seen. Memory taken before gpumemtop started shows only where a driver reports it."))
-		}
-		d.gap()
-		d.paragraph(0, canvas.Plain("To see the screen at work, run "), canvas.Accent.Bold("sudo gpumemtop demo"))
-	}
-	area.CutTop((area.Height - len(d.lines)) / 3)
-	area.X, area.Width = area.X+(area.Width-d.width)/2, d.width
-	c.Lines(area, d.lines...)
-}
-
-// quiet counts the running processes that were there before the probes.
-func (o *overview) quiet() (count int) {
-	for _, p := range o.app.snapshot().Processes {
-		if !p.Exited && slices.ContainsFunc(p.Gaps, func(gap events.Gap) bool { return gap.Kind == events.GapLateAttach }) {
-			count++
-		}
-	}
-	return count
-}
-
-// watching leads up to the list of libraries.
-func watching(s *snapshot.Snapshot, setting Setting) string {
-	if len(s.Libraries) == 0 {
-		return "No GPU library (OpenCL, CUDA or HSA) was found. Still watching " + setting.Scope + ", in case one is loaded."
-	}
-	return "Watching " + setting.Scope + " for calls into:"
 }

@@ -131,14 +131,14 @@ func writeDriver(d *document, s *snapshot.Snapshot, p *snapshot.Process) {
 	}
 	var rows [][]canvas.Line
 	for _, share := range shares(p, slices.Sorted(maps.Keys(p.DriverByDevice))) {
-		gap := figure{}.size()
+		gap := none
 		if bytes, known := share.difference(); known {
 			gap = canvas.Line{change(bytes, p.Certainty)}
 		}
 		rows = append(rows, []canvas.Line{text(deviceLabel(s, share.group)), share.held.size(), share.driver.size(), gap})
 	}
 	d.grid([]string{"Driver", "TRACED", "DRIVER", "DIFF"}, rows)
-	if !p.Traced {
+	if !p.Traced || p.Exited {
 		return
 	}
 	cause := "contexts, code and padding"

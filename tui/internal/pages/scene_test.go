@@ -186,6 +186,9 @@ func (f *fakeSource) answer(request Request) Data {
 }
 
 func (f *fakeSource) page(query snapshot.ObjectQuery) snapshot.ObjectPage {
+	if query.Limit == 0 {
+		return snapshot.ObjectPage{}
+	}
 	objects := slices.SortedStableFunc(slices.Values(f.objects), func(a, b snapshot.Object) int {
 		return [...]int{
 			snapshot.LargestFirst: cmp.Compare(b.Size, a.Size), snapshot.OldestFirst: cmp.Compare(a.Created, b.Created),

@@ -21,7 +21,7 @@ type sites struct {
 	rows    []*node
 	match   filter
 	tree    bool
-	folded  map[nodeKey]bool
+	toggled map[nodeKey]bool // forks that the user has folded or unfolded
 	stackPane
 
 	// roots were built from this snapshot and filter, since stacks are long and many.
@@ -31,7 +31,7 @@ type sites struct {
 }
 
 func newSites(a *App, process events.ProcessID) *sites {
-	return &sites{app: a, process: process, table: table.Table[*node]{SortBy: heldTitle}, folded: map[nodeKey]bool{}}
+	return &sites{app: a, process: process, table: table.Table[*node]{SortBy: heldTitle}, toggled: map[nodeKey]bool{}}
 }
 
 func (s *sites) title() string {
@@ -60,13 +60,15 @@ func (s *sites) selected() *node {
 	return nil
 }
 
+func (s *sites) folded(n *node) bool { return n.startsFolded != s.toggled[n.key] }
+
 func (s *sites) opens() string {
 	switch row := s.selected(); {
 	case row == nil:
 		return ""
 	case row.site != nil:
 		return "objects"
-	case s.folded[row.key]:
+	case s.folded(row):
 		return "unfold"
 	}
 	return "fold"
@@ -75,7 +77,7 @@ func (s *sites) opens() string {
 func (s *sites) open() {
 	row := s.selected()
 	if row.site == nil {
-		s.folded[row.key] = !s.folded[row.key]
+		s.toggled[row.key] = !s.toggled[row.key]
 		return
 	}
 	s.app.push(newObjects(s.app, s.process, row.site.ID, row.site.Type+" from "+where(row.site.Origin, row.site.Stack, 40).String()))
@@ -110,7 +112,7 @@ func (s *sites) arrange(p *snapshot.Process) {
 	}
 	s.rows = nil
 	s.list(s.roots, "", true)
-	if index := slices.IndexFunc(s.rows, func(n *node) bool { return n.key == chosen }); index >= 0 {
+	if index := slices.IndexFunc(s.rows, func(n *node) bool { return n.key == chosen || s.folded(n) && n.holds(chosen) }); index >= 0 {
 		s.table.Row = index
 	}
 }
@@ -127,7 +129,7 @@ func (s *sites) list(nodes []*node, above string, roots bool) {
 			n.branches, below = branch(above, i == len(nodes)-1)
 		}
 		s.rows = append(s.rows, n)
-		if n.site == nil && !s.folded[n.key] {
+		if n.site == nil && !s.folded(n) {
 			s.list(n.children, below, false)
 		}
 	}
@@ -151,10 +153,10 @@ func (s *sites) draw(c *canvas.Canvas, area canvas.Rect) {
 	for _, root := range s.roots {
 		total += root.sites
 	}
-	s.stackPane.draw(c, pane, append(muted(counted(total, "site", "sites")), s.match.label()...), func(d *document) { s.explain(d, p) })
+	s.stackPane.draw(c, pane, append(muted(counted(total, "site", "sites")), s.match.label()...), func(d *document) { s.explain(d, p, pane.Height) })
 }
 
-func (s *sites) explain(d *document, p *snapshot.Process) {
+func (s *sites) explain(d *document, p *snapshot.Process, height int) {
 	switch row := s.selected(); {
 	case row == nil && !s.app.data.Detailed(p.ID):
 	case row == nil && s.app.marked():
@@ -167,16 +169,23 @@ func (s *sites) explain(d *document, p *snapshot.Process) {
 			s.writeStack(d, events.Stack{Frames: row.path}, row.origin)
 		}
 	default:
-		s.explainSite(d, p, row.site)
+		s.explainSite(d, p, row.site, height)
 	}
 }
 
-func (s *sites) explainSite(d *document, p *snapshot.Process, site *snapshot.Site) {
+func (s *sites) explainSite(d *document, p *snapshot.Process, site *snapshot.Site, height int) {
+	const roomyHeight = 12
 	for _, finding := range p.Findings {
-		if finding.Site == site.ID && !s.opened {
-			d.paragraph(2, findingLine(finding)...)
-			break
+		if finding.Site != site.ID || s.opened {
+			continue
 		}
+		// The process's page has the whole finding; here the stack matters more.
+		if line := findingLine(finding); height < roomyHeight {
+			d.lines = append(d.lines, line)
+		} else {
+			d.paragraph(2, line...)
+		}
+		break
 	}
 	for _, held := range site.HeldBy {
 		reason := fmt.Sprintf("%s from %s never released, ", counted(held.Count, "reference", "references"), held.Call)
@@ -228,15 +237,18 @@ func (s *sites) columns(p *snapshot.Process, width int) []nodeColumn {
 	if s.tree {
 		return append(all, nodeColumn{Title: "CALLERS, FROM THE OUTERMOST", Width: width * 2 / 3, Cell: s.treeCell})
 	}
-	return append(all,
-		siteColumn(p, "TYPE", 5, func(site *snapshot.Site) string { return site.Type }),
-		siteColumn(p, "KIND", 6, func(site *snapshot.Site) string { return kindName(site.Kind) }),
-		siteColumn(p, "CALL", 1, func(site *snapshot.Site) string { return site.Call }),
-		siteColumn(p, "LIBRARY", 7, func(site *snapshot.Site) string { return site.Library }),
-		nodeColumn{
-			Title: "WHERE", Width: max(28, width/4), Compare: by(func(n *node) string { return n.origin.Function }),
-			Cell: func(n *node, width int) canvas.Line { return where(n.origin, n.site.Stack, width) },
-		})
+	all = append(all,
+		siteColumn(p, width, "TYPE", 5, func(site *snapshot.Site) string { return site.Type }),
+		siteColumn(p, width, "KIND", 7, func(site *snapshot.Site) string { return kindName(site.Kind) }),
+		siteColumn(p, width, "CALL", 1, func(site *snapshot.Site) string { return site.Call }),
+	)
+	if slices.ContainsFunc(p.Sites, func(site snapshot.Site) bool { return site.Library != "" }) {
+		all = append(all, siteColumn(p, width, "LIBRARY", 6, func(site *snapshot.Site) string { return site.Library }))
+	}
+	return append(all, nodeColumn{
+		Title: "WHERE", Width: 28, Ample: width / 3, Compare: by(func(n *node) string { return n.origin.Function }),
+		Cell: func(n *node, width int) canvas.Line { return where(n.origin, n.site.Stack, width) },
+	})
 }
 
 func kindName(kind events.Kind) string {
@@ -246,8 +258,8 @@ func kindName(kind events.Kind) string {
 	return kind.String()
 }
 
-func siteColumn(p *snapshot.Process, title string, spare int, value func(*snapshot.Site) string) nodeColumn {
-	const limit = 28
+func siteColumn(p *snapshot.Process, screenWidth int, title string, spare int, value func(*snapshot.Site) string) nodeColumn {
+	limit := min(max(screenWidth/5, 18), 28)
 	width := len(title) + 1
 	for i := range p.Sites {
 		width = max(width, min(canvas.Width(value(&p.Sites[i])), limit))
@@ -267,6 +279,9 @@ func (s *sites) shareColumn(p *snapshot.Process, width int) nodeColumn {
 	return nodeColumn{Title: "SHARE", Width: min(max(width/14, 5), 14), Spare: 4, Cell: func(n *node, width int) canvas.Line {
 		if n.class != gpuMemory {
 			return nil
+		}
+		if n.held < total/uint64(2*width) {
+			return chart.Bar(width, total, "·")
 		}
 		return chart.Bar(width, total, "·", chart.Part{Amount: n.held, Glyph: "▆", Color: canvas.Accent})
 	}}

@@ -77,11 +77,11 @@ func foldedFrames(frames []events.Frame) string {
 	return fmt.Sprintf("… %d frames in %s", len(frames), cmp.Or(strings.Join(modules, ", "), "unknown code"))
 }
 
-// stackRow takes more than one row only where it must show the whole of a frame.
+// stackRow is brief, unless it must show the whole of a frame.
 func stackRow(frame events.Frame, own, whole bool, width int) []canvas.Line {
-	line := canvas.Line{canvas.Spaces(2), canvas.Plain(frameFunction(frame)), canvas.Muted.Span(" " + framePlace(frame, true))}
-	if line.Width() > width && !whole {
-		line = append(line[:1], frameLine(frame, width-2)...)
+	line := append(canvas.Line{canvas.Spaces(2)}, frameLine(frame, width-2)...)
+	if whole {
+		line = canvas.Line{canvas.Spaces(2), canvas.Plain(frameFunction(frame)), canvas.Muted.Span(" " + framePlace(frame, true))}
 	}
 	if own {
 		line[0], line[1].Style = canvas.Accent.Bold("► "), canvas.Style{Bold: true}

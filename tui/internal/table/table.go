@@ -7,11 +7,16 @@ import (
 	"github.com/gpumemtop/gpumemtop/tui/internal/canvas"
 )
 
+// Luxury is the least Spare of a column that gives way to an ample last one.
+const Luxury = 5
+
 // Column describes one column of rows of type R.
 type Column[R any] struct {
 	Title string
-	// Width is the least that the column needs. The last column takes what is left.
+	// Width is the least that the column needs. A last one of text takes what is left.
 	Width int
+	// Ample is what the last column gets before any Luxury column is shown.
+	Ample int
 	Right bool
 	// Spare ranks the columns to leave out where room is short: the highest goes
 	// first, and 0 never does.
@@ -33,15 +38,18 @@ type Table[R any] struct {
 	// Dim, if set, picks the rows to draw muted.
 	Dim func(R) bool
 
-	area  canvas.Rect
-	shown []Column[R]
+	area   canvas.Rect
+	shown  []Column[R]
+	roomy  bool
+	unused int // columns to the right of a last column of figures
 }
 
-const margin = 1
+const margin, roomyWidth = 1, 110
 
-// gap is the room before a shown column: more where a figure and a text would meet.
+// gap is the room before a shown column: more where a figure and a text would meet,
+// and between texts on a wide screen.
 func (t *Table[R]) gap(column int) int {
-	if column > 0 && t.shown[column-1].Right && !t.shown[column].Right {
+	if column > 0 && !t.shown[column].Right && (t.shown[column-1].Right || t.roomy) {
 		return 2
 	}
 	return 1
@@ -123,7 +131,7 @@ func (t *Table[R]) Click(x, y int) Hit {
 
 // Layout chooses the columns that fit in a width.
 func (t *Table[R]) Layout(width int) {
-	t.shown = slices.Clone(t.Columns)
+	t.shown, t.roomy = slices.Clone(t.Columns), width >= roomyWidth
 	for {
 		need, sparest := margin, -1
 		for i, column := range t.shown {
@@ -132,9 +140,13 @@ func (t *Table[R]) Layout(width int) {
 				sparest = i
 			}
 		}
-		if need <= width || sparest < 0 {
-			last := &t.shown[len(t.shown)-1]
-			last.Width = max(last.Width+width-need, 0)
+		last := &t.shown[len(t.shown)-1]
+		if sparest < 0 || need+max(last.Ample-last.Width, 0) <= width || need <= width && t.shown[sparest].Spare < Luxury {
+			if t.unused = 0; last.Right && need < width {
+				t.unused = width - need
+			} else {
+				last.Width = max(last.Width+width-need, 0)
+			}
 			return
 		}
 		t.shown = slices.Delete(t.shown, sparest, sparest+1)
@@ -156,7 +168,7 @@ func (t *Table[R]) Heading() canvas.Line {
 		}
 		line = append(append(line, canvas.Spaces(t.gap(i))), column.align(canvas.Line{title})...)
 	}
-	line = append(line, canvas.Spaces(margin))
+	line = append(line, canvas.Spaces(t.unused+margin))
 	for i := range line {
 		if line[i].Style.Bg == canvas.Default {
 			line[i].Style = band
