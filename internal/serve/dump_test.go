@@ -106,6 +106,17 @@ func TestHistoryKeepsItsSpanAndAllThatCameBefore(t *testing.T) {
 	})
 }
 
+func TestYoungHistoryStartsWithTheTrace(t *testing.T) {
+	s, _ := newTestServer(t, time.Hour, 1<<20)
+	reader, err := recording.NewReader(bytes.NewReader(captured(t, s)))
+	must(t, err)
+	batch, err := reader.Next()
+	must(t, err)
+	if _, ok := batch[0].Detail.(*events.Start); !ok {
+		t.Errorf("it starts with %T", batch[0].Detail)
+	}
+}
+
 func churn(pairs int) (batch []events.Event) {
 	for range pairs {
 		made := create(1)

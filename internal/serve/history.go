@@ -17,7 +17,7 @@ import (
 // segmentsPerHistory trades the cost of checkpoints against keeping more than was asked.
 const segmentsPerHistory = 4
 
-// segment is a recording of its own, which starts with a checkpoint.
+// segment is a recording of its own, which starts with a checkpoint or with the trace.
 type segment struct {
 	begin      time.Duration
 	stateBytes int
@@ -45,10 +45,11 @@ type history struct {
 	writer   *recording.Writer // of the last segment
 	now      time.Duration
 	// reached counts the times that everything asked for by a mark was recorded.
-	reached int
-	ended   bool
+	reached      int
+	begun, ended bool
 }
 
+// startHistory must come before the hub's first event.
 func startHistory(source *hub.Hub, span time.Duration, maxBytes int) *history {
 	h := &history{source: source, span: span, maxBytes: maxBytes, feed: source.Subscribe(func() {})}
 	h.progress.L = &h.mu
@@ -76,6 +77,7 @@ func (h *history) take(delivery hub.Delivery, err error) *hub.Feed {
 		h.progress.Broadcast()
 	case err != nil: // what came before the hole leads to no state that we know
 		h.feed.Cancel()
+		h.begun = true
 		h.segments, h.writer, h.feed = nil, nil, h.source.Subscribe(func() {})
 		h.feed.Mark()
 	}
@@ -108,10 +110,12 @@ func (h *history) open(state []events.Event) (err error) {
 	if h.writer, err = recording.NewWriter(opened, recording.WriterOptions{Fast: true}); err != nil {
 		return err
 	}
-	if err := h.writer.Write(state); err != nil {
-		return err
+	if h.begun { // before the first event there is no state to keep
+		if err := h.writer.Write(state); err != nil {
+			return err
+		}
 	}
-	opened.stateBytes = len(opened.data)
+	opened.stateBytes, h.begun = len(opened.data), true
 	h.segments = append(h.segments, opened)
 	return nil
 }

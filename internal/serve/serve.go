@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"log/slog"
 	"net"
+	"os"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -63,7 +64,7 @@ func New(options Options) (*Server, error) {
 	s.hub = hub.New(s.books)
 	if err := s.open(); err != nil {
 		s.Close()
-		if errors.Is(err, fs.ErrPermission) {
+		if errors.Is(err, fs.ErrPermission) && os.Geteuid() != 0 {
 			err = fmt.Errorf("%w: serve needs root, so use sudo", err)
 		}
 		return nil, err
@@ -86,7 +87,7 @@ func (s *Server) open() (err error) {
 	}
 	dir, err := openDumpDir(s.options.DumpDir, int64(s.options.DumpLimit))
 	if err != nil {
-		return fmt.Errorf("--dump-dir: %w", err)
+		return fmt.Errorf("--dump-dir: %w (--dump-limit 0 does without dumps)", err)
 	}
 	past := startHistory(s.hub, s.options.History, int(min(maxHistoryBytes, s.options.DumpLimit)))
 	s.dumper = newDumper(past, dir, s.books, s.options.Log)
