@@ -30,7 +30,7 @@ type discoverer struct {
 	kernel    *kernel
 	examiner  *examiner
 	notes     notes
-	glimpse   func(watch.Process)
+	handler   watch.Handler
 	hazardous bool
 
 	mutex    sync.Mutex
@@ -59,9 +59,9 @@ type discoverer struct {
 	lastEviction uint64
 }
 
-func newDiscoverer(config watch.Config, k *kernel, hazardous bool, notes notes, glimpse func(watch.Process)) (*discoverer, error) {
+func newDiscoverer(config watch.Config, k *kernel, hazardous bool, notes notes, handler watch.Handler) (*discoverer, error) {
 	d := &discoverer{
-		config: config, kernel: k, notes: notes, glimpse: glimpse, hazardous: hazardous,
+		config: config, kernel: k, notes: notes, handler: handler, hazardous: hazardous,
 		examiner: &examiner{
 			kernel: k, inspector: library.NewInspector(config.Table), holding: config.Held,
 			verdicts: map[probes.BpfFileKey]*verdict{}, stuck: map[uint32]int{},
@@ -148,7 +148,7 @@ func (d *discoverer) hear(record []byte) {
 		announced := view[probes.BpfProcessRecord](record)
 		process := processOf(announced.Head.Serial, announced.Ids)
 		if has(&announced.Head, probes.BpfRecordFlagFIRST_CALL) {
-			d.glimpse(process)
+			d.handler.Glimpse(process)
 		}
 		if !d.machineWide() {
 			d.post(func() { d.voiceDoubts(process) })
@@ -222,7 +222,11 @@ func (d *discoverer) mapped(record *probes.BpfMappingRecord) {
 	if covering == nil {
 		return
 	}
-	d.glimpse(process)
+	if held {
+		d.handler.Look(process)
+	} else {
+		d.handler.Glimpse(process)
+	}
 	if !held && record.Head.Time < covering.since {
 		d.judge(process, runtime, covering.since)
 	}

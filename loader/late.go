@@ -22,9 +22,13 @@ func (d *discoverer) judge(process watch.Process, runtime *runtimeFile, probedSi
 		unused = hasNotOpened(process.PID, runtime.contents.Device)
 	}
 	// The evidence is about this image only if the process still runs it.
-	if !unused || d.kernel.serialOf(uint32(process.HostPID)) != process.Serial {
-		d.notes.gap(process, events.GapLateAttach, "it loaded "+runtime.path+" before the probes were in place", true)
+	running := d.kernel.serialOf(uint32(process.HostPID)) == process.Serial
+	if unused && running {
+		return
 	}
+	// Monitors load CUDA and hold nothing. Where there is a driver, it names the holders.
+	_, noDriver := os.Stat(runtime.contents.Device)
+	d.notes.gap(process, events.GapLateAttach, "it loaded "+runtime.path+" before the probes were in place", noDriver != nil || !running)
 }
 
 // hasNoVendor reports whether a process has yet to load any OpenCL implementation.

@@ -59,7 +59,7 @@ func (s *session) start(config watch.Config) error {
 		return err
 	}
 	deliverer := newDeliverer(config, handler, &s.kernel.attachedAt)
-	if s.discoverer, err = newDiscoverer(config, s.kernel, hazardous, notes{s.backlog, deliverer}, handler.Glimpse); err != nil {
+	if s.discoverer, err = newDiscoverer(config, s.kernel, hazardous, notes{s.backlog, deliverer}, handler); err != nil {
 		return err
 	}
 	if s.drainer, err = newDrainer(s.kernel, notes{s.backlog, deliverer}, s.discoverer, handler); err != nil {
@@ -107,7 +107,7 @@ func (s *session) Ending(pid int) {
 		}
 	})
 	if process.Serial != 0 {
-		s.drainer.handler.LastLook(process)
+		s.drainer.handler.Look(process)
 	}
 }
 

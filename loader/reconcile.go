@@ -59,7 +59,7 @@ func (d *discoverer) reconcile() error {
 		if covering != nil && covering.unjudged && scanned[process.PID].ids.StartTime < covering.since {
 			d.judge(process, runtime, covering.since)
 			d.notes.judged(process.Serial)
-			d.glimpse(process)
+			d.handler.Glimpse(process)
 		}
 	})
 	for _, runtime := range d.runtimes {

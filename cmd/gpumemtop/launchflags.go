@@ -35,15 +35,6 @@ func (f *launchFlags) run(args []string, options tracer.Options, sink stream.Sin
 	return status, ownFailure(err)
 }
 
-// trace is run with the status as an error: one with no message, if the program ran.
-func (f *launchFlags) trace(args []string, options tracer.Options, sink stream.Sink) error {
-	status, err := f.run(args, options, sink)
-	if err != nil {
-		return err
-	}
-	return exitWith(status)
-}
-
 func exitWith(status int) error {
 	if status == 0 {
 		return nil

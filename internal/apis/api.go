@@ -57,6 +57,8 @@ type Call struct {
 	Unread uint16
 	Blob   []byte // empty if it could not be read
 	Thread uint32
+	// Deep says that the process's Deep hooks are attached too.
+	Deep bool
 }
 
 // Read reports whether Values[i] could be read.

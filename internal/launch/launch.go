@@ -72,13 +72,18 @@ func Trace(command Command, options tracer.Options, sink stream.Sink) (status in
 		return 0, err
 	}
 	options.PIDs, options.Launched = []int{stub.cmd.Process.Pid}, true
-	remote, err := startTracer(options, sink)
+	// A command that cannot start leaves no events, so no file is overwritten for it.
+	gated, openGate := stream.Gate(sink)
+	remote, err := startTracer(options, gated)
 	if err != nil {
 		stub.abandon()
 		return 0, err
 	}
 	stopRelaying := relaySignals(stub.cmd.Process)
 	startErr := stub.release()
+	if startErr == nil {
+		openGate()
+	}
 	status, waitErr := wait(stub.cmd)
 	stopRelaying()
 	traceErr := remote.finish()

@@ -14,6 +14,7 @@ import (
 	"github.com/gpumemtop/gpumemtop/internal/procs"
 	"github.com/gpumemtop/gpumemtop/internal/recording"
 	"github.com/gpumemtop/gpumemtop/internal/safetext"
+	"github.com/gpumemtop/gpumemtop/internal/stream"
 	"github.com/gpumemtop/gpumemtop/internal/tracer"
 )
 
@@ -26,21 +27,27 @@ func tracerMain(address string) int {
 	if err != nil {
 		return 1
 	}
-	out := &sender{socket: socket}
-	trace, err := startAsAsked(socket, out.send)
+	var out sender
+	gated, openGate := stream.Gate(out.send)
+	trace, err := startAsAsked(socket, gated)
 	if err != nil {
 		fmt.Fprintln(socket, safetext.Line(err.Error()))
 		return 1
 	}
-	out.open()
+	defer trace.Close()
+	defer socket.Close() // first: the caller need not wait for the probes to go
+	fmt.Fprintln(socket)
+	if out.writer, err = recording.NewWriter(socket, recording.WriterOptions{Fast: true}); err != nil {
+		return 1
+	}
+	openGate()
 	_, _ = io.Copy(io.Discard, socket) // until the command ends, or the caller dies
 	trace.Sync()
 	out.close()
-	trace.Close()
 	return 0
 }
 
-func startAsAsked(socket *net.UnixConn, send func([]events.Event)) (*tracer.Tracer, error) {
+func startAsAsked(socket *net.UnixConn, send stream.Sink) (*tracer.Tracer, error) {
 	var options tracer.Options
 	if err := json.NewDecoder(io.LimitReader(socket, maxOptionBytes)).Decode(&options); err != nil {
 		return nil, err
@@ -60,46 +67,29 @@ func startAsAsked(socket *net.UnixConn, send func([]events.Event)) (*tracer.Trac
 	return nil, errors.New("the tracer serves only a command that its caller started")
 }
 
-// sender writes events to the caller. It keeps the first ones until it is known that
-// tracing works.
+// sender writes events to the caller. The writer's first error is final, and the
+// caller learns of it from a stream that is cut short.
 type sender struct {
-	socket *net.UnixConn
 	mutex  sync.Mutex
-	early  []events.Event
-	writer *recording.Writer
-	closed bool
-}
-
-func (s *sender) open() {
-	s.mutex.Lock()
-	defer s.mutex.Unlock()
-	fmt.Fprintln(s.socket)
-	var err error
-	s.writer, err = recording.NewWriter(s.socket, recording.WriterOptions{Fast: true})
-	s.closed = err != nil || s.writer.Write(s.early) != nil
-	s.early = nil
+	writer *recording.Writer // nil once it is closed
 }
 
 func (s *sender) send(batch []events.Event) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
-	switch {
-	case s.closed:
-	case s.writer == nil:
-		s.early = append(s.early, batch...)
-	default:
-		// A batch that ends with a tick is flushed, so the caller is never far behind.
-		last := batch[len(batch)-1]
-		s.closed = s.writer.Write(batch) != nil || last.Op == events.OpInfo && last.Detail == nil && s.writer.Flush() != nil
+	if s.writer == nil {
+		return
+	}
+	_ = s.writer.Write(batch)
+	// At each tick, so that the caller is never far behind.
+	if last := batch[len(batch)-1]; last.Op == events.OpInfo && last.Detail == nil {
+		_ = s.writer.Flush()
 	}
 }
 
 func (s *sender) close() {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
-	if !s.closed {
-		s.writer.Close()
-	}
-	s.closed = true
-	s.socket.Close()
+	s.writer.Close()
+	s.writer = nil
 }

@@ -30,6 +30,7 @@ type process struct {
 	gaps     []events.Gap
 	children []int
 	ended    bool
+	deep     bool
 }
 
 func (w *weaver) processFor(known watch.Process) *process {
@@ -160,7 +161,8 @@ func (w *weaver) Retire(serial uint32) {
 }
 
 func (w *weaver) deepened(p *process) {
-	if !p.ended && !w.options.Deep {
+	if !p.ended && !w.options.Deep && !p.deep {
+		p.deep = true
 		w.inform(p.id, &events.Deep{})
 	}
 }

@@ -10,21 +10,17 @@ import (
 	"github.com/gpumemtop/gpumemtop/internal/watch"
 )
 
-// maxPreparing bounds the processes whose mappings are being read ahead of need.
-const maxPreparing = 64
-
 // stackFeed ties the stack resolver to the stream. A nil one does nothing, for a
 // trace without stacks.
 type stackFeed struct {
-	resolver  *stacks.Resolver
-	preparing chan struct{}
+	resolver *stacks.Resolver
 
 	mutex sync.Mutex
 	ready []*events.Stack
 }
 
 func newStackFeed(maps map[string]*ebpf.Map) (*stackFeed, error) {
-	f := &stackFeed{preparing: make(chan struct{}, maxPreparing)}
+	f := &stackFeed{}
 	var err error
 	f.resolver, err = stacks.New(maps, func(stack *events.Stack) {
 		f.mutex.Lock()
@@ -56,16 +52,8 @@ func (f *stackFeed) prepare(process watch.Process) {
 }
 
 func (f *stackFeed) prepareSoon(process watch.Process) {
-	if f == nil {
-		return
-	}
-	select {
-	case f.preparing <- struct{}{}:
-		go func() {
-			f.prepare(process)
-			<-f.preparing
-		}()
-	default:
+	if f != nil && process.PID != 0 {
+		f.resolver.PrepareSoon(process.Serial, process.PID)
 	}
 }
 

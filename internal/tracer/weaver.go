@@ -79,11 +79,13 @@ func (w *weaver) Call(call *watch.Call) {
 	api := w.table.Rows[call.Row].API
 	if p.translators[api] == nil {
 		p.translators[api] = w.table.APIs[api].NewTranslator(p)
+		w.stacks.prepareSoon(p.Process)
 	}
 	var stack events.StackID
 	if call.Stack != 0 && w.stacks != nil {
 		stack = w.stacks.resolver.Resolve(call.Serial, call.Stack)
 	}
+	call.Deep = w.options.Deep || p.deep
 	w.advance(call.Time)
 	w.out.Begin(w.now, p.id, call.Thread, apis.CallID(call.Row), stack)
 	p.translators[api].Translate(&call.Call, &w.out)
@@ -122,6 +124,6 @@ func (w *weaver) flush() {
 	}
 }
 
-func (w *weaver) Drained()                       { w.stacks.poll() }
-func (w *weaver) Glimpse(process watch.Process)  { w.stacks.prepareSoon(process) }
-func (w *weaver) LastLook(process watch.Process) { w.stacks.prepare(process) }
+func (w *weaver) Drained()                      { w.stacks.poll() }
+func (w *weaver) Glimpse(process watch.Process) { w.stacks.prepareSoon(process) }
+func (w *weaver) Look(process watch.Process)    { w.stacks.prepare(process) }

@@ -112,8 +112,8 @@ type Handler interface {
 	// Glimpse says, as early as possible and from any goroutine, that a process has
 	// mapped a runtime or made its first call. It must not block.
 	Glimpse(Process)
-	// LastLook is like Glimpse, but the process waits for it and then exits.
-	LastLook(Process)
+	// Look is like Glimpse for a process that is held until it returns.
+	Look(Process)
 }
 
 // Ordered is the part of a Handler that is called from one goroutine, in order.
