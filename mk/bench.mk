@@ -1,0 +1,15 @@
+.PHONY: bench
+
+# docs/performance.md has the method. SECTIONS picks some of: calls enqueues flood screen
+# build pytorch spikes. On a machine without Go, it uses a bin/ that was built elsewhere.
+bench: $(if $(shell command -v $(GO)),bench-build)
+	$(if $(SUDO),$(SUDO) env "PATH=$$PATH") bin/gpumemtop-bench $(BENCHFLAGS) $(SECTIONS)
+ifneq ($(and $(shell command -v $(GO)),$(if $(SECTIONS),,all)),)
+	$(GO) test -run '^$$' -bench . -benchmem -cpu 1 ./loader ./internal/tracer ./aggregate ./internal/recording ./tui
+endif
+
+.PHONY: bench-build
+bench-build: setup
+	@scripts/install-packages.sh test/bench/packages.txt
+	@$(MAKE) --no-print-directory build
+	$(GO) build -ldflags='-s -w' -o bin/gpumemtop-bench ./test/bench

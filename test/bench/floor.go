@@ -1,0 +1,34 @@
+package main
+
+import (
+	"bytes"
+	"os"
+
+	"github.com/cilium/ebpf"
+	"github.com/cilium/ebpf/asm"
+	"github.com/cilium/ebpf/link"
+
+	"github.com/gpumemtop/gpumemtop/internal/apis"
+	"github.com/gpumemtop/gpumemtop/internal/library"
+)
+
+// emptyProbes puts a program that does nothing at each of our four places.
+func emptyProbes(_ *subject, loader string) func() {
+	table := apis.NewTable(&apis.API{Signature: []string{"clCreateBuffer"}, Hooks: []apis.Hook{{Symbol: "clCreateBuffer"}, {Symbol: "clReleaseMemObject"}}})
+	data := must(os.ReadFile(loader))
+	var places link.UprobeMultiOptions
+	for _, site := range must(library.NewInspector(table).Inspect(bytes.NewReader(data), int64(len(data)))).Sites {
+		places.Addresses = append(places.Addresses, site.Offset)
+	}
+	empty := must(ebpf.NewProgram(&ebpf.ProgramSpec{
+		Type: ebpf.Kprobe, AttachType: ebpf.AttachTraceUprobeMulti, License: "Dual MIT/GPL",
+		Instructions: asm.Instructions{asm.Mov.Imm(asm.R0, 0), asm.Return()},
+	}))
+	file := must(link.OpenExecutable(loader))
+	entries, returns := must(file.UprobeMulti(nil, empty, &places)), must(file.UretprobeMulti(nil, empty, &places))
+	return func() {
+		entries.Close()
+		returns.Close()
+		empty.Close()
+	}
+}
