@@ -10,5 +10,5 @@ bench-recording:
 FUZZTIME ?= 30s
 fuzz-recording:
 	for target in Reader Record Block; do \
-		$(GO) test -run '^$$' -fuzz "^Fuzz$$target$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 1s ./internal/recording || exit; \
+		$(GO) test -run '^$$' -fuzz "^Fuzz$$target$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 10x ./internal/recording || exit; \
 	done

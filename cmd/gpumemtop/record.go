@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 
@@ -74,7 +75,7 @@ func (c *recordCommand) newRecorder(file *outfile.File) *recording.Recorder {
 
 func (c *recordCommand) watchInto(file *outfile.File) error {
 	recorder := c.newRecorder(file)
-	_, broken := c.watch(recorder.Apply, recorder.Failed())
+	_, broken := c.watch(recorder.Apply, recorder.Stopped().Done())
 	return cmp.Or(c.finish(recorder, file, broken == nil), broken)
 }
 
@@ -86,7 +87,9 @@ func (c *recordCommand) launchInto(file *outfile.File, command []string) error {
 	}
 	options.Heap = c.heap
 	recorder := c.newRecorder(file)
+	stopWarning := context.AfterFunc(recorder.Stopped(), func() { warn("the recording has stopped, and the command runs on") })
 	status, broken := c.launch.run(command, options, recorder.Apply)
+	stopWarning()
 	unwritten := ownFailure(c.finish(recorder, file, broken == nil))
 	return cmp.Or(broken, unwritten, exitWith(status))
 }

@@ -41,18 +41,25 @@ type Folded struct {
 func Fold(file *recording.File, selection Selection, sink stream.Sink, terminal *os.File) (*Folded, error) {
 	f := newFold(selection, sink)
 	if selection.AtPeak {
-		search := newFold(Selection{PIDs: selection.PIDs, To: selection.To}, func([]events.Event) {})
-		search.peakFrom = selection.From
-		if err := search.read(file, terminal); err != nil {
+		peak, begin, err := findPeak(file, selection, terminal)
+		if err != nil {
 			return nil, err
 		}
-		f = newFold(Selection{PIDs: selection.PIDs, To: new(search.peak.at - search.begin), AtPeak: true}, sink)
-		f.stopLevel = search.peak.bytes
+		f = newFold(Selection{PIDs: selection.PIDs, To: new(peak.at - begin), AtPeak: true}, sink)
+		f.stopLevel = peak.bytes
 	}
 	if err := f.read(file, terminal); err != nil {
 		return nil, err
 	}
 	return f.result()
+}
+
+// findPeak also returns where the recording begins.
+func findPeak(file *recording.File, selection Selection, terminal *os.File) (level, time.Duration, error) {
+	search := newFold(Selection{PIDs: selection.PIDs, To: selection.To}, func([]events.Event) {})
+	search.peakFrom = selection.From
+	err := search.read(file, terminal)
+	return search.peak, search.begin, err
 }
 
 type level struct {

@@ -211,6 +211,7 @@ func TestStepsAndJumps(t *testing.T) {
 	expect(nil, 5, 37)
 	expect(p.Seek(0), 5, 37)
 	expect(p.Step(), 6, 42)
+	expect(p.SeekPeak(), 7, 542)
 }
 
 func TestTheProgressBarWaitsAndLeavesNothing(t *testing.T) {

@@ -15,10 +15,10 @@ import (
 	"github.com/gpumemtop/gpumemtop/internal/snapshot"
 )
 
-// Lists that Open gathers stop at these lengths.
+// Lists that Open gathers stop at these sizes.
 const (
-	maxFailures    = 1 << 16
-	maxEarlyFrames = 1 << 20
+	maxFailures   = 1 << 16
+	maxStackBytes = 128 << 20
 )
 
 // Player shows a recording as it was at any moment. It is a snapshot.Source, and
@@ -29,6 +29,7 @@ type Player struct {
 	cutShort   bool
 	failures   []time.Duration
 	whole      *snapshot.Snapshot
+	peak       level
 	// stacks are named some time after their first use; a player names them at once.
 	stacks []events.Event
 
@@ -60,7 +61,7 @@ func (p *Player) survey(terminal *os.File) (err error) {
 	if p.marks, err = p.file.Marks(); err != nil {
 		return err
 	}
-	first, frames := true, 0
+	first, stackBytes := true, 0
 	p.cutShort, err = scan(p.file, terminal, func(batch []events.Event) error {
 		if first {
 			p.begin, first = beginning(&batch[0]), false
@@ -70,8 +71,8 @@ func (p *Player) survey(terminal *os.File) (err error) {
 			if batch[i].Op == events.OpFail && len(p.failures) < maxFailures {
 				p.failures = append(p.failures, batch[i].Time)
 			}
-			if stack, ok := batch[i].Detail.(*events.Stack); ok && frames < maxEarlyFrames {
-				p.stacks, frames = append(p.stacks, batch[i]), frames+1+len(stack.Frames)
+			if stack, ok := batch[i].Detail.(*events.Stack); ok && stackBytes < maxStackBytes {
+				p.stacks, stackBytes = append(p.stacks, batch[i]), stackBytes+sizeOf(stack)
 			}
 		}
 		return nil
@@ -83,7 +84,23 @@ func (p *Player) survey(terminal *os.File) (err error) {
 		return err
 	}
 	p.whole = p.Snapshot(snapshot.Query{Timelines: true})
+	p.peak = level{p.whole.Memory.PeakAt, p.whole.Memory.Peak}
+	if p.peak.at < p.begin {
+		if p.peak, _, err = findPeak(p.file, Selection{}, terminal); err != nil {
+			return err
+		}
+	}
 	return p.seek(p.begin)
+}
+
+// sizeOf is roughly the memory that a stack takes.
+func sizeOf(stack *events.Stack) int {
+	const fixed = 128
+	size := fixed + len(stack.Note)
+	for _, f := range stack.Frames {
+		size += fixed + len(f.Function) + len(f.File) + len(f.Module) + len(f.BuildID)
+	}
+	return size
 }
 
 // beginning is 0 but for a stream that starts in the middle of a trace.
@@ -160,17 +177,16 @@ func (p *Player) Step() error {
 // StepBack goes to just before the last call or exit.
 func (p *Player) StepBack() error { return p.move(func() error { return p.seek(p.lastStep - 1) }) }
 
-// SeekPeak goes to the event that made the joint peak, though others may share its time.
+// SeekPeak goes to the event that made the recording's highest total, though others may share its time.
 func (p *Player) SeekPeak() error {
 	return p.move(func() error {
-		peak := p.whole.Memory
-		if err := p.seek(peak.PeakAt - 1); err != nil {
+		if err := p.seek(p.peak.at - 1); err != nil {
 			return err
 		}
-		for reached := false; !reached && p.Snapshot(snapshot.Query{}).Memory.Outstanding < peak.Peak; {
+		for reached := false; !reached && p.Snapshot(snapshot.Query{}).Memory.Outstanding < p.peak.bytes; {
 			raised := false
 			err := p.advance(p.books.Load(), func(e *events.Event) bool {
-				wanted := !raised && e.Time <= peak.PeakAt
+				wanted := !raised && e.Time <= p.peak.at
 				raised = raised || (wanted && canRaise(e))
 				return wanted
 			})

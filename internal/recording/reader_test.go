@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"errors"
+	"io"
 	"math/rand/v2"
 	"reflect"
 	"runtime"
@@ -15,6 +16,7 @@ import (
 
 	"github.com/gpumemtop/gpumemtop/events"
 	"github.com/gpumemtop/gpumemtop/internal/monitor"
+	"github.com/gpumemtop/gpumemtop/internal/report"
 	"github.com/gpumemtop/gpumemtop/internal/snapshot"
 )
 
@@ -135,7 +137,13 @@ func digest(t *testing.T, file []byte) {
 	}
 	books := monitor.New()
 	books.Apply(stream)
-	books.Snapshot(snapshot.Query{AllSites: true, Timelines: true})
+	in := report.Input{Snapshot: books.Snapshot(snapshot.Query{AllSites: true, Timelines: true})}
+	for _, name := range []string{"text", "json", "csv", "pprof", "perfetto", "html"} {
+		format, _ := report.FormatNamed(name)
+		if err := format.Write(io.Discard, in); err != nil && books.Err() == nil {
+			t.Fatalf("%s: %v", name, err)
+		}
+	}
 }
 
 func FuzzReader(f *testing.F) {

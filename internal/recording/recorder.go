@@ -1,6 +1,7 @@
 package recording
 
 import (
+	"context"
 	"errors"
 	"io"
 	"sync"
@@ -42,9 +43,8 @@ type Recorder struct {
 	whole   bool
 	wake    chan struct{} // the queue has work
 	taken   chan struct{} // the queue has room
-	done    chan struct{}
-	finish  func(error)
-	err     error // valid once done is closed
+	stopped context.Context
+	stop    context.CancelCauseFunc // with a nil cause after a good end
 
 	writer     *Writer
 	summary    Summary
@@ -58,15 +58,9 @@ var errStalled = errors.New("the disk does not keep up with the events: record t
 
 // NewRecorder starts a recorder, which must be closed.
 func NewRecorder(out io.Writer, options RecorderOptions) *Recorder {
-	r := &Recorder{out: out, options: options, wake: make(chan struct{}, 1), taken: make(chan struct{}, 1), done: make(chan struct{})}
-	var once sync.Once
-	r.finish = func(err error) {
-		once.Do(func() {
-			r.err = err
-			close(r.done)
-		})
-	}
-	go func() { r.finish(r.work()) }()
+	r := &Recorder{out: out, options: options, wake: make(chan struct{}, 1), taken: make(chan struct{}, 1)}
+	r.stopped, r.stop = context.WithCancelCause(context.Background())
+	go func() { r.stop(r.work()) }()
 	return r
 }
 
@@ -82,18 +76,16 @@ func (r *Recorder) Apply(batch []events.Event) {
 	for !r.enqueue(batch) {
 		select {
 		case <-r.taken:
-		case <-r.done:
+		case <-r.stopped.Done():
 		case <-time.After(patience):
-			r.finish(errStalled)
+			r.stop(errStalled)
 		}
 	}
 }
 
 func (r *Recorder) enqueue(batch []events.Event) bool {
-	select {
-	case <-r.done:
+	if r.stopped.Err() != nil {
 		return true
-	default:
 	}
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
@@ -105,8 +97,8 @@ func (r *Recorder) enqueue(batch []events.Event) bool {
 	return true
 }
 
-// Failed is closed if recording stops before Close, which then says why.
-func (r *Recorder) Failed() <-chan struct{} { return r.done }
+// Stopped is done once recording is. If that is before Close, Close says why.
+func (r *Recorder) Stopped() context.Context { return r.stopped }
 
 // Close writes what is queued and, if the stream was whole, the mark that says so.
 func (r *Recorder) Close(whole bool) (Summary, error) {
@@ -114,8 +106,9 @@ func (r *Recorder) Close(whole bool) (Summary, error) {
 	r.closing, r.whole = true, whole
 	r.mutex.Unlock()
 	signal(r.wake)
-	if <-r.done; r.err != nil {
-		return Summary{}, r.err
+	<-r.stopped.Done()
+	if err := context.Cause(r.stopped); !errors.Is(err, context.Canceled) {
+		return Summary{}, err
 	}
 	return r.summary, nil
 }
@@ -130,7 +123,7 @@ func (r *Recorder) work() error {
 		case <-r.wake:
 		case <-ticker.C:
 			flush = true
-		case <-r.done:
+		case <-r.stopped.Done():
 			return nil
 		}
 		r.mutex.Lock()

@@ -129,7 +129,7 @@ func TestAStuckDiskHoldsTheStreamOnlyOnce(t *testing.T) {
 func TestAFullDiskEndsTheRecording(t *testing.T) {
 	recorder := NewRecorder(writerFunc(func([]byte) (int, error) { return 0, syscall.ENOSPC }), RecorderOptions{Books: monitor.New()})
 	recorder.Apply(churn(10, time.Millisecond))
-	<-recorder.Failed()
+	<-recorder.Stopped().Done()
 	if _, err := recorder.Close(true); !errors.Is(err, syscall.ENOSPC) {
 		t.Error(err)
 	}

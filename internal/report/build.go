@@ -129,6 +129,9 @@ func (b builder) process(p *snapshot.Process) Process {
 	process := b.identity(p)
 	process.Gaps = convert(p.Gaps, func(g events.Gap) Gap { return Gap{string(g.Kind), g.Count, g.Detail} })
 	process.Certainty = certaintyOf(p)
+	if len(process.Gaps) == 0 && process.Certainty != Exact {
+		process.Gaps = []Gap{{Kind: gapUntraced, Count: 1, Detail: "only the driver knows of it"}}
+	}
 	process.Complete = process.Certainty == Exact
 	process.Handles = make(map[string]HandleCount, len(p.Handles))
 	for name, count := range p.Handles {
@@ -144,6 +147,9 @@ func (b builder) process(p *snapshot.Process) Process {
 	b.addDriver(&process, p)
 	return process
 }
+
+// gapUntraced is the reason that no event gives: a driver names a process, and no call of it was seen.
+const gapUntraced = "untraced"
 
 func certaintyOf(p *snapshot.Process) Certainty {
 	switch {

@@ -51,7 +51,11 @@ func (d *Document) WriteText(w io.Writer) error {
 }
 
 func (d *Document) headline() string {
-	text := fmt.Sprintf("%s in %s, from %s", counted(d.Calls, "call"), lasting(seconds(d.DurationSeconds)), d.Started.Format(time.RFC3339))
+	var skipped time.Duration
+	if from := orZero(d.Span).FromSeconds; from > 0 {
+		skipped = d.begin + seconds(from)
+	}
+	text := fmt.Sprintf("%s in %s, from %s", counted(d.Calls, "call"), lasting(seconds(d.DurationSeconds)-skipped), d.Started.Add(skipped).Format(time.RFC3339))
 	if d.Host != nil {
 		text += " on " + clipped(*d.Host, 64)
 	}
@@ -79,7 +83,7 @@ func (d *Document) noFindings() string {
 	if !d.Complete {
 		return "None, but not all was seen: the gaps are listed below."
 	}
-	return "None: no steady growth, nothing left at an exit, no allocation out of memory."
+	return "None. No steady growth, nothing held at an exit and no lack of memory was seen."
 }
 
 func (t *textReport) findings(processes []*Process) {

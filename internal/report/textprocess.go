@@ -27,7 +27,7 @@ func (t *textReport) process(p *Process) {
 		t.line(2, "$ "+clipped(p.commandLine(), 2*pageWidth))
 	}
 	if p.Memory == nil {
-		t.paragraph(2, "", "No call of this process was traced, so its figures are not known.")
+		t.paragraph(2, "", "No call of this process was seen.")
 	} else {
 		t.figures(p)
 	}

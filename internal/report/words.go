@@ -226,6 +226,7 @@ var gapAdvice = map[events.GapKind]struct{ meaning, remedy string }{
 	events.GapTableFull:       {"a table of the tracer was full", "Trace fewer processes, with -p."},
 	events.GapUnknownSize:     {"the size of some allocations is not known", "Compare with the driver's figure."},
 	events.GapUnknownLayering: {"two APIs may report the same memory", "Read the figure of each API, not their sum."},
+	gapUntraced:               {"its figures are not known", "If it uses OpenCL, HSA or CUDA, start gpumemtop before it."},
 	events.GapGraphMemory:     {"a CUDA graph allocates when it is launched, with no call to see", "Only the driver's figure covers that memory."},
 	events.GapUnknownOwner:    {"the end of a context may have freed more or less than was counted", "Start it under `gpumemtop run`, or start gpumemtop first."},
 	events.GapUnhookedAPI:     {"it can allocate through an API that is not traced", "Only the driver's figure covers that memory."},
@@ -296,7 +297,7 @@ func (d *Document) notices() []string {
 		notices = append(notices, CutShortNotice)
 	}
 	if d.begin > 0 {
-		notices = append(notices, "The recording starts "+lasting(d.begin)+" into the trace, and times count from there.")
+		notices = append(notices, "The recording starts "+lasting(d.begin)+" into the trace, with the books as they stood. Times count from there.")
 	}
 	switch {
 	case d.AtPeak:

@@ -1,10 +1,12 @@
 package reports
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -115,6 +117,31 @@ func TestAFailedRunLeavesTheOldFile(t *testing.T) {
 		result := testrig.Finish(t, testrig.Command(t, strings.Fields(fmt.Sprintf(args, path))...))
 		if now, _ := os.ReadFile(path); result.Status == 0 || string(now) != "old" {
 			t.Errorf("%s: %+v, and the file has %d bytes", args, result, len(now))
+		}
+	}
+}
+
+func TestUnderSudoFilesAreTheUsersOwn(t *testing.T) {
+	const nobody = 65534
+	own, forbidden := testrig.PublicDir(t), testrig.PublicDir(t)
+	if err := errors.Join(os.Chown(own, nobody, nobody), os.WriteFile(forbidden+"/private", nil, 0o600)); err != nil {
+		t.Fatal(err)
+	}
+	sudo := func(args ...string) testrig.Result {
+		cmd := testrig.Command(t, args...)
+		cmd.Env = append(os.Environ(), "SUDO_UID=65534", "SUDO_GID=65534")
+		return testrig.Finish(t, cmd)
+	}
+	for _, args := range [][]string{{"record", "-o", own + "/r", "--", "true"}, {"report", own + "/r", "-o", own + "/text"}} {
+		result := sudo(args...)
+		info, err := os.Stat(args[slices.Index(args, "-o")+1])
+		if result.Status != 0 || err != nil || info.Sys().(*syscall.Stat_t).Uid != nobody {
+			t.Errorf("%s: %+v, %v", args, result, err)
+		}
+	}
+	for _, args := range [][]string{{"record", "-o", forbidden + "/r", "-d", "1ms"}, {"report", own + "/r", "-o", forbidden + "/private"}, {"report", forbidden + "/private"}} {
+		if result := sudo(args...); result.Status != 1 || !strings.Contains(result.Stderr, "permission denied") {
+			t.Errorf("%s: %+v", args, result)
 		}
 	}
 }
