@@ -37,7 +37,8 @@ func StartDemo() (stop func(), err error) {
 		}
 		stops = append(stops, func() {
 			_ = cmd.Process.Kill() // it may have ended by itself
-			<-ended
+			for range ended {
+			}
 		})
 	}
 	return stop, nil

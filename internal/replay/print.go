@@ -14,7 +14,11 @@ import (
 // Write tells whether the recording fitted, and what was not reproduced.
 func (r *Result) Write(w io.Writer) error {
 	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
-	fmt.Fprintf(table, "It fits: replayed on %s to a peak of %s, of the device's %s.\n\n",
+	verdict := "It fits"
+	if r.Recorded.Memory.Peak > r.Capacity {
+		verdict = "It ran, but only because the runtime gives more than the device has"
+	}
+	fmt.Fprintf(table, "%s: replayed on %s to a peak of %s, of the device's %s.\n\n", verdict,
 		safetext.Line(r.Device), units.Bytes(r.Recorded.Memory.Peak), units.Bytes(r.Capacity))
 	fmt.Fprintln(table, "RECORDED PID\tNAME\tPEAK\tALLOCATED\tFREED\tALLOCATIONS")
 	for _, replayed := range r.Processes {

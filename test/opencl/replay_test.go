@@ -211,6 +211,12 @@ func TestReplayWritesToAllOfALargeAllocation(t *testing.T) {
 	}
 }
 
+func TestAForcedReplayIsNotSaidToFit(t *testing.T) {
+	cmd := testrig.Command(t, "replay", "--force", save(t, madeUp(allocate(first, 1, 2*mib, 0), allocate(first, 2, 2*mib, 0))))
+	cmd.Env = append(os.Environ(), "OCL_ICD_VENDORS=/usr/lib/oclgrind/liboclgrind-rt-icd.so", "OCLGRIND_GLOBAL_MEM_SIZE=3145728")
+	expectWords(t, testrig.Must(t, cmd), "It ran, but only", "4.0 MiB, of the device's 3.0 MiB")
+}
+
 func TestReplayFromACheckpoint(t *testing.T) {
 	books := monitor.New()
 	books.Apply(madeUp(allocate(first, 1, 50*mib, 0), do(events.OpRelease, first, block, 1), allocate(first, 2, 3*mib, 0), do(events.OpRetain, first, block, 2)))

@@ -18,7 +18,7 @@ const enqueuesWithEvents = 33
 
 func TestStub(t *testing.T) {
 	g := traceEach(t, stub(t, "libstub.so"), []string{program(t, "stubbed")},
-		"imports", "pipes", "mipmaps", "video", "nulls", "failed_releases", "enqueues", "full_device",
+		"imports", "pipes", "mipmaps", "video", "nulls", "failed_releases", "enqueues", "only_svm_free_event", "full_device",
 		"handles", "refusals", "many_svm_blocks", "harmless_extensions", "usm", "buffer", "named_buffer")
 
 	t.Run("imports are apart from memory", func(t *testing.T) {
@@ -49,6 +49,7 @@ func TestStub(t *testing.T) {
 		process := g.process(t, "enqueues")
 		expectHandles(t, process, "cl_event", enqueuesWithEvents, enqueuesWithEvents)
 		expect.Equal(t, "failures", failures(process), nil)
+		expectHandles(t, g.process(t, "only_svm_free_event"), "cl_event", 1, 1)
 	})
 	t.Run("each enqueue can fail for lack of memory", func(t *testing.T) {
 		process := g.expectMemory(t, "full_device", figures{4096, 4096, 0})

@@ -159,7 +159,7 @@ func (t *translator) enqueueSVMFree(call *apis.Call, out *apis.Emitter) {
 	freed := t.freeing[call.Thread]
 	delete(t.freeing, call.Thread)
 	if !call.Failed {
-		if t.deep {
+		if call.Deep { // otherwise the event's release would go unseen
 			emitEvent(call, out)
 		}
 		return

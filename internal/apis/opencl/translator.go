@@ -18,8 +18,6 @@ type translator struct {
 	// counted is the last program whose number of kernels was asked for.
 	counted  struct{ program, kernels uint64 }
 	unhooked map[string]bool
-	// deep is set once the releases of events are known to be traced.
-	deep bool
 }
 
 func newTranslator(process apis.Process) apis.Translator {
@@ -28,7 +26,6 @@ func newTranslator(process apis.Process) apis.Translator {
 
 func (t *translator) Translate(call *apis.Call, out *apis.Emitter) {
 	op := call.Hook.Op
-	t.deep = t.deep || call.Hook.Deep
 	switch {
 	case op >= opRelease:
 		release(call, events.TypeID(op-opRelease), out)

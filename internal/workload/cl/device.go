@@ -53,6 +53,10 @@ func Devices() ([]*Device, error) {
 			devices = append(devices, described)
 		}
 	}
+	if len(devices) == 0 && len(platforms) > 0 {
+		return nil, fmt.Errorf("%s offers this user no OpenCL device: a GPU's runtime needs access to its files in /dev, "+
+			"and PoCL a home folder that it can write to, or POCL_CACHE_DIR", platforms[0].Name())
+	}
 	if len(devices) == 0 {
 		return nil, errors.New("no OpenCL device was found: install your GPU's OpenCL runtime or, to use the CPU, pocl-opencl-icd")
 	}
