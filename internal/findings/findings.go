@@ -80,6 +80,7 @@ func keyOf(site *snapshot.Site) groupKey {
 
 func (e *Explainer) examine(view *snapshot.Snapshot, p *snapshot.Process) *subject {
 	s := &subject{Process: p, view: view, read: e.read}
+	s.markStartUp()
 	byKey := map[groupKey]*group{}
 	hasLayers := slices.ContainsFunc(p.Sites, func(site snapshot.Site) bool { return site.Layered })
 	for i := range p.Sites {
@@ -89,7 +90,7 @@ func (e *Explainer) examine(view *snapshot.Snapshot, p *snapshot.Process) *subje
 		for j := range site.HeldBy {
 			site.HeldBy[j].Origin = Origin(site.HeldBy[j].Stack)
 		}
-		if !mayLeak(site) || hasLayers && reading.backing {
+		if !mayLeak(site) || site.StartUp || hasLayers && reading.backing {
 			continue
 		}
 		key := keyOf(site)

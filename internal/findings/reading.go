@@ -14,8 +14,9 @@ import (
 // reading is what a site's call, type and stack say by themselves.
 type reading struct {
 	blame
-	cache   bool // PyTorch's
-	backing bool // of AMD's OpenCL, whose own sites say more
+	cache    bool // PyTorch's
+	backing  bool // of AMD's OpenCL, whose own sites say more
+	hipEntry *events.Frame
 	// expected reports whether runtimes or frameworks keep its objects on purpose.
 	expected func() bool
 }
@@ -41,7 +42,7 @@ func (e *Explainer) read(site *snapshot.Site) *reading {
 	if e.readings[key] == nil {
 		bare := &snapshot.Site{Call: site.Call, Type: site.Type, Stack: site.Stack}
 		e.readings[key] = &reading{
-			blame: blameOf(site.Stack), cache: isPyTorchCache(site),
+			blame: blameOf(site.Stack), cache: isPyTorchCache(site), hipEntry: hipEntry(site.Stack),
 			backing:  site.API == "hsa" && site.Kind != events.KindNone && passesThrough(site, "libamdocl"),
 			expected: sync.OnceValue(func() bool { return suppress.Shipped().Match(bare) }),
 		}

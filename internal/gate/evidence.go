@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/gpumemtop/gpumemtop/events"
 	"github.com/gpumemtop/gpumemtop/internal/findings"
 	"github.com/gpumemtop/gpumemtop/internal/snapshot"
 	"github.com/gpumemtop/gpumemtop/internal/suppress"
@@ -15,6 +16,26 @@ type trial struct {
 	*Gate
 	view    *snapshot.Snapshot
 	excused map[*snapshot.Site]bool
+	startUp map[siteName]bool
+}
+
+type siteName struct {
+	process events.ProcessID
+	site    snapshot.SiteID
+}
+
+func (g *Gate) newTrial(source snapshot.Source) *trial {
+	t := &trial{Gate: g, view: source.Snapshot(snapshot.Query{AllSites: true}), excused: map[*snapshot.Site]bool{}, startUp: map[siteName]bool{}}
+	// Only the whole run shows where a runtime started.
+	for _, p := range t.view.Processes {
+		for i := range p.Sites {
+			t.startUp[siteName{p.ID, p.Sites[i].ID}] = p.Sites[i].StartUp
+		}
+	}
+	if g.warmup > 0 {
+		t.view = source.Snapshot(snapshot.Query{AllSites: true, Since: g.warmup})
+	}
+	return t
 }
 
 // evidence lists the ways in which a condition surely holds.
@@ -43,7 +64,7 @@ func (t *trial) leaks(p *snapshot.Process, c condition) (lines []string) {
 		switch {
 		case c.kind == leakOfMemory && (site.Usage.Outstanding == 0 || !snapshot.IsMemory(site.Kind)):
 		case c.kind == leakOfType && (site.Live == 0 || site.Type != c.objectType):
-		case t.rules.Match(site) || suppress.Shipped().Match(site):
+		case t.startUp[siteName{p.ID, site.ID}] || t.rules.Match(site) || suppress.Shipped().Match(site):
 			t.excused[site] = true
 		case len(site.Stack.Frames) == 0:
 			lines = append(lines, fmt.Sprintf("%s held %s at exit, from %s (with no stack, most suppressions cannot match)", name(p), held, site.Call))

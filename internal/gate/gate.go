@@ -80,7 +80,7 @@ func (g *Gate) Judge(source snapshot.Source, out io.Writer) int {
 	if len(g.conditions) == 0 {
 		return Passed
 	}
-	t := trial{Gate: g, view: source.Snapshot(snapshot.Query{AllSites: true, Since: g.warmup}), excused: map[*snapshot.Site]bool{}}
+	t := g.newTrial(source)
 	var texts []string
 	status := Passed
 	for _, c := range g.conditions {

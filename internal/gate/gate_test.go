@@ -28,6 +28,18 @@ func inCache(program func(scripted.Process)) func(scripted.Process) {
 	return func(p scripted.Process) { program(p.At(events.Frame{Module: "/env/torch/lib/libc10_cuda.so"})) }
 }
 
+// startingHIP begins with a hipMalloc, inside which the stripped runtime starts.
+func startingHIP(program func(scripted.Process)) func(scripted.Process) {
+	return func(p scripted.Process) {
+		at := func(offset uint64) scripted.Process {
+			return p.At(events.Frame{Function: "hipMalloc", Module: "/usr/lib/libamdhip64.so.5", Offset: offset})
+		}
+		p.Wait(time.Second)
+		at(0x1b439d).Buffer(scripted.MiB)
+		program(at(0x1b4002))
+	}
+}
+
 func withGap(kind events.GapKind, program func(scripted.Process)) func(scripted.Process) {
 	return func(p scripted.Process) { program(p); p.Gap(kind) }
 }
@@ -59,6 +71,8 @@ func TestJudge(t *testing.T) {
 		"a child still runs":        {failOn: "leak", program: func(p scripted.Process) { p.Start("child").Buffer(1) }, want: CannotTell, says: "still running"},
 		"a child leaks":             {failOn: "leak", program: func(p scripted.Process) { c := p.Start("a\x1bb"); c.Buffer(1); c.Exit() }, want: Failed, says: `a\x1bb (PID 102)`},
 		"cache":                     {failOn: "leak", program: inCache(leaky), want: Passed, says: "suppressed sites: 1"},
+		"HIP starts in hipMalloc":   {failOn: "leak", warmup: time.Millisecond, program: startingHIP(clean), want: Passed},
+		"which leaks":               {failOn: "leak", program: startingHIP(leaky), want: Failed, says: "failed:\n  app (PID 101) held 1.0 KiB"},
 		"growing cache":             {failOn: "growth", program: inCache(growing), want: Failed},
 		"suppressed":                {failOn: "leak,growth", rules: "file:main.c", program: growing, want: Passed, says: "suppressed sites: 1"},
 		"not suppressed":            {failOn: "leak", rules: "file:other.c", program: leaky, want: Failed},

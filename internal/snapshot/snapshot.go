@@ -227,6 +227,8 @@ type Site struct {
 	HeldBy  []HeldBy
 	Trend   Trend
 	Grows   bool // steadily, to the end
+	// StartUp marks what a runtime took for itself inside the program's first allocation.
+	StartUp bool
 }
 
 // Trend is the course of a site, in steps of equally many creations. Query.Since

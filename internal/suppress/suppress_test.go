@@ -52,7 +52,7 @@ func TestMistakesNameTheirLine(t *testing.T) {
 		"\n\nmain":                "line 3: \"main\" is not a rule",
 		"gfx::Cache::grow":        "line 1: \"gfx::Cache::grow\" is not a rule",
 		"leak:main":               "there is no field \"leak\"",
-		"call:x funtion:main":     "there is no field \"funtion\"",
+		"call:x symbol:main":      "there is no field \"symbol\"",
 		"function:":               "empty pattern",
 		"function:a||b":           "empty pattern",
 		"file:main.c:12":          "line number",
