@@ -144,9 +144,9 @@ static __always_inline __u64 python_mix_file_name(struct stack_thread *t, __u64 
 	__builtin_memset(&t->window, 0, words * 8);
 	bpf_probe_read_user_str(&t->window, words * 8,
 				(void *)(python_field(t, __u64, code_file) + t->runtime.python.ascii_data));
-#pragma unroll
+#pragma nounroll
 	for (int i = 0; i < words; i++)
-		hash = stack_mix(hash, *(volatile __u64 *)&t->window.words[i]);
+		hash = stack_mix(hash, t->window.words[i]);
 	return hash;
 }
 
@@ -188,6 +188,7 @@ __noinline int python_load_frame(struct stack_thread *t)
 		if (!stack_load_window(t, start, end - start))
 			return false;
 	}
+	// Volatile, or the compiler would load them all at once, onto the small BPF stack.
 	volatile __u64 *from = &t->window.words[stack_at_most(frame - t->window_start, STACK_PAGE - PYTHON_FRAME_BYTES) / 8];
 #pragma unroll
 	for (int i = 0; i < PYTHON_FRAME_BYTES / 8; i++)

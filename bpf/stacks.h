@@ -122,10 +122,9 @@ static long stack_send_block(__u32 index, struct stack_thread **context)
 	}
 	t->cursor += STACK_BLOCK;
 
-	// Volatile, or the compiler would load them all at once, onto the small BPF stack.
-	volatile __u64 *words = &t->window.words[stack_at_most(address - page, STACK_PAGE - STACK_BLOCK) / 8];
+	__u64 *words = &t->window.words[stack_at_most(address - page, STACK_PAGE - STACK_BLOCK) / 8];
 	__u64 hash = stack_mix(t->copy_seed, address);
-#pragma unroll
+#pragma nounroll
 	for (int i = 0; i < STACK_BLOCK / 8; i++)
 		hash = stack_mix(hash, words[i]);
 	__u64 *sent = &t->block_hashes[stack_at_most(address / STACK_BLOCK % STACK_BLOCKS_REMEMBERED,
@@ -137,7 +136,7 @@ static long stack_send_block(__u32 index, struct stack_thread **context)
 	if (!block)
 		return STACK_STOP;
 	block->address = address;
-	bpf_probe_read_kernel(block->bytes, STACK_BLOCK, (void *)words);
+	bpf_probe_read_kernel(block->bytes, STACK_BLOCK, words);
 	bpf_ringbuf_submit(block, BPF_RB_NO_WAKEUP);
 	*sent = hash;
 	return STACK_CONTINUE;

@@ -2,11 +2,15 @@ package stacks
 
 import (
 	"errors"
+	"time"
 
 	"github.com/gpumemtop/gpumemtop/internal/stacks/image"
 	"github.com/gpumemtop/gpumemtop/internal/stacks/kernel"
 	"github.com/gpumemtop/gpumemtop/internal/stacks/unwind"
 )
+
+// maxWalk bounds how long slow file systems can hold up the calls behind one stack.
+const maxWalk = 10 * time.Second
 
 // nativeStack is what unwinding found.
 type nativeStack struct {
@@ -59,6 +63,7 @@ type target struct {
 	*kernel.Sample
 	history image.History
 	frames  []nativeFrame
+	began   time.Time
 }
 
 func (t *target) locate(address uint64) (nativeFrame, error) {
@@ -76,11 +81,14 @@ func (t *target) Rule(address uint64) (*unwind.Rule, error) {
 		return nil, err
 	}
 	t.frames = append(t.frames, frame)
+	if time.Since(t.began) > maxWalk {
+		return nil, image.ErrHung
+	}
 	return frame.mapping.Module.Rule(frame.offset())
 }
 
 func walk(history image.History, sample *kernel.Sample) (*nativeStack, []unwind.Read) {
-	t := &target{Sample: sample, history: history, frames: make([]nativeFrame, 0, 32)}
+	t := &target{Sample: sample, history: history, frames: make([]nativeFrame, 0, 32), began: time.Now()}
 	result := unwind.Walk(t, unwind.Registers{IP: sample.Ip, SP: sample.Sp, BP: sample.Bp})
 	for i := range t.frames {
 		t.frames[i].sp = result.Frames[i].SP

@@ -23,8 +23,6 @@ const (
 	maxStacks = 1 << 16
 	// maxGone is how many exited processes are remembered, against a late Prepare.
 	maxGone = 4096
-	// hurriedRest is how many times as long as one stack took we do without, in a hurry.
-	hurriedRest = 4
 )
 
 // Resolver gives each distinct stack of a process an ID, and later its names.
@@ -42,9 +40,9 @@ type Resolver struct {
 	closed    bool
 
 	// For the event goroutine.
-	forest    *kernel.Forest[nativeStack]
-	lastID    events.StackID
-	restUntil time.Time
+	forest *kernel.Forest[nativeStack]
+	lastID events.StackID
+	pace   pace
 }
 
 type process struct {
@@ -137,13 +135,11 @@ func (r *Resolver) Resolve(serial, token uint32) events.StackID {
 	if sample == nil || sample.Header.Process != serial {
 		return 0
 	}
-	if sample.Size < kernel.LargeAllocation && r.hurry.Load() {
-		// Some must still be learnt: that is what ends a flood of samples.
-		began := time.Now()
-		if began.Before(r.restUntil) {
+	if r.hurry.Load() {
+		if !r.pace.admits(time.Now(), sample.Size) {
 			return 0
 		}
-		defer func() { r.restUntil = time.Now().Add(hurriedRest * time.Since(began)) }()
+		defer func(began time.Time) { r.pace.spent(began, time.Now()) }(time.Now())
 	}
 	if p := r.process(serial, 0); p != nil {
 		return r.identify(p, sample)

@@ -14,6 +14,9 @@ const (
 	patience = 5 * time.Second
 	// maxHung bounds the threads that such file systems can take from us.
 	maxHung = 256
+	// One that answers, but slowly, is given up on once its slow reads add up to maxDelay.
+	slowRead = 200 * time.Millisecond
+	maxDelay = 20 * time.Second
 )
 
 // ErrHung says that a file system did not answer in time.
@@ -69,7 +72,8 @@ type file struct {
 	identity identity
 	mount    uint64
 	isLocal  bool
-	isHung   atomic.Bool
+	waiting  atomic.Bool // for a read that we gave up on
+	delay    atomic.Int64
 }
 
 // openFile takes a function that opens a regular file.
@@ -101,21 +105,27 @@ func isLocal(filesystem unix.Statfs_t) bool {
 	return false
 }
 
+func (f *file) isHung() bool { return f.waiting.Load() || f.delay.Load() > int64(maxDelay) }
+
 func (f *file) ReadAt(data []byte, offset int64) (int, error) {
 	if f.isLocal {
 		return f.os.ReadAt(data, offset)
 	}
 	const step = 1 << 20
 	for done := 0; done < len(data); {
-		if f.isHung.Load() {
+		if f.isHung() {
 			return done, ErrHung
 		}
 		// A read that we give up on must not write to the caller's memory later.
 		part, at := make([]byte, min(step, len(data)-done)), offset+int64(done)
-		n, err := patiently(func() (int, error) { return f.os.ReadAt(part, at) }, func(int) { f.isHung.Store(false) })
+		began := time.Now()
+		n, err := patiently(func() (int, error) { return f.os.ReadAt(part, at) }, func(int) { f.waiting.Store(false) })
+		if took := time.Since(began); took > slowRead {
+			f.delay.Add(int64(took))
+		}
 		done += copy(data[done:], part[:n])
 		if err != nil {
-			f.isHung.Store(errors.Is(err, ErrHung))
+			f.waiting.Store(errors.Is(err, ErrHung))
 			return done, err
 		}
 	}

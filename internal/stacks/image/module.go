@@ -131,7 +131,7 @@ func (m *Module) anyFile() *sharedFile {
 // Readable reports whether the file can be read now.
 func (m *Module) Readable() bool {
 	f := m.anyFile()
-	return f != nil && !f.isHung.Load()
+	return f != nil && !f.isHung()
 }
 
 // ReadAt reads through any process's descriptor.
