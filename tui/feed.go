@@ -14,9 +14,11 @@ import (
 
 // How often the screen is brought up to date.
 const (
-	idleInterval    = time.Second
-	busyInterval    = 500 * time.Millisecond
-	playingInterval = 100 * time.Millisecond
+	idleInterval = time.Second
+	// dozeInterval takes over once no call has come for dozeAfter.
+	dozeInterval, dozeAfter = 2 * time.Second, 10 * time.Second
+	busyInterval            = 500 * time.Millisecond
+	playingInterval         = 100 * time.Millisecond
 	// restFactor keeps the ledger's lock free for nine tenths of the time at least.
 	restFactor = 9
 	burst      = 200 * time.Millisecond
@@ -31,9 +33,9 @@ type feed struct {
 	requests  chan pages.Request
 	steerings chan pages.Steering
 
-	last  pages.Data
-	stale bool // last.Snapshot must not be used again, unless it is frozen
-	busy  bool // calls came between the last two snapshots
+	last      pages.Data
+	stale     bool      // last.Snapshot must not be used again, unless it is frozen
+	changedAt time.Time // when a snapshot last showed new calls
 }
 
 func newFeed(source snapshot.Source, deliver func(pages.Data), tell func(string, error)) *feed {
@@ -106,13 +108,15 @@ func (f *feed) report(text string, err error) {
 }
 
 func (f *feed) interval() time.Duration {
-	switch {
+	switch quiet := time.Since(f.changedAt); {
 	case f.transport != nil:
 		return playingInterval
-	case f.busy:
+	case quiet < busyInterval:
 		return busyInterval
+	case quiet < dozeAfter:
+		return idleInterval
 	}
-	return idleInterval
+	return dozeInterval
 }
 
 func (f *feed) fetch(request pages.Request) pages.Data {
@@ -132,7 +136,9 @@ func (f *feed) fetch(request pages.Request) pages.Data {
 	if f.transport != nil {
 		data.Playback = f.transport.state()
 	}
-	f.busy = f.last.Snapshot != nil && data.Snapshot.Calls != f.last.Snapshot.Calls
+	if f.last.Snapshot == nil || data.Snapshot.Calls != f.last.Snapshot.Calls {
+		f.changedAt = time.Now()
+	}
 	f.last, f.stale = data, false
 	return data
 }

@@ -15,12 +15,12 @@ import (
 	"github.com/gpumemtop/gpumemtop/tui/internal/pages"
 )
 
-// saveReport writes the report of one process as the screen shows it, paused or
-// marked, to a new file in the current folder.
+// saveReport writes the report of one process at the moment on the screen, to a new
+// file in the current folder. A mark limits sites and not totals, so it is left out.
 func saveReport(source snapshot.Source, data pages.Data, p *snapshot.Process) (path string, err error) {
 	view := *data.Snapshot
-	if !data.Detailed(p.ID) {
-		view = *source.Snapshot(snapshot.Query{SitesOf: p.ID, Since: view.Since})
+	if !data.Detailed(p.ID) || view.Since > 0 {
+		view = *source.Snapshot(snapshot.Query{SitesOf: p.ID})
 	}
 	view.Processes = slices.DeleteFunc(slices.Clone(view.Processes), func(other snapshot.Process) bool { return other.ID != p.ID })
 

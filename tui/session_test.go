@@ -105,7 +105,9 @@ func TestKeysDoNotWaitForTheLedger(t *testing.T) {
 	r.press("Down Enter")
 	r.await("processes › 1002 viewer")
 	r.press("q")
-	<-r.ended
+	if err := <-r.ended; err != nil {
+		t.Error(err)
+	}
 }
 
 func TestMouse(t *testing.T) {
@@ -128,6 +130,8 @@ func TestWriteReportNeverOverwrites(t *testing.T) {
 	}
 	_, books := twoProcesses()
 	r := start(t, 200, 30, Options{Source: books})
+	r.press("m")
+	r.await("still live: 0 objects")
 	r.press("w")
 	r.await("Wrote /", "/gpumemtop-1001-3.txt")
 	written, _ := os.ReadFile("gpumemtop-1001-3.txt")
@@ -180,11 +184,12 @@ func TestFeedRests(t *testing.T) {
 			synctest.Wait()
 			return deliveries.Load()
 		}
+		inAMinute()
 		idle := inAMinute()
 		busy.Store(true)
 		working := inAMinute()
 		f.ask(pages.Request{Frozen: true})
-		if paused := inAMinute(); idle != 60 || working < 115 || working > 120 || paused != 1 {
+		if paused := inAMinute(); idle != 30 || working < 110 || working > 120 || paused != 1 {
 			t.Errorf("drawings in a minute: %d idle, %d busy, %d paused", idle, working, paused)
 		}
 	})

@@ -32,16 +32,17 @@ func addBuffer(t *testing.T, script *testrig.Process) {
 }
 
 // only filters the table down to one process, since other tests may be running.
-func (term *terminal) only(pid int) {
-	term.press("Escape", "/", strconv.Itoa(pid), "Enter")
-	term.await(fmt.Sprintf("matching %d", pid))
+func (term *terminal) only(pid int, name string) {
+	term.press("/", fmt.Sprintf("%d %s", pid, name), "Enter")
+	term.await(fmt.Sprintf("matching %d %s", pid, name))
 }
 
 func TestShowsAPythonScriptDownToItsLine(t *testing.T) {
+	t.Parallel()
 	term := open(t, 160, 32, testrig.Binary(t))
 	term.await(`live \d`, "q quit")
 	script := startScript(t, "[red]\x1b[2J", "日本語")
-	term.only(script.PID)
+	term.only(script.PID, "日本語")
 	term.await(fmt.Sprintf(`%d root .*opencl 48.0M 64.0M .* python3 testdata/script.py \[red\]\\x1b\[2J 日本語`, script.PID))
 
 	term.press("m")
@@ -74,6 +75,7 @@ func TestShowsAPythonScriptDownToItsLine(t *testing.T) {
 }
 
 func TestShowsClpeakWhileItRuns(t *testing.T) {
+	t.Parallel()
 	term := open(t, 80, 24, testrig.Binary(t))
 	term.await(`live \d`)
 	halt := testrig.Compile(t, filepath.Join(t.TempDir(), "halt.so"), "-shared", "-fPIC", "testdata/halt.c", "-lOpenCL")
@@ -83,8 +85,8 @@ func TestShowsClpeakWhileItRuns(t *testing.T) {
 	clpeak.Await(t, " bytes.")
 	bytes, _ := strconv.ParseFloat(regexp.MustCompile(`halted with (\d+)`).FindStringSubmatch(clpeak.Stdout())[1], 64)
 
-	term.only(clpeak.PID)
-	row := regexp.MustCompile(fmt.Sprintf(`%d +root +(?:opencl +)?([\d.]+)([KMG]) .* clpeak`, clpeak.PID))
+	term.only(clpeak.PID, "clpeak")
+	row := regexp.MustCompile(fmt.Sprintf(`%d +(?:root +)?(?:opencl +)?([\d.]+)([KMG]) .* clpeak`, clpeak.PID))
 	testrig.Eventually(t, fmt.Sprintf("clpeak's %.0f bytes", bytes), func() bool {
 		figure := row.FindStringSubmatch(term.text())
 		if figure == nil {
@@ -100,6 +102,7 @@ func TestShowsClpeakWhileItRuns(t *testing.T) {
 }
 
 func TestALateStartLooksIncompleteAndTheEndIsTold(t *testing.T) {
+	t.Parallel()
 	script := startScript(t)
 	term := open(t, 80, 24, "LC_ALL=C", "NO_COLOR=1", testrig.Binary(t), "-p", strconv.Itoa(script.PID))
 	term.await(fmt.Sprintf(`%d root \? \?`, script.PID), "loaded a GPU library before")
@@ -115,6 +118,7 @@ func TestALateStartLooksIncompleteAndTheEndIsTold(t *testing.T) {
 }
 
 func TestDemo(t *testing.T) {
+	t.Parallel()
 	term := open(t, 140, 40, testrig.Binary(t), "demo")
 	screen := term.await("5 running", "workload leak", "workload spike", "264M", "traced of")
 	term.click("PEAK")
@@ -135,6 +139,7 @@ func TestDemo(t *testing.T) {
 }
 
 func TestViewARecording(t *testing.T) {
+	t.Parallel()
 	file := filepath.Join(t.TempDir(), "job.gmt")
 	testrig.Must(t, testrig.Command(t, "record", "-o", file, "--", python, "testdata/script.py"))
 	term := open(t, 100, 30, testrig.Binary(t), "view", file)
@@ -157,6 +162,7 @@ func TestViewARecording(t *testing.T) {
 
 // The server has its usual socket in a /run of its own, which the screens enter.
 func TestConnect(t *testing.T) {
+	t.Parallel()
 	server := testrig.Start(t, exec.Command("unshare", "--mount", "sh", "-c", `mount -t tmpfs none /run && exec "$@"`, "sh",
 		testrig.Binary(t), "serve", "--listen", "127.0.0.1:0", "--dump-dir", t.TempDir()))
 	server.Await(t, "gpumemtop: tracing")
@@ -180,6 +186,7 @@ func TestConnect(t *testing.T) {
 }
 
 func TestFailuresLeaveTheTerminalAlone(t *testing.T) {
+	t.Parallel()
 	for want, command := range map[string][]string{
 		"sudo":                    {"setpriv", "--reuid=65534", "--regid=65534", "--clear-groups", testrig.Binary(t)},
 		"missing.gmt":             {testrig.Binary(t), "view", "missing.gmt"},

@@ -72,6 +72,7 @@ func openFaulty(t *testing.T, fault string, command ...string) *terminal {
 }
 
 func TestSignalsRestoreTheTerminal(t *testing.T) {
+	t.Parallel()
 	for signal, status := range map[syscall.Signal]int{syscall.SIGINT: 0, syscall.SIGTERM: 0, syscall.SIGHUP: 0, syscall.SIGQUIT: 2} {
 		t.Run(signal.String(), func(t *testing.T) {
 			term := openFaulty(t, "none")
@@ -84,6 +85,7 @@ func TestSignalsRestoreTheTerminal(t *testing.T) {
 }
 
 func TestPanicsRestoreTheTerminalAndCanBeRead(t *testing.T) {
+	t.Parallel()
 	for fault, message := range map[string]string{"feed": "panic: on purpose", "drawing": "panic: runtime error", "foreign": "panic: on purpose"} {
 		t.Run(fault, func(t *testing.T) {
 			term := openFaulty(t, fault)
@@ -96,6 +98,7 @@ func TestPanicsRestoreTheTerminalAndCanBeRead(t *testing.T) {
 }
 
 func TestOwnPanicsRestoreTheTerminalWithoutTheGuard(t *testing.T) {
+	t.Parallel()
 	for _, fault := range []string{"feed", "drawing"} {
 		term := openFaulty(t, fault, "sh", "-c", `exec "$0" 2>stderr`)
 		term.press("d")
@@ -107,6 +110,7 @@ func TestOwnPanicsRestoreTheTerminalWithoutTheGuard(t *testing.T) {
 }
 
 func TestTheTerminalIsRestoredAfterSIGKILL(t *testing.T) {
+	t.Parallel()
 	term := openFaulty(t, "none")
 	if err := syscall.Kill(term.pid(), syscall.SIGKILL); err != nil {
 		t.Fatal(err)
@@ -115,6 +119,7 @@ func TestTheTerminalIsRestoredAfterSIGKILL(t *testing.T) {
 }
 
 func TestWarningsWaitUntilTheScreenCloses(t *testing.T) {
+	t.Parallel()
 	term := openFaulty(t, "warning")
 	term.press("d")
 	if screen := term.await("Now tracing"); strings.Contains(screen, "warning") {

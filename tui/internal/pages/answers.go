@@ -70,8 +70,8 @@ func largestSite(p *snapshot.Process) canvas.Line {
 		return nil
 	}
 	site := p.Sites[0]
-	lead := fmt.Sprintf(" Largest site: %s by %s, ", traced(p, site.Usage.Outstanding).span(units.Bytes).Text, site.Call)
-	return append(text(lead), where(site.Origin, site.Stack, 80)...)
+	lead := fmt.Sprintf(" Largest site: %s by %s", traced(p, site.Usage.Outstanding).span(units.Bytes).Text, site.Call)
+	return append(text(lead), at(site.Origin, site.Stack, 80)...)
 }
 
 // topSites lists the sites that hold the most, if there is room for a few.

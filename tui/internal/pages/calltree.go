@@ -118,8 +118,8 @@ func fork(leaves []*node, depth int) *node {
 		n.held, n.live, n.made, n.sites = n.held+l.held, n.live+l.live, n.made+l.made, n.sites+1
 		n.key.site = min(n.key.site, l.key.site)
 		next, deeper := l.placeAt(depth)
-		if at, seen := index[next]; seen && deeper {
-			groups[at] = append(groups[at], l)
+		if group, seen := index[next]; seen && deeper {
+			groups[group] = append(groups[group], l)
 			continue
 		}
 		if deeper {

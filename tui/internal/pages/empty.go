@@ -24,7 +24,7 @@ func (o *overview) drawEmpty(c *canvas.Canvas, area canvas.Rect) {
 
 func (o *overview) writeWelcome(d *document, height int) {
 	s := o.app.snapshot()
-	d.paragraph(0, canvas.Bold("No process is using GPU memory yet."))
+	d.paragraph(0, canvas.Bold("No use of GPU memory has been seen yet."))
 	d.gap()
 	d.paragraph(0, canvas.Plain(watching(s, o.app.setting)))
 	room := max(height-len(d.lines)-3, 1)

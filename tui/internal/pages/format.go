@@ -248,6 +248,14 @@ func where(origin events.Frame, stack events.Stack, width int) canvas.Line {
 	return muted("no stack")
 }
 
+// at ends a sentence with where, if that is known.
+func at(origin events.Frame, stack events.Stack, width int) canvas.Line {
+	if origin == (events.Frame{}) && len(stack.Frames) == 0 {
+		return nil
+	}
+	return append(text(", at "), where(origin, stack, width)...)
+}
+
 func by[R any, K cmp.Ordered](key func(R) K) func(a, b R) int {
 	return func(a, b R) int { return cmp.Compare(key(a), key(b)) }
 }

@@ -29,7 +29,7 @@ func Printed(s *snapshot.Snapshot, setting Setting, theme canvas.Theme) string {
 		lines = append(lines, o.table.Line(row))
 	}
 	if len(o.rows) == 0 {
-		lines = append(lines, text("No process is using GPU memory."))
+		lines = append(lines, text("No use of GPU memory was seen."))
 	}
 	if len(s.Libraries) == 0 {
 		lines = append(lines, text("No GPU library (OpenCL, CUDA or HSA) was found."))

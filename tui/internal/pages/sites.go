@@ -188,11 +188,11 @@ func (s *sites) explainSite(d *document, p *snapshot.Process, site *snapshot.Sit
 		break
 	}
 	for _, held := range site.HeldBy {
-		reason := fmt.Sprintf("%s from %s never released, ", counted(held.Count, "reference", "references"), held.Call)
+		reason := fmt.Sprintf("%s from %s, never released", counted(held.Count, "reference", "references"), held.Call)
 		if held.Child != "" {
-			reason = fmt.Sprintf("%d live %s from %s, ", held.Count, held.Child, held.Call)
+			reason = fmt.Sprintf("%d live %s from %s", held.Count, held.Child, held.Call)
 		}
-		d.paragraph(2, append(canvas.Line{canvas.Warning.Span("Likely held by "), canvas.Plain(reason)}, where(held.Origin, held.Stack, d.width)...)...)
+		d.paragraph(2, append(canvas.Line{canvas.Warning.Span("Likely held by "), canvas.Plain(reason)}, at(held.Origin, held.Stack, d.width)...)...)
 	}
 	made := canvas.Line{canvas.Accent.Bold(site.Call), canvas.Muted.Span(fmt.Sprintf(" made %d %s", site.Created, site.Type))}
 	if s.app.marked() {
@@ -238,7 +238,7 @@ func (s *sites) columns(p *snapshot.Process, width int) []nodeColumn {
 		return append(all, nodeColumn{Title: "CALLERS, FROM THE OUTERMOST", Width: width * 2 / 3, Cell: s.treeCell})
 	}
 	all = append(all,
-		siteColumn(p, width, "TYPE", 5, func(site *snapshot.Site) string { return site.Type }),
+		siteColumn(p, width, "TYPE", 4, func(site *snapshot.Site) string { return site.Type }),
 		siteColumn(p, width, "KIND", 7, func(site *snapshot.Site) string { return kindName(site.Kind) }),
 		siteColumn(p, width, "CALL", 1, func(site *snapshot.Site) string { return site.Call }),
 	)
@@ -276,7 +276,7 @@ func (s *sites) shareColumn(p *snapshot.Process, width int) nodeColumn {
 	if s.app.marked() {
 		total = p.SinceBytes
 	}
-	return nodeColumn{Title: "SHARE", Width: min(max(width/14, 5), 14), Spare: 4, Cell: func(n *node, width int) canvas.Line {
+	return nodeColumn{Title: "SHARE", Width: min(max(width/14, 5), 14), Spare: 5, Cell: func(n *node, width int) canvas.Line {
 		if n.class != gpuMemory {
 			return nil
 		}
