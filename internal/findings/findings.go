@@ -48,8 +48,8 @@ type group struct {
 	blame
 	sites []*snapshot.Site // most important first
 	snapshot.Level
-	created, released uint64
-	growth            *growth
+	released uint64
+	growth   *growth
 }
 
 type groupKey struct {
@@ -116,7 +116,6 @@ func (g *group) add(site *snapshot.Site, growth *growth) {
 	g.sites = append(g.sites, site)
 	g.Objects += site.Live
 	g.Bytes += site.Usage.Outstanding
-	g.created += site.Created
 	g.released += site.Released
 	g.growth = g.growth.plus(growth)
 }

@@ -134,20 +134,20 @@ func (s *subject) growth() (findings []snapshot.Finding) {
 
 func (s *subject) describeGrowth(g *group) string {
 	site, gained := g.site(), g.growth
-	var made, live uint64
-	for _, site := range g.sites {
-		made, live = made+site.Trend.Last.Created, live+site.Trend.Now.Objects
+	var made, live, held uint64
+	for _, site := range gained.sites {
+		made, live, held = made+site.Trend.Last.Created, live+site.Trend.Now.Objects, held+site.Trend.Now.Bytes
 	}
 	what, pace := site.Type, s.pace(float64(gained.gain.Objects), gained.span, wholeNumber)
 	if gained.gain.Bytes > 0 {
 		what, pace = memoryName(site), s.pace(float64(gained.gain.Bytes), gained.span, byteCount)
 	}
-	text := fmt.Sprintf("%s %s at %s: ", what, pace, g.place())
+	text := fmt.Sprintf("%s %s at %s: ", what, pace, s.placeOfSome(g, gained.sites))
 	switch {
 	case gained.undone:
 		text += fmt.Sprintf("%s were kept, and freed only as the process ended.", number(gained.gain.Objects))
-	case g.Bytes > 0:
-		text += fmt.Sprintf("%s made, %s freed, %s held.", number(made), number(made-live), s.size(g.Bytes))
+	case held > 0:
+		text += fmt.Sprintf("%s made, %s freed, %s held.", number(made), number(made-live), s.size(held))
 	default:
 		text += fmt.Sprintf("%s made, %s freed.", number(made), number(made-live))
 	}

@@ -19,11 +19,16 @@ func (s *subject) heldAtExit() (findings []snapshot.Finding) {
 	if !s.Exited || !s.reliable() {
 		return nil
 	}
-	held, rest := foremost(s.groups, func(g *group) bool { return (g.Bytes > 0 || g.Objects > g.released) && !s.expected(g) })
+	held, rest := foremost(s.groups, func(g *group) bool { return (g.Bytes > 0 && g.Objects > 0 || g.Objects > g.released) && !s.expected(g) })
 	for _, g := range held {
-		summary := fmt.Sprintf("Held at exit: %s from %s", s.holding(g.site(), g.Level), g.place())
-		if g.created > g.Objects {
-			summary += fmt.Sprintf(", of %s made", number(g.created))
+		holding := slices.DeleteFunc(slices.Clone(g.sites), func(site *snapshot.Site) bool { return site.Live == 0 })
+		var made uint64
+		for _, site := range holding {
+			made += site.Created
+		}
+		summary := fmt.Sprintf("Held at exit: %s from %s", s.holding(g.site(), g.Level), s.placeOfSome(g, holding))
+		if made > g.Objects {
+			summary += fmt.Sprintf(", of %s made", number(made))
 		}
 		findings = append(findings, snapshot.Finding{Kind: snapshot.FindingHeldAtExit, Site: g.site().ID, Summary: summary + "."})
 	}

@@ -256,6 +256,15 @@ func TestPyTorchLoopThatKeepsItsTensors(t *testing.T) {
 	expect(t, p, "growth", "PyTorch's cache grew", "step (train.py:42)", "tensors are kept")
 }
 
+func TestTheCallerOfASharedHelperIsNamed(t *testing.T) {
+	p, helper := start(), python("load", "/u/job.py", 4)
+	keeps, churns := p.At(helper, python("cache", "/u/job.py", 6)), p.At(helper, python("step", "/u/job.py", 9))
+	loop(p, 30, time.Second, func(int) { keeps.Buffer(mib); p.Release(churns.Buffer(mib)) })
+	p.Exit()
+	expect(t, p, "growth", "load (job.py:4) via clCreateBuffer, called from cache (job.py:6): 30 made, 0 freed")
+	expect(t, p, "held_at_exit", "called from cache (job.py:6).")
+}
+
 func TestHandlesRankAmongBytes(t *testing.T) {
 	p := start()
 	for line := range 9 {

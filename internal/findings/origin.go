@@ -162,6 +162,7 @@ func linkedPlumbing(frames []events.Frame) bool {
 // blame is who a stack holds responsible.
 type blame struct {
 	origin  events.Frame
+	caller  events.Frame // the next frame of the user's own
 	library string
 	entry   string // the function of library, or of HIP or CUDA, that was called
 }
@@ -185,6 +186,7 @@ func blameOf(stack events.Stack) blame {
 			best, result.origin = layer, *f
 		}
 		if layer == own {
+			result.caller = firstOwn(stack.Frames[i+1:])
 			break
 		}
 		if f.Function != "" && !f.Python && (result.library == "" && isRuntimeEntry(f) || library != "" && library == result.library) {
@@ -192,6 +194,15 @@ func blameOf(stack events.Stack) blame {
 		}
 	}
 	return result
+}
+
+func firstOwn(frames []events.Frame) events.Frame {
+	for i := range frames {
+		if layer, _ := classify(&frames[i]); layer == own {
+			return frames[i]
+		}
+	}
+	return events.Frame{}
 }
 
 // backwardStep names the step of PyTorch's backward pass that a frame is, if any.

@@ -3,6 +3,7 @@ package findings
 import (
 	"fmt"
 	"math"
+	"slices"
 	"strconv"
 	"time"
 
@@ -109,6 +110,17 @@ func deviceName(d *snapshot.Device) string {
 }
 
 func (g *group) place() string { return placeOf(g.site().Call, g.blame) }
+
+// placeOfSome is the place of some of a group's sites. Where the line is a helper
+// that the others reach from elsewhere, the caller is the one to blame.
+func (s *subject) placeOfSome(g *group, some []*snapshot.Site) string {
+	caller := Describe(s.read(some[0]).caller)
+	differs := func(site *snapshot.Site) bool { return Describe(s.read(site).caller) != caller }
+	if caller == "" || slices.ContainsFunc(some, differs) || !slices.ContainsFunc(g.sites, differs) {
+		return g.place()
+	}
+	return g.place() + ", called from " + caller
+}
 
 // Place says in a few words where a site of an explained snapshot lies.
 func Place(site *snapshot.Site) string { return placeOf(site.Call, blameOf(site.Stack)) }
