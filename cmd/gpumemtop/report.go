@@ -139,12 +139,5 @@ func (c *reportCommand) fold(path string, selection playback.Selection, timer *p
 	if c.output.file != nil && c.output.file.Is(file.File) {
 		return nil, usageError{fmt.Errorf("-o %s is the recording itself: name another file", c.output.path)}
 	}
-	folded, err := playback.Fold(file, selection, c.output.sink(), os.Stderr)
-	if err != nil {
-		return nil, err
-	}
-	for _, warning := range folded.Warnings {
-		warn(warning)
-	}
-	return folded, nil
+	return playback.Fold(file, selection, c.output.sink(), os.Stderr)
 }

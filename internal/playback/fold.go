@@ -2,6 +2,7 @@ package playback
 
 import (
 	"fmt"
+	"maps"
 	"math"
 	"os"
 	"slices"
@@ -32,8 +33,6 @@ type Selection struct {
 type Folded struct {
 	Snapshot *snapshot.Snapshot
 	Scope    report.Scope
-	// Warnings say where the selection could not be followed.
-	Warnings []string
 }
 
 // Fold reads a recording, with a progress bar on terminal if that is one. The sink
@@ -80,7 +79,6 @@ type fold struct {
 	begun, inSpan   bool
 	stopped         bool
 	cutShort        bool
-	warnings        []string
 
 	level     uint64
 	stopLevel uint64 // for AtPeak, since several events may share the time To
@@ -158,19 +156,30 @@ func (f *fold) take(batch []events.Event) error {
 	return nil
 }
 
+// start takes the first event, which may be a checkpoint with processes in it.
 func (f *fold) start(first []events.Event) error {
 	f.begun, f.begin = true, beginning(&first[0])
-	_, fromCheckpoint := first[0].Detail.(*events.Checkpoint)
-	if fromCheckpoint && f.totals != f.books {
-		f.warnings = append(f.warnings, "the recording starts in the middle of a trace, so its totals and devices cover all processes, not only those of -p")
-		f.openBooks(false)
+	if _, restores := first[0].Detail.(*events.Checkpoint); !restores {
+		f.apply(first)
+		f.noteLevel(f.begin, 0)
+		return nil
 	}
-	f.apply(first)
-	restored := f.books.Snapshot(snapshot.Query{})
-	for i := range restored.Processes {
-		f.choice.consider(restored.Processes[i].ID, &restored.Processes[i].Process)
+	f.books.Apply(first)
+	restored := f.books.Snapshot(snapshot.Query{}).Processes
+	for i := range restored {
+		f.choice.consider(restored[i].ID, &restored[i].Process)
 	}
-	f.noteLevel(f.begin, restored.Memory.Outstanding)
+	if f.totals != f.books {
+		narrowed := monitor.New()
+		narrowed.Apply(first)
+		first[0].Detail = narrowed.CheckpointOf(slices.Collect(maps.Keys(f.choice.chosen)))
+		f.totals.Apply(first)
+	}
+	if f.inSpan {
+		f.sink(first)
+	}
+	f.now = f.begin
+	f.noteLevel(f.begin, f.totals.Snapshot(snapshot.Query{}).Memory.Outstanding)
 	return f.books.Err()
 }
 
@@ -227,12 +236,18 @@ func (f *fold) result() (*Folded, error) {
 		dropWhatNeedsOlderObjects(s)
 	}
 	scope := report.Scope{Begin: f.begin, From: f.From, Partial: f.From > 0 || f.stopped || f.AtPeak, AtPeak: f.AtPeak, CutShort: f.cutShort}
-	return &Folded{s, scope, f.warnings}, nil
+	return &Folded{s, scope}, nil
 }
 
 // replaceTotals keeps what the drivers say of each device, which is of all processes.
 func replaceTotals(s, totals *snapshot.Snapshot) {
 	s.Memory, s.Timeline, s.Calls = totals.Memory, totals.Timeline, totals.Calls
+	// A checkpoint cannot tell the joint peak of a few processes, and their gaps say so.
+	for _, narrowed := range totals.Processes {
+		if at := slices.IndexFunc(s.Processes, func(p snapshot.Process) bool { return p.ID == narrowed.ID }); at >= 0 {
+			s.Processes[at].Gaps, s.Processes[at].Certainty = narrowed.Gaps, narrowed.Certainty
+		}
+	}
 	for i := range s.Devices {
 		device := &s.Devices[i]
 		device.Memory, device.Timeline = snapshot.Usage{}, nil

@@ -114,7 +114,8 @@ func TestSelections(t *testing.T) {
 		"a dump":               {late, Selection{}, byPID{10: 505, 11: 30, 20: 7}, 10, 512, 1137},
 		"a span of a dump":     {late, Selection{From: *second(2), To: second(3), PIDs: []int{10}}, byPID{10: 500, 11: 0}, 8, 500, 500},
 		"the peak of a dump":   {late, Selection{AtPeak: true}, byPID{10: 505, 11: 30, 20: 7}, 7, 542, 1137},
-		"a process of a dump":  {late, Selection{PIDs: []int{20}}, byPID{20: 7}, 10, 512, 1137},
+		"a process of a dump":  {late, Selection{PIDs: []int{20}}, byPID{20: 7}, 10, 7, 1007},
+		"a family of a dump":   {late, Selection{PIDs: []int{10}}, byPID{10: 505, 11: 30}, 10, 505, 535},
 	} {
 		folded, err := foldPath(t, c.path, c.selection)
 		if err != nil {
@@ -127,8 +128,8 @@ func TestSelections(t *testing.T) {
 		if !reflect.DeepEqual(held, c.held) || s.Now != *second(c.now) || s.Memory.Outstanding != c.total || s.Memory.Peak != c.peak || s.Devices[0].Memory != s.Memory {
 			t.Errorf("%s: at %v, held %v; total %+v, device %+v", name, s.Now, held, s.Memory, s.Devices[0].Memory)
 		}
-		if (len(folded.Warnings) > 0) != (name == "a process of a dump") {
-			t.Errorf("%s: warnings %q", name, folded.Warnings)
+		if (len(s.Processes[0].Gaps) > 0) != (name == "a family of a dump") {
+			t.Errorf("%s: gaps %v", name, s.Processes[0].Gaps)
 		}
 	}
 }
