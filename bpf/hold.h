@@ -23,12 +23,13 @@ static __always_inline bool is_ours_to_hold(struct task_struct *task)
 /*
  * A thread under the observer's ptrace stops at any signal, before it runs the code
  * that it has mapped. These two are ignored by default, should the observer die first.
+ * SIGURG comes second, because Go sends it to its own threads, and the two would merge.
  */
 __noinline bool hold_thread(void)
 {
 	struct task_struct *task = current_task();
 	__u64 blocked = BPF_CORE_READ(task, blocked.sig[0]);
-	__u32 signal = blocked & 1ULL << (SIGURG - 1) ? SIGWINCH : SIGURG;
+	__u32 signal = blocked & 1ULL << (SIGWINCH - 1) ? SIGURG : SIGWINCH;
 	__u32 tid;
 
 	if (blocked & 1ULL << (signal - 1))

@@ -1,6 +1,7 @@
 package loader
 
 import (
+	"math"
 	"sync"
 	"unsafe"
 
@@ -16,8 +17,8 @@ type deliverer struct {
 	handler    watch.Ordered
 	attachedAt *sync.Map
 	call       watch.Call
-	// followsForks says that the discoverer judges every child as it is forked.
-	followsForks bool
+	// forksJudgedFrom is the time from which the discoverer judges each child at its fork.
+	forksJudgedFrom uint64
 	// lost is how many of each process's losses the handler has been told of.
 	lost map[uint32]uint64
 	// judged holds the processes that the discoverer has looked at. Of the others,
@@ -27,8 +28,12 @@ type deliverer struct {
 }
 
 func newDeliverer(config watch.Config, handler watch.Ordered, attachedAt *sync.Map) *deliverer {
+	forksJudgedFrom := uint64(math.MaxUint64)
+	if len(config.PIDs) > 0 {
+		forksJudgedFrom = now()
+	}
 	return &deliverer{
-		table: config.Table, followsForks: len(config.PIDs) > 0, handler: handler, attachedAt: attachedAt,
+		table: config.Table, forksJudgedFrom: forksJudgedFrom, handler: handler, attachedAt: attachedAt,
 		lost: map[uint32]uint64{}, judged: map[uint32]bool{}, unexplained: map[uint32]probes.BpfProcessIds{},
 	}
 }
@@ -52,7 +57,7 @@ func (d *deliverer) deliverAll(records []byte) {
 			d.deliverCall(record)
 		case probes.BpfRecordTypeRECORD_PROCESS:
 			process := view[probes.BpfProcessRecord](record)
-			if !d.followsForks && !has(&process.Head, probes.BpfRecordFlagFIRST_MAPPING) {
+			if process.Ids.StartTime < d.forksJudgedFrom && !has(&process.Head, probes.BpfRecordFlagFIRST_MAPPING) {
 				d.unexplained[process.Head.Serial] = process.Ids
 			}
 			d.handler.Announce(identityOf(process))
@@ -102,8 +107,8 @@ func (d *deliverer) deliverCall(record []byte) {
 	d.handler.Call(call)
 }
 
-// explain catches a child that inherited a library before its probes came, and was
-// not yet there, or already gone, when the discoverer looked for such processes.
+// explain catches a process that had a library before its probes came, if it calls before
+// the discoverer has looked for such processes. By then a forked child may be gone.
 func (d *deliverer) explain(call *callHead) {
 	serial := call.Head.Serial
 	ids, ok := d.unexplained[serial]
@@ -112,7 +117,7 @@ func (d *deliverer) explain(call *callHead) {
 	}
 	delete(d.unexplained, serial)
 	if since, known := d.attachedAt.Load(call.Attachment); known && !d.judged[serial] && ids.StartTime < since.(uint64) {
-		d.handler.Gap(processOf(serial, ids), events.Gap{Kind: events.GapLateAttach, Count: 1, Detail: "it was forked before the probes were in place"}, false)
+		d.handler.Gap(processOf(serial, ids), events.Gap{Kind: events.GapLateAttach, Count: 1, Detail: "it had its runtime before the probes were in place"}, false)
 	}
 }
 

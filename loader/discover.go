@@ -55,6 +55,7 @@ type discoverer struct {
 	rescanWanted atomic.Bool
 	lastScan     scan
 	lastScanAt   uint64
+	scanTook     time.Duration
 	releaseTimer *time.Timer
 	lastEviction uint64
 }

@@ -25,12 +25,14 @@ func Open(config watch.Config) (watch.Session, error) {
 	if err := preflight.All(); err != nil {
 		return nil, err
 	}
+	trial := hazard.Prepare()
+	defer trial.Close()
 	kernel, err := loadKernel(config)
 	if err != nil {
 		return nil, err
 	}
 	s := &session{kernel: kernel, backlog: newBacklog()}
-	if err := s.start(config); err != nil {
+	if err := s.start(config, trial); err != nil {
 		s.Close()
 		return nil, err
 	}
@@ -46,8 +48,8 @@ type session struct {
 	closeOnce  sync.Once
 }
 
-func (s *session) start(config watch.Config) error {
-	hazardous, err := hazard.Try(s.kernel.attachTrial)
+func (s *session) start(config watch.Config, trial *hazard.Trial) error {
+	hazardous, err := trial.Run(s.kernel.attachTrial)
 	if err != nil {
 		return fmt.Errorf("try a return probe on a child of our own: %w (`gpumemtop doctor` may tell why)", err)
 	}

@@ -7,6 +7,7 @@ import (
 	"os"
 	"slices"
 	"strconv"
+	"time"
 
 	"github.com/gpumemtop/gpumemtop/events"
 	"github.com/gpumemtop/gpumemtop/internal/watch"
@@ -14,8 +15,8 @@ import (
 
 // scanSince returns a scan that began no earlier than a time. If scanning fails it
 // is empty, and no figure is vouched for.
-func (d *discoverer) scanSince(time uint64) scan {
-	if d.lastScan == nil || d.lastScanAt < time {
+func (d *discoverer) scanSince(earliest uint64) scan {
+	if d.lastScan == nil || d.lastScanAt < earliest {
 		_ = d.rescan()
 	}
 	return d.lastScan
@@ -23,6 +24,7 @@ func (d *discoverer) scanSince(time uint64) scan {
 
 func (d *discoverer) rescan() (err error) {
 	d.lastScanAt = now()
+	defer func() { d.scanTook = time.Duration(now() - d.lastScanAt) }()
 	if d.lastScan, err = d.kernel.scan(); err != nil {
 		d.notes.gap(watch.Process{}, events.GapLateAttach, err.Error(), false)
 	}
@@ -102,6 +104,9 @@ func (d *discoverer) runtimeOfScanned(process *scannedProcess, mapped scannedFil
 
 // enlistAll gives serials to those of some processes that are alive.
 func (d *discoverer) enlistAll(pids []int) map[int]watch.Process {
+	if len(pids) == 0 {
+		return nil
+	}
 	asked, found := now(), map[int]watch.Process{}
 	listed := map[int]watch.Process{}
 	for key, state := range d.kernel.listedProcesses() {

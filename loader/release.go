@@ -21,8 +21,9 @@ func (d *discoverer) doChores() {
 	if d.lastScan != nil && now()-d.lastScanAt > uint64(choresEvery) {
 		d.lastScan = nil
 	}
-	// Forked children use a library without ever being heard of.
-	if now()-d.lastScanAt >= uint64(recheckEvery) {
+	// Forked children use a library without ever being heard of. With thousands of
+	// processes a scan is long, and must stay a thousandth of our time.
+	if now()-d.lastScanAt >= uint64(max(recheckEvery, 1000*d.scanTook)) {
 		d.releaseUnused((*runtimeFile).isDue)
 	}
 }
@@ -41,7 +42,7 @@ func (d *discoverer) releaseSoon() {
 	if d.releaseTimer != nil {
 		return
 	}
-	d.releaseTimer = time.AfterFunc(releaseDelay, func() {
+	d.releaseTimer = time.AfterFunc(max(releaseDelay, 20*d.scanTook), func() {
 		d.post(func() {
 			d.releaseTimer = nil
 			d.releaseUnused((*runtimeFile).isDue)

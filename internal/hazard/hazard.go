@@ -78,29 +78,49 @@ func confine() error {
 // Attach puts a return probe at an offset of a file, for one process.
 type Attach func(path string, offset uint64, pid int) (io.Closer, error)
 
-// Try reports whether a confined child was killed by a return probe.
-func Try(attach Attach) (killed bool, err error) {
-	const self = "/proc/self/exe"
+// Trial is a child that waits to be probed.
+type Trial struct {
+	cmd   *exec.Cmd
+	start io.WriteCloser
+	err   error
+}
+
+const self = "/proc/self/exe"
+
+// Prepare starts the child, which can then get ready while the probes load.
+func Prepare() *Trial {
+	t := &Trial{cmd: exec.Command(self)}
+	t.cmd.Env = append(os.Environ(), childVariable+"=1")
+	// A Ctrl-C is not for it.
+	t.cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	if t.start, t.err = t.cmd.StdinPipe(); t.err == nil {
+		t.err = t.cmd.Start()
+	}
+	return t
+}
+
+// Close ends the child, if Run has not.
+func (t *Trial) Close() {
+	if t.err == nil && t.cmd.ProcessState == nil {
+		t.start.Close()
+		_ = t.cmd.Wait() // it fails, having been told nothing
+	}
+}
+
+// Run reports whether the confined child was killed by a return probe.
+func (t *Trial) Run(attach Attach) (killed bool, err error) {
 	offset, err := leafOffset()
+	if err = errors.Join(t.err, err); err != nil {
+		return false, err
+	}
+	cmd := t.cmd
+	probe, err := attach(self, offset, cmd.Process.Pid)
 	if err != nil {
 		return false, err
 	}
-	cmd := exec.Command(self)
-	cmd.Env = append(os.Environ(), childVariable+"=1")
-	// A Ctrl-C is not for it.
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
-	start, err := cmd.StdinPipe()
-	if err = errors.Join(err, cmd.Start()); err != nil {
-		return false, err
-	}
-	probe, err := attach(self, offset, cmd.Process.Pid)
-	if err == nil {
-		// Detaching takes long, and nothing waits for it.
-		defer func() { go probe.Close() }()
-		_, err = start.Write([]byte{1})
-	}
-	start.Close()
-	if waitErr := cmd.Wait(); err != nil || waitErr == nil {
+	// Detaching takes long, and nothing waits for it.
+	defer func() { go probe.Close() }()
+	if _, err := t.start.Write([]byte{1}); err != nil || cmd.Wait() == nil {
 		return false, err
 	}
 	if status := cmd.ProcessState.Sys().(syscall.WaitStatus); status.Signaled() {

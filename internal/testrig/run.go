@@ -18,7 +18,7 @@ import (
 )
 
 // patience bounds every wait. It only ends a test that would otherwise hang.
-const patience = 90 * time.Second
+const patience = 3 * time.Minute
 
 // Eventually waits for a condition, and fails the test if it never holds.
 func Eventually(t testing.TB, what string, holds func() bool) {

@@ -52,7 +52,7 @@ func TestCommandFindsAllAsWithoutRun(t *testing.T) {
 
 func TestSignalsAndJobControlReachTheCommand(t *testing.T) {
 	run := testrig.Start(t, testrig.Command(t, "run", "--", "sh", "-c",
-		`trap 'echo urgent' URG; trap 'exit 5' TERM; echo pid=$$; kill -STOP $$; echo continued; while :; do sleep 0.01; done`))
+		`trap 'echo resized' WINCH; trap 'exit 5' TERM; echo pid=$$; kill -STOP $$; echo continued; while :; do sleep 0.01; done`))
 	run.Await(t, "pid=")
 	command := printedPID(t, run.Stdout())
 	testrig.Eventually(t, "it to be continued", func() bool {
@@ -63,8 +63,8 @@ func TestSignalsAndJobControlReachTheCommand(t *testing.T) {
 		return false
 	})
 	// The probes use this signal to hold a thread. A real one must still arrive.
-	check(t, syscall.Kill(command, syscall.SIGURG))
-	run.Await(t, "urgent")
+	check(t, syscall.Kill(command, syscall.SIGWINCH))
+	run.Await(t, "resized")
 	run.Signal(syscall.SIGTERM)
 	if result := run.Wait(t); result.Status != 5 {
 		t.Errorf("%+v", result)
