@@ -127,7 +127,7 @@ def cupy(rig):
 def library_leak(rig):
     """cuFFT plans that pile up outside any framework's allocator"""
     report, _ = rig.record(python("cupy_job.py", "plans"))
-    return finding(exact(launched(report)), "growth", "cufft", guilty_line(PROGRAMS / "cupy_job.py", "plans"))
+    return finding(exact(launched(report)), "growth", "Memory", "cufft", guilty_line(PROGRAMS / "cupy_job.py", "plans"))
 
 
 @check
@@ -173,7 +173,10 @@ def opencl_held_contexts(rig):
 def driver_calls(rig):
     """each family of the driver's allocators, against the program's own book"""
     report, printed = rig.record([rig.compile(FAMILIES)])
-    return match_book(exact(launched(report)), printed)
+    process = exact(launched(report))
+    handles = {"CUcontext": (4, 1), "CUstream": (4, 1), "CUevent": (3, 1), "CUmodule": (1, 0), "CUlibrary": (1, 0), "CUmemoryPool": (2, 0)}
+    equal("handles made and live", {name: (process["handles"][name]["created"], process["handles"][name]["live"]) for name in handles}, handles)
+    return match_book(process, printed)
 
 
 @check
@@ -200,7 +203,7 @@ def static_runtime(rig):
     process = exact(launched(report))
     equal("peak", process["memory"]["peak_bytes"], GiB)
     finding(process, "held_at_exit", guilty_line(PROGRAMS / "runtime.cu", "the leak"))
-    rig.gate(["./runtime"], "--fail-on", "leak", status=10)
+    rig.gate(["./runtime", "no-reset"], "--fail-on", "leak", status=10)
     return match_book(process, printed)
 
 

@@ -11,9 +11,10 @@ import (
 // ordinal is a device's number in one process.
 type ordinal int32
 
+const unknownOrdinal ordinal = -1
+
 const (
-	unknownOrdinal ordinal = -1
-	maxDevices             = 1024
+	maxDevices = 1024
 	// retryInterval is the number of calls after which an unidentified device is
 	// looked for again, as the drivers may have answered in the meantime.
 	retryInterval = 64

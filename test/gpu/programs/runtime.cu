@@ -42,9 +42,11 @@ static void allocate_each_kind_and_reset()
 	book_remove(HOST, 7 * MiB);
 }
 
-int main()
+// With an argument there is no reset, and so no second reference to the context.
+int main(int argc, char **)
 {
-	allocate_each_kind_and_reset();
+	if (argc == 1)
+		allocate_each_kind_and_reset();
 	MUST(cudaFree(allocate(GiB))); // a spike, too short for any polling
 	book_remove(DEVICE, GiB);
 	allocate(13 * MiB);
