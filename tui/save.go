@@ -30,10 +30,10 @@ func saveReport(source snapshot.Source, data pages.Data, p *snapshot.Process) (p
 	}
 	file, err := createNew(fmt.Sprintf("gpumemtop-%d", p.PID))
 	if err != nil {
-		return "", fmt.Errorf("write the report: %w; start gpumemtop in a folder that you can write to", err)
+		return "", fmt.Errorf("%w; start gpumemtop in a folder that you can write to", err)
 	}
 	if err := errors.Join(report.Build(&view, scope).WriteText(file), file.Close()); err != nil {
-		return "", fmt.Errorf("write the report: %w", err)
+		return "", err
 	}
 	return filepath.Abs(file.Name())
 }

@@ -115,7 +115,7 @@ func columnCell(front, back int, plain bool) (string, canvas.Style) {
 	case !plain:
 		return eighths[back], canvas.Style{Fg: canvas.Backdrop}
 	case back < 4:
-		return "_", canvas.Style{Fg: canvas.Backdrop}
+		return "·", canvas.Style{Fg: canvas.Backdrop}
 	}
 	return "░", canvas.Style{Fg: canvas.Backdrop}
 }
