@@ -10,8 +10,10 @@ import (
 	"io"
 	"math/rand/v2"
 	"net"
+	"os"
 	"path/filepath"
 	"reflect"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -259,27 +261,52 @@ func TestDecodingAllocatesNothingForAnEvent(t *testing.T) {
 	}
 }
 
-func BenchmarkDecode(b *testing.B) {
+// benchmarkStreams are a real program's loop, and one with sizes, sites, threads and
+// handles in random order, which is the hardest to predict.
+func benchmarkStreams(b *testing.B, measure func(b *testing.B, stream []events.Event)) {
 	const count = 1_000_000
-	file := encode(b, churn(count, 30*time.Microsecond), count)
-	b.ReportAllocs()
-	began := phases.ProcessClock()
-	for b.Loop() {
-		r, err := NewReader(bytes.NewReader(file))
-		for err == nil {
-			_, err = r.Next()
-		}
+	fixture, err := os.ReadFile(fixturePath)
+	if err != nil {
+		b.Fatal(err)
 	}
-	b.ReportMetric(float64(phases.ProcessClock().CPU-began.CPU)/float64(b.N)/count, "CPU-ns/event")
-	b.ReportMetric(float64(len(file))/count, "B/event")
+	once, _, _ := decode(fixture)
+	once = slices.DeleteFunc(once, func(e events.Event) bool { return e.Detail != nil })
+	loop, random := make([]events.Event, count), rand.New(rand.NewPCG(7, 8))
+	for i := range loop {
+		loop[i] = once[i%len(once)]
+		loop[i].Time = time.Duration(i*4000 + random.IntN(1000)) // so that times do not repeat too
+	}
+	b.Run("loop", func(b *testing.B) { measure(b, loop) })
+	b.Run("random", func(b *testing.B) { measure(b, churn(count, 30*time.Microsecond)) })
+}
+
+func reportCost(b *testing.B, began phases.Cost, count, size int) {
+	b.ReportMetric(float64(phases.ProcessClock().CPU-began.CPU)/float64(b.N*count), "CPU-ns/event")
+	b.ReportMetric(float64(size)/float64(count), "B/event")
+}
+
+func BenchmarkDecode(b *testing.B) {
+	benchmarkStreams(b, func(b *testing.B, stream []events.Event) {
+		file := encode(b, stream, len(stream))
+		runtime.GC()
+		began := phases.ProcessClock()
+		for b.Loop() {
+			r, err := NewReader(bytes.NewReader(file))
+			for err == nil {
+				_, err = r.Next()
+			}
+		}
+		reportCost(b, began, len(stream), len(file))
+	})
 }
 
 func BenchmarkEncode(b *testing.B) {
-	const count = 1_000_000
-	stream := churn(count, 30*time.Microsecond)
-	began := phases.ProcessClock()
-	for b.Loop() {
-		encode(b, stream, count)
-	}
-	b.ReportMetric(float64(phases.ProcessClock().CPU-began.CPU)/float64(b.N)/count, "CPU-ns/event")
+	benchmarkStreams(b, func(b *testing.B, stream []events.Event) {
+		runtime.GC()
+		size, began := 0, phases.ProcessClock()
+		for b.Loop() {
+			size = len(encode(b, stream, len(stream)))
+		}
+		reportCost(b, began, len(stream), size)
+	})
 }

@@ -5,9 +5,11 @@ import (
 	"testing"
 )
 
+const fixturePath = "../../events/gmt/testdata/v1.gmt"
+
 // A dump from `serve` starts with a checkpoint, so old ones must stay readable.
 func TestTheCheckpointOfTheVersion1FixtureStillRestores(t *testing.T) {
-	file, err := Open("../../events/gmt/testdata/v1.gmt")
+	file, err := Open(fixturePath)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -27,7 +27,7 @@ const (
 	maxBlockBytes  = 8 << 20
 	maxDetailBytes = maxBlockBytes / 2
 	maxStateBytes  = 256 << 20
-	windowBytes    = 1 << 20
+	maxWindowBytes = 8 << 20
 )
 
 // optional is set in the kind of a record or detail that a reader may skip.

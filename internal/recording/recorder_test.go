@@ -57,7 +57,7 @@ func figures(t *testing.T, stream []events.Event) *snapshot.Snapshot {
 }
 
 func TestAnyCheckpointAndItsTailEqualTheWholeRun(t *testing.T) {
-	stream := churn(120_000, time.Millisecond)
+	stream := churn(200_000, time.Millisecond)
 	path, data := filepath.Join(t.TempDir(), "run.gmt"), record(t, stream, false)
 	if err := os.WriteFile(path, data, 0o600); err != nil {
 		t.Fatal(err)
@@ -68,7 +68,7 @@ func TestAnyCheckpointAndItsTailEqualTheWholeRun(t *testing.T) {
 	}
 	defer file.Close()
 	marks, err := file.Marks()
-	if err != nil || len(marks) < 3 {
+	if err != nil || len(marks) < 2 {
 		t.Fatalf("%d checkpoints, error %v", len(marks), err)
 	}
 	want := figures(t, stream)

@@ -18,6 +18,9 @@ const (
 	blockBytes  = 64 << 10
 )
 
+// writerWindowBytes is small enough to stay in a processor's cache.
+const writerWindowBytes = 128 << 10
+
 // WriterOptions tune a Writer. The zero value suits a file.
 type WriterOptions struct {
 	// Fast gives up some compression for speed, as suits a local socket.
@@ -39,14 +42,12 @@ type Writer struct {
 
 // NewWriter writes the header of a recording at once.
 func NewWriter(out io.Writer, options WriterOptions) (*Writer, error) {
-	level := zstd.SpeedDefault
-	if options.Fast {
-		level = zstd.SpeedFastest
-	}
 	w := &Writer{out: out}
 	var err error
-	w.compressor, err = zstd.NewWriter(&w.payload, zstd.WithEncoderLevel(level), zstd.WithEncoderConcurrency(1),
-		zstd.WithWindowSize(windowBytes), zstd.WithEncoderCRC(false), zstd.WithAllLitEntropyCompression(true), zstd.WithLowerEncoderMem(true))
+	// The next level would save 4% of the size, for twice the time.
+	w.compressor, err = zstd.NewWriter(&w.payload, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderConcurrency(1),
+		zstd.WithWindowSize(writerWindowBytes), zstd.WithEncoderCRC(false), zstd.WithLowerEncoderMem(true),
+		zstd.WithAllLitEntropyCompression(true), zstd.WithNoEntropyCompression(options.Fast))
 	if err != nil {
 		return nil, fmt.Errorf("start the compressor: %w", err)
 	}
