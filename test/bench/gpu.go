@@ -3,16 +3,23 @@ package main
 import "fmt"
 
 func (b *bench) pytorch() {
-	for _, allocator := range []struct{ setting, target string }{{"backend:native", "0.5%"}, {"backend:cudaMallocAsync", "6%"}} {
-		s := startSubject(command("python3", b.path("testdata/train.py")), "PYTORCH_CUDA_ALLOC_CONF="+allocator.setting)
-		s.ask("steps", 30)
+	b.train("backend:native", "0.5%", nil)
+	b.train("backend:cudaMallocAsync", "6%", nil, []string{"--no-stacks"})
+}
+
+func (b *bench) train(allocator, target string, flagSets ...[]string) {
+	const warmSteps, timedSteps = 10, 25
+	s := startSubject(command("python3", b.path("testdata/train.py")), "PYTORCH_CUDA_ALLOC_CONF="+allocator)
+	defer s.end()
+	s.ask("steps", 30)
+	for _, flags := range flagSets {
 		// -p has the settings of `run`, and can come and go while one process trains.
-		plain, traced := alternate(b.rounds, func() *watcher { return b.watch("-p", s.pid()) }, func() float64 {
-			s.ask("steps", 15) // a tracer sees each stack for the first time
-			return s.ask("steps", 25) / 1e6
+		plain, traced, calls := alternate(b.rounds, func() *watcher { return b.watch(append(flags, "-p", s.pid())...) }, func() float64 {
+			s.ask("steps", warmSteps) // a tracer sees each stack for the first time
+			return s.ask("steps", timedSteps) / 1e6
 		})
-		s.end()
-		fmt.Printf("%s: a step takes %v ms; traced: %s (target %s)\n", allocator.setting, plain, traced.slowdown(plain), allocator.target)
+		fmt.Printf("%s %v: a step takes %v ms and makes %d hooked calls; traced: %s (target %s)\n",
+			allocator, flags, plain, calls/(warmSteps+timedSteps), traced.slowdown(plain), target)
 	}
 }
 
