@@ -8,18 +8,21 @@
 #define SMALL_BLOB 256
 #define LARGE_BLOB 4096
 
-/* These five mirror the constants of internal/apis; a test compares them. */
+/* These four mirror the constants of internal/apis; a test compares them. */
 enum when { AT_RETURN, AT_ENTRY, AT_ENTRY_AND_FAILURE, AT_ENTRY_AND_RETURN };
 enum success { STATUS_ZERO, RESULT_NON_ZERO };
 enum stack_policy { NO_STACK, WITH_STACK, RETAIN_STACK, RELEASE_STACK };
-enum source { FROM_ARG, FROM_MEMORY_AT_ENTRY, FROM_MEMORY_AT_RETURN, FROM_RESULT_MEMORY, FROM_STACK_POINTER };
 enum blob_kind { NO_BLOB, STRING_BLOB, FIXED_BLOB, ARRAY_BLOB, FILE_NAME_BLOB };
 
+/* A probe copies the registers to these slots: 1 to 6 are the arguments of that number. */
+enum slot { SLOT_STACK_POINTER = 0, SLOTS = 8 };
+
 struct hook_value {
-	__u8 from;
-	__u8 arg;
-	__u8 width;
-	__u8 unused;
+	__u64 mask; /* of the bits that the argument has */
+	__u8 slot;
+	__u8 stack_arg; /* the argument's number, if it is in no register */
+	__u8 of_result; /* the pointer is the result, not an argument */
+	__u8 width; /* of what it points to */
 	__u32 offset;
 };
 
@@ -38,6 +41,8 @@ struct hook {
 	__u8 blob_count;
 	__u8 filter_arg;
 	__u32 blob_size;
+	/* A bit for each value that takes a read of the program's memory, which is dear. */
+	__u16 on_stack, read_on_success, read_on_failure, unused;
 	__u32 filter[MAX_FILTER_VALUES];
 	struct hook_value values[MAX_VALUES];
 };

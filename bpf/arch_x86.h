@@ -2,16 +2,17 @@
 /* Calling conventions of x86-64. */
 #pragma once
 
-#define REGISTER_ARGS 6
+enum calling_convention { REGISTER_ARGS = 6 };
 
-static __always_inline void read_register_args(const struct pt_regs *regs, __u64 *args)
+static __always_inline void fill_slots(const struct pt_regs *regs, __u64 *slots)
 {
-	args[0] = regs->di;
-	args[1] = regs->si;
-	args[2] = regs->dx;
-	args[3] = regs->cx;
-	args[4] = regs->r8;
-	args[5] = regs->r9;
+	slots[SLOT_STACK_POINTER] = regs->sp;
+	slots[1] = regs->di;
+	slots[2] = regs->si;
+	slots[3] = regs->dx;
+	slots[4] = regs->cx;
+	slots[5] = regs->r8;
+	slots[6] = regs->r9;
 }
 
 /* Argument n, counted from 1, lies above the return address. */

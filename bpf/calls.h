@@ -48,7 +48,7 @@ __noinline bool is_part_of_pending_call(struct thread *thread, const struct hook
 	if (!hook->reentrant)
 		return outer->api == hook->api;
 	/* A loader passes the call on to a vendor's library. */
-	return other_attachment && outer->record.head.row == row_of(cookie) && outer->first_arg == thread->args[0];
+	return other_attachment && outer->record.head.row == row_of(cookie) && outer->first_arg == thread->slots[1];
 }
 
 __noinline int report_call(struct call_record *record, const struct hook *hook, bool first)
@@ -66,7 +66,7 @@ __noinline __u32 begin_frame(struct thread *thread, const struct hook *hook, __u
 {
 	struct frame *frame;
 
-	if (!thread || !hook || !passes_filter(thread, sp, hook) || is_called_by_own_library(cookie, ip, sp))
+	if (!thread || !hook || !passes_filter(thread, hook) || is_called_by_own_library(cookie, ip, sp))
 		return 0;
 	if (thread->depth && is_part_of_pending_call(thread, hook, cookie, ip, sp))
 		return 0;
@@ -78,11 +78,11 @@ __noinline __u32 begin_frame(struct thread *thread, const struct hook *hook, __u
 	frame->sp = sp;
 	frame->ip = ip;
 	frame->api = hook->api;
-	frame->first_arg = thread->args[0];
-	frame->size = hook->size_arg ? argument(thread, sp, hook->size_arg) : 0;
+	frame->first_arg = thread->slots[1];
+	frame->size = take_stacks && hook->size_arg ? argument(thread, hook->size_arg) : 0;
 	frame->record.head = (struct record_head){ .serial = thread->serial, .type = RECORD_CALL, .row = row_of(cookie) };
 	frame->record.result = 0;
-	frame->record.thread = bpf_get_current_pid_tgid();
+	frame->record.thread = thread->id;
 	frame->record.stack = 0;
 	frame->record.attachment = attachment_of(cookie);
 	frame->record.unread = 0;
@@ -100,13 +100,12 @@ int call_entry(struct pt_regs *regs)
 
 	if (!hook || !thread)
 		return 0;
-	read_register_args(regs, thread->args);
+	fill_slots(regs, thread->slots);
 	depth = begin_frame(thread, hook, cookie, INSTRUCTION_POINTER(regs), sp);
 	if (!depth)
 		return 0;
 	frame = frame_at(thread, depth - 1);
-	for (__u32 i = 0; i < MAX_VALUES && i < hook->value_count; i++)
-		read_at_entry(thread, frame, hook, i);
+	read_values(&frame->record, hook, thread);
 	if (hook->when != AT_ENTRY)
 		thread->depth = depth;
 	if (hook->when == AT_RETURN)
@@ -124,7 +123,9 @@ __noinline __u32 end_frame(struct thread *thread, const struct hook *hook, __u32
 	struct frame *frame;
 	bool failed;
 
-	if (!thread || !hook || !unwind_to(thread, sp))
+	if (!thread || !hook || !thread->depth)
+		return 0;
+	if (frame_at(thread, thread->depth - 1)->sp != sp && !unwind_to(thread, sp))
 		return 0;
 	frame = frame_at(thread, thread->depth - 1);
 	record = &frame->record;
@@ -139,8 +140,7 @@ __noinline __u32 end_frame(struct thread *thread, const struct hook *hook, __u32
 	record->head.flags = CALL_RETURNED | (failed ? CALL_FAILED : 0);
 	record->result = result;
 	record->stack = 0;
-	for (__u32 i = 0; i < MAX_VALUES && i < hook->value_count; i++)
-		read_at_return(record, hook, i);
+	dereference_all(record, hook, failed ? hook->read_on_failure : hook->read_on_success);
 	return hook->quiet && !failed && !record->values[0] ? 0 : thread->depth + 1;
 }
 

@@ -30,7 +30,8 @@ const struct exported_types {
 	enum when when;
 	enum success success;
 	enum stack_policy stack;
-	enum source source;
+	enum slot slot;
+	enum calling_convention convention;
 	enum blob_kind blob;
 	enum cookie_shift cookie;
 	enum record_flag flag;

@@ -16,8 +16,9 @@ struct frame {
 struct thread {
 	__u32 serial;
 	__u32 depth;
+	__u32 id;
 	__u32 has_retained;
-	__u64 args[8];
+	__u64 slots[SLOTS];
 	struct frame frames[MAX_NESTING];
 };
 
@@ -63,6 +64,7 @@ static __always_inline struct thread *current_thread(void)
 		count_loss(list_process());
 		return NULL;
 	}
+	thread->id = bpf_get_current_pid_tgid();
 	thread->serial = announce_process(FIRST_CALL);
 	return thread->serial ? thread : NULL;
 }

@@ -2,6 +2,7 @@ package loader
 
 import (
 	"fmt"
+	"math"
 
 	"github.com/cilium/ebpf"
 
@@ -29,7 +30,7 @@ func encodeHook(row apis.Row, reentrant bool) *probes.BpfHook {
 		BlobKind: uint8(row.Blob.Kind), BlobValue: row.Blob.Value, BlobCount: row.Blob.Count, BlobSize: uint32(row.Blob.Size),
 	}
 	for i, value := range row.Values {
-		hook.Values[i] = probes.BpfHookValue{From: uint8(value.From), Arg: value.Arg, Width: value.Width, Offset: uint32(value.Offset)}
+		encodeValue(hook, i, value)
 	}
 	if len(row.Only.In) > 0 {
 		hook.FilterArg = row.Only.Arg
@@ -39,6 +40,27 @@ func encodeHook(row apis.Row, reentrant bool) *probes.BpfHook {
 		copy(hook.Filter[:], row.Only.In)
 	}
 	return hook
+}
+
+func encodeValue(hook *probes.BpfHook, i int, value apis.Value) {
+	encoded, bit := &hook.Values[i], uint16(1)<<i
+	*encoded = probes.BpfHookValue{Mask: math.MaxUint64, Slot: value.Arg, Width: value.Width, Offset: uint32(value.Offset)}
+	if probes.BpfCallingConvention(value.Arg) > probes.BpfCallingConventionREGISTER_ARGS {
+		encoded.StackArg = value.Arg
+		hook.OnStack |= bit
+	}
+	switch value.From {
+	case apis.FromArg:
+		encoded.Mask >>= 64 - 8*value.Width
+	case apis.FromStackPointer:
+		encoded.Slot = uint8(probes.BpfSlotSLOT_STACK_POINTER)
+	case apis.FromMemoryOnFailure:
+		hook.ReadOnFailure |= bit
+	case apis.FromMemoryAtReturn, apis.FromResultMemory:
+		encoded.OfResult = flag(value.From == apis.FromResultMemory)
+		hook.ReadOnSuccess |= bit
+		hook.ReadOnFailure |= bit
+	}
 }
 
 func flag(set bool) uint8 {

@@ -83,11 +83,11 @@ type Source uint8
 
 // The sources.
 const (
-	FromArg            Source = iota // the argument itself
-	FromMemoryAtEntry                // at argument + Offset, as the call begins
-	FromMemoryAtReturn               // the same as it returns
-	FromResultMemory                 // at result + Offset
-	FromStackPointer                 // at entry; it tells which calls lie inside which
+	FromArg             Source = iota // the argument itself
+	FromMemoryAtReturn                // at argument + Offset, as the call returns
+	FromResultMemory                  // at result + Offset
+	FromStackPointer                  // at entry; it tells which calls lie inside which
+	FromMemoryOnFailure               // like FromMemoryAtReturn, but meaningless after a success
 )
 
 // Arg is a 64-bit argument.

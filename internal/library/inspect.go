@@ -92,6 +92,12 @@ func (in *Inspector) Inspect(file io.ReaderAt, size int64) (*Contents, error) {
 		return nil, err
 	}
 	contents, hooked, implemented := in.survey(image, table)
+	if contents.Vendor && len(hooked) > 0 && size <= maxLoaderBytes {
+		contents.Dispatcher, _ = containsAny(io.NewSectionReader(file, 0, size), [][]byte{[]byte("OCL_ICD_VENDORS\x00")})
+		contents.Vendor = !contents.Dispatcher
+	}
+	// A loader only passes calls on, so its probes are spared a read of the return address.
+	callsItself := !image.isProgram() && !contents.Dispatcher
 	taken := map[uint64]bool{}
 	for _, function := range hooked {
 		row := in.rows[string(function.name)]
@@ -101,16 +107,12 @@ func (in *Inspector) Inspect(file io.ReaderAt, size int64) (*Contents, error) {
 			continue
 		}
 		taken[function.address] = true
-		site, err := locate(image, function, in.table.APIs[api].Reentrant && !image.isProgram())
+		site, err := locate(image, function, in.table.APIs[api].Reentrant && callsItself)
 		if err != nil {
 			return nil, fmt.Errorf("its function %s is damaged: %w", function.name, err)
 		}
 		site.Row = row
 		contents.Sites = append(contents.Sites, site)
-	}
-	if contents.Vendor && len(contents.Sites) > 0 && size <= maxLoaderBytes {
-		contents.Dispatcher, _ = containsAny(io.NewSectionReader(file, 0, size), [][]byte{[]byte("OCL_ICD_VENDORS\x00")})
-		contents.Vendor = !contents.Dispatcher
 	}
 	if len(contents.Sites) == 0 && len(contents.Unhooked) == 0 && !contents.Vendor && !contents.Debugger {
 		return nil, nil

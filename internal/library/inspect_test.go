@@ -68,10 +68,19 @@ func TestTheRealLoaderIsProbedOnEmulatedInstructions(t *testing.T) {
 		if site.Offset <= start || site.Offset > start+15 || !isEmulated(data[site.Offset:]) {
 			t.Errorf("%s starts at %#x, and its probe is at %#x", name, start, site.Offset)
 		}
-		first, end := site.Offset>>12-uint64(site.PagesBefore), site.Offset>>12+uint64(site.PagesFrom)
-		if first != text.Offset>>12 || end != (text.Offset+text.Size+4095)>>12 {
-			t.Errorf("its code is taken to be pages %d to %d, but is at %#x+%#x", first, end, text.Offset, text.Size)
-		}
+	}
+}
+
+func TestARuntimeThatMayCallItselfHasItsCodeMeasured(t *testing.T) {
+	data := compile(t, `void before(void) { asm(".fill 9000, 1, 0x90"); } void clCreateBuffer(void) {} void after(void) { asm(".fill 5000, 1, 0x90"); }`, "-shared")
+	file, err := elf.NewFile(bytes.NewReader(data))
+	if err != nil {
+		t.Fatal(err)
+	}
+	site, text := inspect(t, data).Sites[0], file.Section(".text")
+	first, end := site.Offset>>12-uint64(site.PagesBefore), site.Offset>>12+uint64(site.PagesFrom)
+	if first != text.Offset>>12 || end != (text.Offset+text.Size+4095)>>12 {
+		t.Errorf("its code is taken to be pages %d to %d, but is at %#x+%#x", first, end, text.Offset, text.Size)
 	}
 }
 

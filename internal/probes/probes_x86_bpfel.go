@@ -35,6 +35,12 @@ type BpfCallRecord struct {
 	Values     [16]uint64
 }
 
+type BpfCallingConvention uint32
+
+const (
+	BpfCallingConventionREGISTER_ARGS BpfCallingConvention = 6
+)
+
 type BpfCookieShift uint32
 
 const (
@@ -53,31 +59,36 @@ type BpfFileKey struct {
 }
 
 type BpfHook struct {
-	_          structs.HostLayout
-	Api        uint8
-	Reentrant  uint8
-	When       uint8
-	Success    uint8
-	Quiet      uint8
-	Stack      uint8
-	SizeArg    uint8
-	ValueCount uint8
-	BlobKind   uint8
-	BlobValue  uint8
-	BlobCount  uint8
-	FilterArg  uint8
-	BlobSize   uint32
-	Filter     [8]uint32
-	Values     [16]BpfHookValue
+	_             structs.HostLayout
+	Api           uint8
+	Reentrant     uint8
+	When          uint8
+	Success       uint8
+	Quiet         uint8
+	Stack         uint8
+	SizeArg       uint8
+	ValueCount    uint8
+	BlobKind      uint8
+	BlobValue     uint8
+	BlobCount     uint8
+	FilterArg     uint8
+	BlobSize      uint32
+	OnStack       uint16
+	ReadOnSuccess uint16
+	ReadOnFailure uint16
+	Unused        uint16
+	Filter        [8]uint32
+	Values        [16]BpfHookValue
 }
 
 type BpfHookValue struct {
-	_      structs.HostLayout
-	From   uint8
-	Arg    uint8
-	Width  uint8
-	Unused uint8
-	Offset uint32
+	_        structs.HostLayout
+	Mask     uint64
+	Slot     uint8
+	StackArg uint8
+	OfResult uint8
+	Width    uint8
+	Offset   uint32
 }
 
 type BpfLifecycleRecord struct {
@@ -229,14 +240,11 @@ type BpfSharedState struct {
 	Real       BpfFileKey
 }
 
-type BpfSource uint32
+type BpfSlot uint32
 
 const (
-	BpfSourceFROM_ARG              BpfSource = 0
-	BpfSourceFROM_MEMORY_AT_ENTRY  BpfSource = 1
-	BpfSourceFROM_MEMORY_AT_RETURN BpfSource = 2
-	BpfSourceFROM_RESULT_MEMORY    BpfSource = 3
-	BpfSourceFROM_STACK_POINTER    BpfSource = 4
+	BpfSlotSLOT_STACK_POINTER BpfSlot = 0
+	BpfSlotSLOTS              BpfSlot = 8
 )
 
 type BpfStackBlock struct {
@@ -420,9 +428,9 @@ type BpfThread struct {
 	_           structs.HostLayout
 	Serial      uint32
 	Depth       uint32
+	Id          uint32
 	HasRetained uint32
-	_           [4]byte
-	Args        [8]uint64
+	Slots       [8]uint64
 	Frames      [8]struct {
 		_        structs.HostLayout
 		Sp       uint64

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"os"
+	"runtime/debug"
 	"slices"
 	"sync"
 	"time"
@@ -72,6 +73,8 @@ func Start(options Options, sink stream.Sink) (*Tracer, error) {
 		return nil, err
 	}
 	t.drivers.feed(t.session, t.weaver)
+	// Loading leaves megabytes of garbage, and an idle trace would never collect it.
+	go debug.FreeOSMemory()
 	return t, nil
 }
 

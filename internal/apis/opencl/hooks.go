@@ -110,7 +110,9 @@ const (
 	valueViewed
 )
 
-func errorAt(n uint8) apis.Value { return apis.Field32(n, 0) }
+func errorAt(n uint8) apis.Value {
+	return apis.Value{From: apis.FromMemoryOnFailure, Arg: n, Width: 4}
+}
 
 // dispatchOf is the first word of an object, which points into its vendor's library.
 func dispatchOf(n uint8) apis.Value { return apis.Field(n, 0) }
