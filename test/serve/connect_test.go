@@ -93,10 +93,10 @@ func TestDumpOpensOnItsOwnAndForRootAlone(t *testing.T) {
 		return false
 	})
 
-	refused(t, asUser(exec.Command("cat", dump)), 1, "permission denied")
-	refused(t, asUser(s.viewer(t, "report", "-d", "1ms")), 1, "for root alone")
+	refused(t, asUser(h.uid, exec.Command("cat", dump)), 1, "permission denied")
+	refused(t, asUser(h.uid, s.viewer(t, "report", "-d", "1ms")), 1, "for root alone")
 	must(t, os.Chmod(s.socket, 0o666)) // as a careless administrator might
-	refused(t, asUser(s.viewer(t, "report", "-d", "1ms")), 1, "for root alone")
+	refused(t, asUser(h.uid, s.viewer(t, "report", "-d", "1ms")), 1, "for root alone")
 
 	s.Signal(syscall.SIGKILL)
 	s.Wait(t)
@@ -119,7 +119,7 @@ func TestMistakesAreNamed(t *testing.T) {
 	refused(t, serve("--dump-limit", "100"), 2, "at least 1m")
 	refused(t, serve("--dump-dir", dir+"/web.yml"), 1, "--dump-dir")
 	refused(t, serve("--web.config.file", dir+"/web.yml"), 1, "tls_server_confg")
-	refused(t, asUser(serve()), 1, "needs root")
+	refused(t, asUser(newUser(), serve()), 1, "needs root")
 	if _, err := os.Lstat(dir + "/socket"); err == nil {
 		t.Error("a server that did not start left its socket")
 	}

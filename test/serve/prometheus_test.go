@@ -77,7 +77,7 @@ func TestPrometheusGetsExactFigures(t *testing.T) {
 
 	own := `{pid="` + h.pid() + `", process="holder"}`
 	testrig.Eventually(t, "a scrape after the last call", func() bool { return slices.Equal(p.query(t, "gpumemtop_process_failures_total"+own), []string{"1"}) })
-	panels, user := dashboardQueries(t), `gpumemtop_process_complete{user="`+strconv.Itoa(uid)+`"}`
+	panels, user := dashboardQueries(t), `gpumemtop_process_complete{user="`+strconv.Itoa(h.uid)+`"}`
 	for expression, want := range map[string]string{
 		"gpumemtop_process_outstanding_bytes" + own:                             "120000003",
 		"gpumemtop_process_peak_bytes" + own:                                    "320000003",

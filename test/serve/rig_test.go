@@ -13,6 +13,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"syscall"
 	"testing"
 
@@ -22,8 +23,10 @@ import (
 
 func TestMain(m *testing.M) { testrig.Main(m) }
 
-// uid is that of an ordinary user who has no name, and whom no other test uses.
-var uid = 2000000000 + os.Getpid()
+var users atomic.Int32
+
+// newUser returns an ordinary user who has no name, and whom no other test uses.
+func newUser() (uid int) { return 1<<30 + os.Getpid()<<8 + int(users.Add(1)) }
 
 func must(t *testing.T, err error) {
 	t.Helper()
@@ -41,7 +44,7 @@ func read(t *testing.T, path string) string {
 	return string(data)
 }
 
-func asUser(cmd *exec.Cmd) *exec.Cmd {
+func asUser(uid int, cmd *exec.Cmd) *exec.Cmd {
 	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: uint32(uid), Gid: uint32(uid)}}
 	cmd.Dir = "/"
 	return cmd
@@ -110,14 +113,14 @@ func (s *server) metrics(t *testing.T) string {
 type holder struct {
 	*testrig.Process
 	program, library string
-	orders           int
+	uid, orders      int
 }
 
-// startUnwatchedHolder runs testdata/holder.c as the ordinary user, on a copy of the
+// startUnwatchedHolder runs testdata/holder.c as a new user, on a copy of the
 // OpenCL loader that only that user can read.
 func startUnwatchedHolder(t *testing.T) *holder {
 	t.Helper()
-	home := testrig.PublicDir(t)
+	home, uid := testrig.PublicDir(t), newUser()
 	library := filepath.Join(home, "libOpenCL.so.1")
 	system := strings.TrimSpace(testrig.Must(t, exec.Command("gcc", "-print-file-name=libOpenCL.so.1")))
 	must(t, os.WriteFile(library, []byte(read(t, system)), 0o600))
@@ -126,9 +129,9 @@ func startUnwatchedHolder(t *testing.T) *holder {
 		must(t, os.Chmod(path, 0o700))
 	}
 	program := testrig.Compile(t, home+"/holder", "testdata/holder.c", "-lOpenCL")
-	cmd := asUser(exec.Command(program, "--token=secret"))
+	cmd := asUser(uid, exec.Command(program, "--token=secret"))
 	cmd.Env = []string{"LD_LIBRARY_PATH=" + home, "POCL_CACHE_DIR=" + home}
-	h := &holder{Process: testrig.Start(t, cmd), program: program, library: library}
+	h := &holder{Process: testrig.Start(t, cmd), program: program, library: library, uid: uid}
 	h.Await(t, "ready")
 	return h
 }
