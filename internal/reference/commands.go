@@ -81,14 +81,14 @@ type entry struct{ name, meaning string }
 
 var exitStatuses = []entry{
 	{"0", "Success."},
-	{"1", "Failure; for verify, a figure that does not match."},
+	{"1", "Failure. For verify, a figure that does not match; for doctor, a fault found."},
 	{"2", "Bad usage."},
 	{"10", "A --fail-on condition holds, and the command itself returned 0."},
 	{"11", "--fail-on cannot tell: the trace has gaps, or no GPU call was seen."},
-	{"125", "run itself failed, or was used badly."},
+	{"125", "run, or record with a command, itself failed; or run was used badly."},
 	{"126", "The command cannot be started."},
 	{"127", "The command was not found."},
-	{"other", "run returns its command's status, or 128+N if signal N ended it."},
+	{"other", "run and record return their command's status, or 128+N if signal N ended it."},
 }
 
 var files = []entry{
