@@ -23,7 +23,9 @@ struct hook_value {
 	__u8 stack_arg; /* the argument's number, if it is in no register */
 	__u8 of_result; /* the pointer is the result, not an argument */
 	__u8 width; /* of what it points to */
-	__u32 offset;
+	__u16 offset;
+	__u8 steady; /* what it points to need not be read twice in a row */
+	__u8 unused;
 };
 
 /* One hooked function. The fields are those of apis.Hook. */

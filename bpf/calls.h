@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: (MIT OR GPL-2.0-only) */
-/* The two probes that serve every hooked function. */
+/*
+ * The two probes that serve every hooked function. Their usual path is inlined, since
+ * mitigations make each return dear. Rare paths are global functions, verified once.
+ */
 #pragma once
 
 struct {
@@ -51,28 +54,26 @@ __noinline bool is_part_of_pending_call(struct thread *thread, const struct hook
 	return other_attachment && outer->record.head.row == row_of(cookie) && outer->first_arg == thread->slots[1];
 }
 
-__noinline int report_call(struct call_record *record, const struct hook *hook, bool first)
+static __always_inline void report_call(struct call_record *record, const struct hook *hook, bool first)
 {
-	if (!record || !hook)
-		return 0;
 	if (first && hook->blob_kind != NO_BLOB)
-		return send_call_with_blob(record, hook);
-	send_call(record, hook->value_count);
-	return 0;
+		send_call_with_blob(record, hook);
+	else
+		send_call(record, hook->value_count);
 }
 
-/* Returns the frame's number plus one, or 0 if the call is not to be reported. */
-__noinline __u32 begin_frame(struct thread *thread, const struct hook *hook, __u64 cookie, __u64 ip, __u64 sp)
+/* Returns NULL if the call is not to be reported. */
+static __always_inline struct frame *begin_frame(struct thread *thread, const struct hook *hook, __u64 cookie, __u64 ip, __u64 sp)
 {
 	struct frame *frame;
 
-	if (!thread || !hook || !passes_filter(thread, hook) || is_called_by_own_library(cookie, ip, sp))
-		return 0;
+	if (!passes_filter(thread, hook) || is_called_by_own_library(cookie, ip, sp))
+		return NULL;
 	if (thread->depth && is_part_of_pending_call(thread, hook, cookie, ip, sp))
-		return 0;
+		return NULL;
 	if (thread->depth >= MAX_NESTING) {
 		count_loss(listed_process());
-		return 0;
+		return NULL;
 	}
 	frame = frame_at(thread, thread->depth);
 	frame->sp = sp;
@@ -86,14 +87,14 @@ __noinline __u32 begin_frame(struct thread *thread, const struct hook *hook, __u
 	frame->record.stack = 0;
 	frame->record.attachment = attachment_of(cookie);
 	frame->record.unread = 0;
-	return thread->depth + 1;
+	return frame;
 }
 
 SEC("uprobe")
 int call_entry(struct pt_regs *regs)
 {
 	__u64 cookie = bpf_get_attach_cookie(regs), sp = STACK_POINTER(regs);
-	__u32 row = row_of(cookie), depth;
+	__u32 row = row_of(cookie);
 	const struct hook *hook = bpf_map_lookup_elem(&hooks, &row);
 	struct thread *thread = current_thread();
 	struct frame *frame;
@@ -101,13 +102,12 @@ int call_entry(struct pt_regs *regs)
 	if (!hook || !thread)
 		return 0;
 	fill_slots(regs, thread->slots);
-	depth = begin_frame(thread, hook, cookie, INSTRUCTION_POINTER(regs), sp);
-	if (!depth)
+	frame = begin_frame(thread, hook, cookie, INSTRUCTION_POINTER(regs), sp);
+	if (!frame)
 		return 0;
-	frame = frame_at(thread, depth - 1);
 	read_values(&frame->record, hook, thread);
 	if (hook->when != AT_ENTRY)
-		thread->depth = depth;
+		thread->depth++;
 	if (hook->when == AT_RETURN)
 		return 0;
 	if (hook->stack == RELEASE_STACK && thread->has_retained)
@@ -116,38 +116,38 @@ int call_entry(struct pt_regs *regs)
 	return 0;
 }
 
-/* Ends the call's frame and completes its record. Returns as begin_frame does. */
-__noinline __u32 end_frame(struct thread *thread, const struct hook *hook, __u32 row, __u64 sp, __u64 result)
+/* Ends the call's frame and completes its record. Returns NULL if there is nothing to report. */
+static __always_inline struct frame *end_frame(struct thread *thread, const struct hook *hook, __u32 row, __u64 sp, __u64 result)
 {
 	struct call_record *record;
 	struct frame *frame;
 	bool failed;
 
-	if (!thread || !hook || !thread->depth)
-		return 0;
+	if (!thread->depth)
+		return NULL;
 	if (frame_at(thread, thread->depth - 1)->sp != sp && !unwind_to(thread, sp))
-		return 0;
+		return NULL;
 	frame = frame_at(thread, thread->depth - 1);
 	record = &frame->record;
 	if (frame->sp != sp || record->head.row != row)
-		return 0;
+		return NULL;
 	thread->depth--;
 	if (hook->success == STATUS_ZERO)
 		result = (__u32)result;
 	failed = (hook->success == STATUS_ZERO) == (result != 0);
 	if (hook->when == AT_ENTRY_AND_FAILURE && !failed)
-		return 0;
+		return NULL;
 	record->head.flags = CALL_RETURNED | (failed ? CALL_FAILED : 0);
 	record->result = result;
 	record->stack = 0;
-	dereference_all(record, hook, failed ? hook->read_on_failure : hook->read_on_success);
-	return hook->quiet && !failed && !record->values[0] ? 0 : thread->depth + 1;
+	dereference_all(record, hook, failed ? hook->read_on_failure : hook->read_on_success, thread);
+	return hook->quiet && !failed && !record->values[0] ? NULL : frame;
 }
 
 SEC("uretprobe")
 int call_return(struct pt_regs *regs)
 {
-	__u32 row = row_of(bpf_get_attach_cookie(regs)), depth;
+	__u32 row = row_of(bpf_get_attach_cookie(regs));
 	const struct hook *hook = bpf_map_lookup_elem(&hooks, &row);
 	struct thread *thread = current_thread();
 	__u64 sp = STACK_POINTER(regs);
@@ -155,10 +155,9 @@ int call_return(struct pt_regs *regs)
 
 	if (!hook || !thread)
 		return 0;
-	depth = end_frame(thread, hook, row, ENTRY_SP(sp), RESULT(regs));
-	if (!depth)
+	frame = end_frame(thread, hook, row, ENTRY_SP(sp), RESULT(regs));
+	if (!frame)
 		return 0;
-	frame = frame_at(thread, depth - 1);
 	if (hook->stack == RETAIN_STACK)
 		thread->has_retained = true;
 	if (hook->stack == WITH_STACK || hook->stack == RETAIN_STACK)

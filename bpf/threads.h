@@ -18,6 +18,7 @@ struct thread {
 	__u32 depth;
 	__u32 id;
 	__u32 has_retained;
+	__u64 steady_pointer, steady_value;
 	__u64 slots[SLOTS];
 	struct frame frames[MAX_NESTING];
 };

@@ -22,39 +22,50 @@ __noinline int read_stack_arg(struct call_record *record, const struct hook *hoo
 	return 0;
 }
 
-/* Replaces a pointer by what it points to, if the value is among those chosen. */
-__noinline int dereference(struct call_record *record, const struct hook *hook, __u32 index, __u32 chosen)
+/* Replaces a pointer by what it points to. */
+__noinline int dereference(struct call_record *record, const struct hook *hook, __u32 index, struct thread *thread)
 {
 	__u32 i = index % MAX_VALUES;
+	const struct hook_value *value;
 	__u64 pointer, width, read = 0;
 
-	if (!record || !hook || !(chosen >> i & 1))
+	if (!record || !hook || !thread)
 		return 0;
-	pointer = hook->values[i].of_result ? record->result : record->values[i];
-	width = hook->values[i].width;
+	value = &hook->values[i];
+	pointer = value->of_result ? record->result : record->values[i];
+	width = value->width;
 	if (width > sizeof(read))
 		width = sizeof(read);
-	if (!pointer || bpf_probe_read_user(&read, width, (void *)(pointer + hook->values[i].offset)))
+	if (value->steady && pointer && pointer == thread->steady_pointer) {
+		read = thread->steady_value;
+	} else if (!pointer || bpf_probe_read_user(&read, width, (void *)(pointer + value->offset))) {
 		record->unread |= 1 << i;
+	} else if (value->steady) {
+		thread->steady_pointer = pointer;
+		thread->steady_value = read;
+	}
 	record->values[i] = read;
 	return 0;
 }
 
-static __always_inline void dereference_all(struct call_record *record, const struct hook *hook, __u32 chosen)
+static __always_inline void dereference_all(struct call_record *record, const struct hook *hook, __u32 chosen, struct thread *thread)
 {
-	for (__u32 i = 0; i < MAX_VALUES && chosen >> i; i++)
-		dereference(record, hook, i, chosen);
+	for (__u32 i = 0; i < MAX_VALUES && chosen >> i; i++) {
+		__u32 bit = chosen >> i;
+
+		/* Or the verifier would follow every combination of bits. */
+		barrier_var(bit);
+		if (bit & 1)
+			dereference(record, hook, i, thread);
+	}
 }
 
-__noinline int read_values(struct call_record *record, const struct hook *hook, const struct thread *thread)
+static __always_inline void read_values(struct call_record *record, const struct hook *hook, const struct thread *thread)
 {
-	if (!record || !hook || !thread)
-		return 0;
 	for (__u32 i = 0; i < MAX_VALUES && i < hook->value_count; i++)
 		record->values[i] = thread->slots[hook->values[i].slot % SLOTS] & hook->values[i].mask;
 	for (__u32 i = 0; i < MAX_VALUES && hook->on_stack >> i; i++)
 		read_stack_arg(record, hook, i, thread);
-	return 0;
 }
 
 /* User space fills a filter's spare places with its first value. */

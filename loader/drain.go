@@ -2,7 +2,6 @@ package loader
 
 import (
 	"errors"
-	"fmt"
 	"runtime"
 	"slices"
 	"sync/atomic"
@@ -15,13 +14,12 @@ import (
 	"github.com/gpumemtop/gpumemtop/internal/watch"
 )
 
-// While calls come, the ring is read on a timer, and no call pays for a wake-up.
-// Once they stop, the next one wakes us.
+// While calls come, the ring is read on a timer, or when an eighth of it is full, and
+// no call pays for a wake-up of its own. Once they stop, the next one wakes us.
 const (
-	busyWait  = 2 * time.Millisecond
+	busyWait  = 2 * time.Millisecond // while stacks are being copied, whose ring wakes nobody
 	calmWait  = 20 * time.Millisecond
-	tickEvery = 240 * time.Millisecond
-	busyBytes = 16 << 10 // read in calmWait
+	tickEvery = 500 * time.Millisecond
 )
 
 // drainer moves records from the kernel's ring to the backlog.
@@ -33,10 +31,10 @@ type drainer struct {
 	handler    watch.Handler
 	auditor    auditor
 
-	poller, doorbell int
-	requests         chan catchUp
-	stopping         atomic.Bool
-	stopped          chan struct{}
+	waiter   *waiter
+	requests chan catchUp
+	stopping atomic.Bool
+	stopped  chan struct{}
 
 	chunk []byte
 	// news are the records for the discoverer. They wait until their chunk is queued,
@@ -60,17 +58,9 @@ func newDrainer(k *kernel, notes notes, discoverer *discoverer, handler watch.Ha
 		auditor:  auditor{kernel: k, notes: notes, discoverer: discoverer},
 		requests: make(chan catchUp, 16), stopped: make(chan struct{}), chunk: make([]byte, 0, chunkBytes),
 	}
-	var pollerErr, doorbellErr error
-	d.poller, pollerErr = unix.EpollCreate1(unix.EPOLL_CLOEXEC)
-	d.doorbell, doorbellErr = unix.Eventfd(0, unix.EFD_CLOEXEC|unix.EFD_NONBLOCK)
-	// Edge-triggered: a ring that merely holds records must not end a wait.
-	edge := &unix.EpollEvent{Events: unix.EPOLLIN | unix.EPOLLET}
-	if err := errors.Join(pollerErr, doorbellErr,
-		unix.EpollCtl(d.poller, unix.EPOLL_CTL_ADD, k.Ring.FD(), edge),
-		unix.EpollCtl(d.poller, unix.EPOLL_CTL_ADD, d.doorbell, edge)); err != nil {
-		return nil, errors.Join(fmt.Errorf("wait on the ring: %w", err), reader.Close())
+	if d.waiter, err = newWaiter(k.Ring.FD()); err != nil {
+		return nil, errors.Join(err, reader.Close())
 	}
-	runtime.AddCleanup(d, func(fd int) { unix.Close(fd) }, d.doorbell)
 	return d, nil
 }
 
@@ -81,29 +71,25 @@ func (d *drainer) run() {
 	_ = unix.Setpriority(unix.PRIO_PROCESS, unix.Gettid(), -10) // a help, not a need
 	defer close(d.stopped)
 	defer d.ring.Close()
-	defer unix.Close(d.poller)
-	wait := calmWait
+	defer d.waiter.close()
 	for !d.stopping.Load() {
-		before := d.ring.Consumed()
+		before, busy := d.ring.Consumed(), false
 		select {
 		case request := <-d.requests:
-			d.round(true, request.audit)
+			busy = d.round(true, request.audit)
 			close(request.done)
 		default:
-			d.round(false, false)
+			busy = d.round(false, false)
 		}
-		read := time.Duration(d.ring.Consumed() - before)
 		switch {
 		case len(d.requests) > 0:
-			continue
-		case read == 0 && wait != busyWait:
-			wait = tickEvery
-		case read*calmWait >= busyBytes*min(wait, calmWait):
-			wait = busyWait
+		case busy:
+			d.sleep(busyWait)
+		case d.ring.Consumed() != before:
+			d.sleep(calmWait)
 		default:
-			wait = calmWait
+			d.sleep(tickEvery)
 		}
-		d.sleep(wait)
 	}
 }
 
@@ -116,12 +102,16 @@ func (d *drainer) sleep(wait time.Duration) {
 	if d.ring.Written()-d.ring.Consumed() > wakeAbove {
 		wait = time.Millisecond
 	}
-	var ready [2]unix.EpollEvent
-	_, _ = unix.EpollWait(d.poller, ready[:], int(wait.Milliseconds())) // an interruption just ends the wait
+	if wait == tickEvery {
+		d.waiter.park(wait)
+	} else {
+		d.waiter.block(wait)
+	}
 }
 
 // round reads the ring once. If whole, it waits for records that are being written.
-func (d *drainer) round(whole, audit bool) {
+// It reports whether the handler wants the next round soon.
+func (d *drainer) round(whole, audit bool) (busy bool) {
 	began := now()
 	tick := audit || began-d.lastTick >= uint64(tickEvery)*3/4
 	var findings []finding
@@ -135,7 +125,7 @@ func (d *drainer) round(whole, audit bool) {
 		d.ring.Drain(d.take)
 	}
 	d.flush()
-	d.handler.Drained()
+	busy = d.handler.Drained()
 	d.auditor.report(findings)
 	for _, record := range d.news {
 		d.discoverer.hear(record)
@@ -145,6 +135,7 @@ func (d *drainer) round(whole, audit bool) {
 		d.lastTick = began
 		d.notes.tick(began)
 	}
+	return busy
 }
 
 func (d *drainer) take(record []byte) {
@@ -168,16 +159,12 @@ func (d *drainer) flush() {
 	}
 }
 
-func (d *drainer) ringDoorbell() {
-	_, _ = unix.Write(d.doorbell, []byte{1, 0, 0, 0, 0, 0, 0, 0}) // fails only after 2⁶⁴ rings
-}
-
 // catchUp returns once all that the probes have written so far has been passed on.
 func (d *drainer) catchUp(audit bool) {
 	request := catchUp{audit: audit, done: make(chan struct{})}
 	select {
 	case d.requests <- request:
-		d.ringDoorbell()
+		d.waiter.ring()
 	case <-d.stopped:
 	}
 	select {
@@ -188,5 +175,5 @@ func (d *drainer) catchUp(audit bool) {
 
 func (d *drainer) stop() {
 	d.stopping.Store(true)
-	d.ringDoorbell()
+	d.waiter.ring()
 }

@@ -36,8 +36,11 @@ func (d *discoverer) followTargets() error {
 	}
 	scanned := d.scanSince(now())
 	for _, pid := range d.config.PIDs {
+		if isGone(pid) {
+			return fmt.Errorf("there is no process with PID %d: `ps -e` lists them", pid)
+		}
 		if scanned[pid] == nil {
-			return fmt.Errorf("there is no running program with PID %d: `ps -e` lists them", pid)
+			return fmt.Errorf("%d is a thread, has exited, or hides its memory from us: give the PID of a running program", pid)
 		}
 		if d.hazardous && hazard.Confined(pid) {
 			return fmt.Errorf("process %d is confined by seccomp, and %s: update the kernel", pid, hazard.Explanation)

@@ -44,7 +44,7 @@ func encodeHook(row apis.Row, reentrant bool) *probes.BpfHook {
 
 func encodeValue(hook *probes.BpfHook, i int, value apis.Value) {
 	encoded, bit := &hook.Values[i], uint16(1)<<i
-	*encoded = probes.BpfHookValue{Mask: math.MaxUint64, Slot: value.Arg, Width: value.Width, Offset: uint32(value.Offset)}
+	*encoded = probes.BpfHookValue{Mask: math.MaxUint64, Slot: value.Arg, Width: value.Width, Offset: value.Offset}
 	if probes.BpfCallingConvention(value.Arg) > probes.BpfCallingConventionREGISTER_ARGS {
 		encoded.StackArg = value.Arg
 		hook.OnStack |= bit
@@ -56,7 +56,8 @@ func encodeValue(hook *probes.BpfHook, i int, value apis.Value) {
 		encoded.Slot = uint8(probes.BpfSlotSLOT_STACK_POINTER)
 	case apis.FromMemoryOnFailure:
 		hook.ReadOnFailure |= bit
-	case apis.FromMemoryAtReturn, apis.FromResultMemory:
+	case apis.FromMemoryAtReturn, apis.FromResultMemory, apis.FromSteadyMemory:
+		encoded.Steady = flag(value.From == apis.FromSteadyMemory)
 		encoded.OfResult = flag(value.From == apis.FromResultMemory)
 		hook.ReadOnSuccess |= bit
 		hook.ReadOnFailure |= bit

@@ -26,7 +26,16 @@ test-unit:
 test-e2e:
 	$(GO_TEST) -p 1 ./test/...
 
-lint:
+# The unit tests, and then the tests that load the tracer most, on a gpumemtop that
+# exits at its first data race.
+race: setup-test
+	$(GO) build -race -o bin/race/ ./cmd/...
+	$(GO_TEST) -race $(UNIT_PACKAGES)
+	GORACE=halt_on_error=1 $(subst $(CURDIR)/bin,$(CURDIR)/bin/race,$(GO_TEST)) -p 1 -run '$(RACE_TESTS)' ./test/system ./test/stacks ./test/serve
+
+RACE_TESTS = Lives|RunNever|Outruns|MountIsFree|Flood|ChosenPIDs|Upgraded|PyOpenCLGets|LibraryReplaced|Viewers|Dump
+
+lint: setup-test lint-js
 	@unformatted=$$(gofmt -l $$($(GO) list -f '{{.Dir}}/*.go' ./...)); test -z "$$unformatted" || { echo "needs gofmt: $$unformatted"; exit 1; }
 	$(GO) vet ./...
 	$(GOLANGCI_LINT) run ./...

@@ -87,6 +87,7 @@ const (
 	FromMemoryAtReturn                // at argument + Offset, as the call returns
 	FromResultMemory                  // at result + Offset
 	FromStackPointer                  // at entry; it tells which calls lie inside which
+	FromSteadyMemory                  // like FromMemoryAtReturn, but not read again while a thread passes the same pointer
 	FromMemoryOnFailure               // like FromMemoryAtReturn, but meaningless after a success
 )
 

@@ -88,7 +88,9 @@ type BpfHookValue struct {
 	StackArg uint8
 	OfResult uint8
 	Width    uint8
-	Offset   uint32
+	Offset   uint16
+	Steady   uint8
+	Unused   uint8
 }
 
 type BpfLifecycleRecord struct {
@@ -425,13 +427,15 @@ const (
 )
 
 type BpfThread struct {
-	_           structs.HostLayout
-	Serial      uint32
-	Depth       uint32
-	Id          uint32
-	HasRetained uint32
-	Slots       [8]uint64
-	Frames      [8]struct {
+	_             structs.HostLayout
+	Serial        uint32
+	Depth         uint32
+	Id            uint32
+	HasRetained   uint32
+	SteadyPointer uint64
+	SteadyValue   uint64
+	Slots         [8]uint64
+	Frames        [8]struct {
 		_        structs.HostLayout
 		Sp       uint64
 		Ip       uint64

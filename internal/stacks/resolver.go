@@ -111,8 +111,9 @@ func (r *Resolver) noteChange(change kernel.CodeChange) {
 }
 
 // Poll moves records out of the kernel's ring. It never blocks, and may run beside Resolve.
-func (r *Resolver) Poll() {
-	r.inbox.Poll()
+// It reports whether any have come since the last time.
+func (r *Resolver) Poll() (busy bool) {
+	busy = r.inbox.Poll()
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
 	for p := range r.changed {
@@ -120,6 +121,7 @@ func (r *Resolver) Poll() {
 			delete(r.changed, p)
 		}
 	}
+	return busy
 }
 
 // SetHurry says whether calls are piling up. While they are, most new stacks of small

@@ -57,11 +57,7 @@ func (f *stackFeed) prepareSoon(process watch.Process) {
 	}
 }
 
-func (f *stackFeed) poll() {
-	if f != nil {
-		f.resolver.Poll()
-	}
-}
+func (f *stackFeed) poll() (busy bool) { return f != nil && f.resolver.Poll() }
 
 func (f *stackFeed) forget(serial uint32) {
 	if f != nil {

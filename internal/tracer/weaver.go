@@ -124,6 +124,6 @@ func (w *weaver) flush() {
 	}
 }
 
-func (w *weaver) Drained()                      { w.stacks.poll() }
+func (w *weaver) Drained() bool                 { return w.stacks.poll() }
 func (w *weaver) Glimpse(process watch.Process) { w.stacks.prepareSoon(process) }
 func (w *weaver) Look(process watch.Process)    { w.stacks.prepare(process) }

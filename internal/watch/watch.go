@@ -107,8 +107,9 @@ type Call struct {
 // Handler receives what the loader learns.
 type Handler interface {
 	Ordered
-	// Drained is called each time the ring has been read, and must not block.
-	Drained()
+	// Drained is called each time the ring has been read, and must not block. It reports
+	// whether it wants the next call soon.
+	Drained() (busy bool)
 	// Glimpse says, as early as possible and from any goroutine, that a process has
 	// mapped a runtime or made its first call. It must not block.
 	Glimpse(Process)

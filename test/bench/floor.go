@@ -13,10 +13,10 @@ import (
 )
 
 // emptyProbes puts a program that does nothing at each of our four places.
-func emptyProbes(_ *subject, loader string) func() {
+func emptyProbes(s *subject, loader string) func() {
 	table := apis.NewTable(&apis.API{Signature: []string{"clCreateBuffer"}, Hooks: []apis.Hook{{Symbol: "clCreateBuffer"}, {Symbol: "clReleaseMemObject"}}})
 	data := must(os.ReadFile(loader))
-	var places link.UprobeMultiOptions
+	places := link.UprobeMultiOptions{PID: uint32(s.cmd.Process.Pid)}
 	for _, site := range must(library.NewInspector(table).Inspect(bytes.NewReader(data), int64(len(data)))).Sites {
 		places.Addresses = append(places.Addresses, site.Offset)
 	}

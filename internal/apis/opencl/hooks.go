@@ -117,6 +117,10 @@ func errorAt(n uint8) apis.Value {
 // dispatchOf is the first word of an object, which points into its vendor's library.
 func dispatchOf(n uint8) apis.Value { return apis.Field(n, 0) }
 
+// contextDispatch matters only for a context whose creation was not seen, so one
+// that takes over another's address does no harm.
+var contextDispatch = apis.Value{From: apis.FromSteadyMemory, Arg: 1, Width: 8}
+
 func creator(symbol string, op, errorArg uint8, more ...apis.Value) apis.Hook {
 	return apis.Hook{
 		Symbol: symbol, Op: op, Success: apis.ResultNonZero, Stack: apis.WithStack,
@@ -125,7 +129,7 @@ func creator(symbol string, op, errorArg uint8, more ...apis.Value) apis.Hook {
 }
 
 func storageCreator(symbol string, op, errorArg, flagsArg uint8, more ...apis.Value) apis.Hook {
-	return creator(symbol, op, errorArg, append([]apis.Value{dispatchOf(1), apis.Arg(flagsArg)}, more...)...)
+	return creator(symbol, op, errorArg, append([]apis.Value{contextDispatch, apis.Arg(flagsArg)}, more...)...)
 }
 
 func bufferCreator(symbol string, flagsArg uint8) apis.Hook {

@@ -16,6 +16,7 @@ const maxStall = time.Second
 
 // Inbox holds samples until their calls ask for them. It is safe for concurrent use.
 type Inbox struct {
+	polled     uint64 // the ring's position at the last Poll
 	mutex      sync.Mutex
 	ring       *ring.Reader // nil once closed
 	assembler  assembler
@@ -42,19 +43,25 @@ func Now() uint64 {
 	return uint64(now.Nano())
 }
 
-// Poll empties the ring, unless another goroutine is at it.
-func (in *Inbox) Poll() {
+// Poll empties the ring, unless another goroutine is at it. It reports whether
+// records have come since the last time.
+func (in *Inbox) Poll() (busy bool) {
 	if !in.mutex.TryLock() {
-		return
+		return true
 	}
 	defer in.mutex.Unlock()
+	if in.ring != nil {
+		written := in.ring.Written()
+		busy, in.polled = written != in.polled, written
+	}
 	if !in.drain() || len(in.assembler.threads)+len(in.assembler.waiting) == 0 {
-		return
+		return busy
 	}
 	if in.assembler.now = Now(); in.assembler.now > in.nextExpiry {
 		in.assembler.expire()
 		in.nextExpiry = in.assembler.now + uint64(time.Second)
 	}
+	return busy
 }
 
 func (in *Inbox) drain() (complete bool) {
