@@ -3,7 +3,6 @@ package report
 import (
 	"maps"
 	"math"
-	"slices"
 	"strconv"
 	"time"
 
@@ -63,13 +62,10 @@ func Build(s *snapshot.Snapshot, scope Scope) *Document {
 	return doc
 }
 
-// Listed reports whether there is any sign that a process uses a GPU, or that
-// its heap was asked for.
+// Listed reports whether there is any sign that a process uses a GPU, or may have
+// done so unseen, or that its heap was asked for.
 func Listed(p *snapshot.Process) bool {
-	return p.Traced || p.Heap != nil || p.DriverBytes != nil || p.DriverByDevice != nil ||
-		slices.ContainsFunc(p.Gaps, func(gap events.Gap) bool {
-			return gap.Kind == events.GapUnhookedAPI || gap.Kind == events.GapLateAttach
-		})
+	return p.Traced || p.Heap != nil || p.DriverBytes != nil || p.DriverByDevice != nil || len(p.Gaps) > 0
 }
 
 // certaintyOf is that of a sum over some of the processes.
