@@ -125,6 +125,7 @@ struct process_record {
 
 /* One version of one inode. */
 struct file_key {
+	__u64 address; /* in the kernel: snapshots of btrfs share all the rest */
 	__u64 inode;
 	__u64 size;
 	__u64 changed;
@@ -181,7 +182,7 @@ struct mapped_file {
 	__u64 start;
 	__u64 end;
 	__u32 local_tid;
-	__u32 unused;
+	__u32 serial; /* 0 if the process has none yet */
 };
 
 /* Shared with user space through a mapping. */

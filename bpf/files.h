@@ -6,7 +6,7 @@
 /* The top bit of i_ctime_nsec is a flag since 6.13. */
 #define NANOSECONDS_MASK 0x7fffffff
 
-/* Files that user space has found to hold no runtime. */
+/* Files that user space has found to hold no runtime. Their addresses are left out. */
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
 	__uint(map_flags, BPF_F_NO_PREALLOC);
@@ -32,6 +32,7 @@ static __always_inline struct file_key key_of(struct file *file)
 	struct inode *inode = BPF_CORE_READ(file, f_inode);
 
 	return (struct file_key){
+		.address = (__u64)inode,
 		.inode = BPF_CORE_READ(inode, i_ino),
 		.size = BPF_CORE_READ(inode, i_size),
 		.changed = change_time(inode),
@@ -108,11 +109,12 @@ __noinline int report_mapping(__u64 address, bool stopping)
 	struct file *file = (struct file *)address;
 	struct mapping_record *record = NULL;
 	struct process_state *process;
-	struct file_key key = key_of(file);
+	struct file_key key = key_of(file), contents = key;
 	__u64 backlog;
 	__u32 serial;
 
-	if (!file || bpf_map_lookup_elem(&irrelevant, &key))
+	contents.address = 0;
+	if (!file || bpf_map_lookup_elem(&irrelevant, &contents))
 		return 0;
 	serial = announce_process(FIRST_MAPPING);
 	process = listed_process();
@@ -158,7 +160,9 @@ int list_mapped_files(struct bpf_iter__task_vma *context)
 {
 	struct vm_area_struct *vma = context->vma;
 	struct task_struct *task = context->task;
+	struct process_state *process;
 	struct mapped_file mapped;
+	__u64 pid;
 
 	if (!task || !vma || !(vma->vm_flags & VM_EXEC) || !vma->vm_file)
 		return 0;
@@ -169,6 +173,12 @@ int list_mapped_files(struct bpf_iter__task_vma *context)
 		.end = vma->vm_end,
 		.local_tid = local_number((__u64)BPF_CORE_READ(task, thread_pid)),
 	};
+	pid = mapped.ids.host_pid;
+	process = bpf_map_lookup_elem(&processes, &pid);
+	if (process && process->ids.start_time == mapped.ids.start_time)
+		mapped.serial = process->serial;
+	else if (!BPF_CORE_READ(task, signal, live.counter))
+		return 0; /* its exit has been reported */
 	bpf_seq_write(context->meta->seq, &mapped, sizeof(mapped));
 	return 0;
 }

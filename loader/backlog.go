@@ -38,9 +38,9 @@ func newBacklog() *backlog {
 	return b
 }
 
-func (b *backlog) isClosed() bool {
+func isClosed(signal <-chan struct{}) bool {
 	select {
-	case <-b.closed:
+	case <-signal:
 		return true
 	default:
 		return false
@@ -60,7 +60,7 @@ func nextRecord(chunk []byte) (record, rest []byte) {
 func (b *backlog) push(chunk []byte) []byte {
 	b.mutex.Lock()
 	defer b.mutex.Unlock()
-	for b.bytes >= maxBacklogBytes && !b.isClosed() {
+	for b.bytes >= maxBacklogBytes && !isClosed(b.closed) {
 		b.changed.Wait()
 	}
 	defer b.changed.Broadcast()
@@ -104,10 +104,10 @@ func (b *backlog) take(last item) (next item, waiting int, ok bool) {
 	if last.records != nil && len(b.spare) < spareChunks {
 		b.spare = append(b.spare, last.records[:0])
 	}
-	for len(b.items) == 0 && !b.isClosed() {
+	for len(b.items) == 0 && !isClosed(b.closed) {
 		b.changed.Wait()
 	}
-	if b.isClosed() {
+	if isClosed(b.closed) {
 		return item{}, 0, false
 	}
 	next, b.items[0] = b.items[0], item{}

@@ -58,6 +58,7 @@ type discoverer struct {
 	scanTook     time.Duration
 	releaseTimer *time.Timer
 	lastEviction uint64
+	lastRecheck  uint64
 }
 
 func newDiscoverer(config watch.Config, k *kernel, hazardous bool, notes notes, handler watch.Handler) (*discoverer, error) {
@@ -65,11 +66,12 @@ func newDiscoverer(config watch.Config, k *kernel, hazardous bool, notes notes, 
 		config: config, kernel: k, notes: notes, handler: handler, hazardous: hazardous,
 		examiner: &examiner{
 			kernel: k, inspector: library.NewInspector(config.Table), holding: config.Held,
-			verdicts: map[probes.BpfFileKey]*verdict{}, stuck: map[uint32]int{},
+			verdicts: map[probes.BpfFileKey]*verdict{}, accounts: map[uint32]*account{},
 		},
 		doorbell: make(chan struct{}, 1), stopping: make(chan struct{}), stopped: make(chan struct{}), done: make(chan struct{}),
 		runtimes: map[inode]*runtimeFile{}, followed: map[int]*followed{}, deepened: map[int]bool{}, borrowers: map[uint32]bool{},
 	}
+	d.examiner.retry, d.examiner.rationed = func() { d.rescanWanted.Store(true) }, d.machineWide()
 	var err error
 	d.writes, err = watchWrites(func(watchID int) { d.post(func() { d.overwritten(watchID) }) })
 	return d, err
@@ -98,8 +100,8 @@ func (d *discoverer) run() {
 			tasks := d.tasks
 			d.tasks = nil
 			d.mutex.Unlock()
-			for _, task := range tasks {
-				task()
+			for i := 0; i < len(tasks) && !isClosed(d.stopping); i++ {
+				tasks[i]()
 			}
 		}
 	}
@@ -208,8 +210,6 @@ func (d *discoverer) mapped(record *probes.BpfMappingRecord) {
 	})
 	if found == nil && library.NamedLikeRuntime(filepath.Base(path)) {
 		d.unprobed(process, path, err)
-	} else if errors.Is(err, errStuck) {
-		d.rescanWanted.Store(true)
 	}
 	if found == nil || !d.noteContents(process, found, runtime, err) {
 		return
@@ -268,7 +268,7 @@ func (d *discoverer) noteContents(process watch.Process, found *verdict, runtime
 // unprobed says that a process has a runtime without probes.
 func (d *discoverer) unprobed(process watch.Process, path string, err error) {
 	switch {
-	case errors.Is(err, errTooManyFiles):
+	case errors.Is(err, errTooManyFiles) || errors.Is(err, errRationSpent):
 		d.notes.gap(process, events.GapTableFull, fmt.Sprintf("%s is not probed: %v", path, err), true)
 	case process.PID == 0:
 		d.notes.gap(process, events.GapLateAttach, path+" is out of reach from this PID namespace: start the container with --pid=host", true)

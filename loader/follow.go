@@ -53,6 +53,22 @@ func (d *discoverer) followTargets() error {
 	return nil
 }
 
+// followStrays takes up the children whose forks did not fit in the ring.
+func (d *discoverer) followStrays() {
+	var present uint8
+	for pid, process := range d.lastScan {
+		// The fork of a younger one may just be on its way.
+		old := process.ids.StartTime+uint64(choresEvery) < d.lastScanAt
+		if !d.machineWide() && d.followed[pid] == nil && d.kernel.Targets.Lookup(process.ids.HostPid, &present) == nil {
+			if !old {
+				d.rescanWanted.Store(true)
+				continue
+			}
+			d.followed[pid] = &followed{ids: process.ids, uses: map[*runtimeFile]bool{}}
+		}
+	}
+}
+
 // stopHolding makes up for the hold by probing installed libraries before they are mapped.
 func (d *discoverer) stopHolding() {
 	if d.widened {
@@ -188,8 +204,11 @@ func (d *discoverer) checkFollowed() {
 				d.exited(pid)
 			}
 			follow.gone = true
-		case d.hazardous && len(follow.uses) > 0 && hazard.Confined(pid):
+		case d.hazardous && hazard.Confined(pid):
 			d.detachProcess(pid)
+			if len(follow.uses) == 0 {
+				continue
+			}
 			clear(follow.uses)
 			if process, ok := d.kernel.enlist(follow.ids); ok {
 				d.notes.gap(process, events.GapLostEvents, errConfined.Error(), true)

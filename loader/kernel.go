@@ -136,7 +136,7 @@ func (k *kernel) missedRuns() (missed uint64) {
 }
 
 func (k *kernel) close() {
-	k.closeLater(k.tracepoints)
+	closeAll(k.tracepoints)
 	k.detaching.Wait()
 	if k.scanner != nil {
 		k.scanner.Close()

@@ -35,7 +35,7 @@ func (d *discoverer) judge(process watch.Process, runtime *runtimeFile, probedSi
 func (d *discoverer) hasNoVendor(process *scannedProcess) bool {
 	return process != nil && !slices.ContainsFunc(process.files, func(mapped scannedFile) bool {
 		_, found, _ := d.runtimeOfScanned(process, mapped)
-		return found == nil || found.Vendor
+		return found == nil || found.Vendor || found.problem != nil
 	})
 }
 

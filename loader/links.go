@@ -5,7 +5,9 @@ import (
 	"io"
 	"math"
 	"os"
+	"slices"
 	"strconv"
+	"sync"
 	"time"
 
 	"github.com/cilium/ebpf"
@@ -106,7 +108,7 @@ func (k *kernel) attachTrial(path string, offset uint64, pid int) (io.Closer, er
 func (k *kernel) detach(a *attachment) <-chan struct{} {
 	gone := make(chan struct{})
 	k.detaching.Go(func() {
-		k.closeAll(a.links)
+		closeAll(a.links)
 		close(gone)
 	})
 	// Its last calls may still be on their way.
@@ -114,20 +116,16 @@ func (k *kernel) detach(a *attachment) <-chan struct{} {
 	return gone
 }
 
-func (k *kernel) closeLater(links []link.Link) {
-	for _, one := range links {
-		k.detaching.Go(func() { one.Close() })
-	}
-}
-
-// closeAll overlaps the grace period that each link waits for, where the kernel allows.
-func (k *kernel) closeAll(links []link.Link) {
-	if k.multi && len(links) > 1 {
-		k.closeLater(links[1:])
-		links = links[:1]
-	}
-	for _, one := range links {
-		one.Close()
+// closeAll overlaps the grace period that each link waits for. Hundreds of links are
+// of the older kind, whose closing the kernel does one at a time anyway.
+func closeAll(links []link.Link) {
+	const atOnce = 4
+	for group := range slices.Chunk(links, atOnce) {
+		var closing sync.WaitGroup
+		for _, one := range group {
+			closing.Go(func() { one.Close() })
+		}
+		closing.Wait()
 	}
 }
 

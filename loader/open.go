@@ -1,6 +1,7 @@
 package loader
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -19,11 +20,11 @@ import (
 
 // inode names a file whatever its version.
 type inode struct {
-	device uint32
-	number uint64
+	device          uint32
+	number, address uint64
 }
 
-func inodeOf(key probes.BpfFileKey) inode { return inode{key.Device, key.Inode} }
+func inodeOf(key probes.BpfFileKey) inode { return inode{key.Device, key.Inode, key.Address} }
 
 // openFile is an open file, and what the kernel knows it as.
 type openFile struct {
@@ -127,9 +128,15 @@ func (k *kernel) openReported(pid int, path string, key probes.BpfFileKey) (*ope
 func (k *kernel) openScanned(mapped scannedFile) (*openFile, error) {
 	file, err := k.openMapped(mapped.thread, mapped.start, mapped.end)
 	if file = wanted(mapped.key).from(file, err); file == nil {
-		return nil, errors.Join(fs.ErrNotExist, err)
+		return nil, cmp.Or(err, fs.ErrNotExist)
 	}
 	return file, nil
+}
+
+// path returns the name of a scanned file without opening it, or "".
+func (f scannedFile) path() string {
+	path, _ := os.Readlink(fmt.Sprintf("/proc/%d/map_files/%x-%x", f.thread, f.start, f.end))
+	return path
 }
 
 // preferOwn swaps a file for the same one in our own tree, if a process that shares

@@ -49,14 +49,24 @@ func (k *kernel) enlist(ids probes.BpfProcessIds) (watch.Process, bool) {
 	return processOf(serial, ids), serial != 0
 }
 
+// enlistScanned keeps the serial that the scan saw, which may have ended since.
+func (k *kernel) enlistScanned(process *scannedProcess) (watch.Process, bool) {
+	if process.serial == 0 {
+		listed, _ := k.enlist(process.ids)
+		process.serial = listed.Serial
+	}
+	return processOf(process.serial, process.ids), process.serial != 0
+}
+
 func (k *kernel) newSerial() uint32 { return uint32(atomic.AddUint64(&k.shared.LastSerial, 1)) }
 
 // scan is the code that processes had mapped at one moment, by their PIDs in our /proc.
 type scan map[int]*scannedProcess
 
 type scannedProcess struct {
-	ids   probes.BpfProcessIds
-	files []scannedFile
+	ids    probes.BpfProcessIds
+	serial uint32
+	files  []scannedFile
 }
 
 type scannedFile struct {
@@ -85,7 +95,7 @@ func (k *kernel) scan() (scan, error) {
 		pid := int(mapped.Ids.LocalPid)
 		process := found[pid]
 		if process == nil {
-			process = &scannedProcess{ids: mapped.Ids}
+			process = &scannedProcess{ids: mapped.Ids, serial: mapped.Serial}
 			found[pid] = process
 		}
 		// Once a main thread has exited, every other thread lists the mappings again.

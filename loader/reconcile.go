@@ -5,11 +5,13 @@ import (
 	"io/fs"
 	"maps"
 	"os"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"time"
 
 	"github.com/gpumemtop/gpumemtop/events"
+	"github.com/gpumemtop/gpumemtop/internal/library"
 	"github.com/gpumemtop/gpumemtop/internal/watch"
 )
 
@@ -45,6 +47,7 @@ func (d *discoverer) reconcile() error {
 		if err := d.rescan(); err != nil {
 			return err
 		}
+		d.followStrays()
 		attachments := d.kernel.lastAttachment
 		d.eachRuntimeInUse(func(process watch.Process, runtime *runtimeFile) {
 			if _, err := d.cover(runtime, process.PID, false); err != nil {
@@ -79,13 +82,12 @@ func (d *discoverer) eachRuntimeInUse(visit func(watch.Process, *runtimeFile)) {
 		if !d.watches(pid) {
 			continue
 		}
-		ids := scanned[pid].ids
 		for _, mapped := range scanned[pid].files {
 			runtime, found, err := d.runtimeOfScanned(scanned[pid], mapped)
 			if !found.matters() {
 				continue
 			}
-			if process, ok := d.kernel.enlist(ids); ok && d.noteContents(process, found, runtime, err) {
+			if process, ok := d.kernel.enlistScanned(scanned[pid]); ok && d.noteContents(process, found, runtime, err) {
 				visit(process, runtime)
 			}
 		}
@@ -93,13 +95,23 @@ func (d *discoverer) eachRuntimeInUse(visit func(watch.Process, *runtimeFile)) {
 }
 
 func (d *discoverer) runtimeOfScanned(process *scannedProcess, mapped scannedFile) (*runtimeFile, *verdict, error) {
-	return d.runtimeFor(mapped.key, process.ids.Uid, func() (*openFile, error) {
+	runtime, found, err := d.runtimeFor(mapped.key, process.ids.Uid, func() (*openFile, error) {
 		file, err := d.kernel.openScanned(mapped)
-		if err != nil || len(d.examiner.judge(file).Sites) == 0 {
-			return file, err
+		if err != nil {
+			return nil, err
 		}
-		return d.kernel.preferOwn(file, mapped.thread), nil
+		if found, _ := d.examiner.judge(file); found != nil && len(found.Sites) > 0 {
+			file = d.kernel.preferOwn(file, mapped.thread)
+		}
+		return file, nil
 	})
+	// Root cannot read another user's FUSE mount, or some of NFS. The name is all that we have.
+	if found == nil && !errors.Is(err, fs.ErrNotExist) {
+		if path := mapped.path(); library.NamedLikeRuntime(filepath.Base(path)) {
+			found = &verdict{path: path, problem: err}
+		}
+	}
+	return runtime, found, err
 }
 
 // enlistAll gives serials to those of some processes that are alive.
@@ -121,7 +133,7 @@ func (d *discoverer) enlistAll(pids []int) map[int]watch.Process {
 		process, ok := listed[pid]
 		if _, err := os.Stat("/proc/" + strconv.Itoa(pid) + "/exe"); !ok && !errors.Is(err, fs.ErrNotExist) {
 			if scanned := d.scanSince(asked)[pid]; scanned != nil {
-				process, ok = d.kernel.enlist(scanned.ids)
+				process, ok = d.kernel.enlistScanned(scanned)
 			}
 		}
 		if ok {

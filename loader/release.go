@@ -23,7 +23,8 @@ func (d *discoverer) doChores() {
 	}
 	// Forked children use a library without ever being heard of. With thousands of
 	// processes a scan is long, and must stay a thousandth of our time.
-	if now()-d.lastScanAt >= uint64(max(recheckEvery, 1000*d.scanTook)) {
+	if now()-d.lastRecheck >= uint64(max(recheckEvery, 1000*d.scanTook)) {
+		d.lastRecheck = now()
 		d.releaseUnused((*runtimeFile).isDue)
 	}
 }

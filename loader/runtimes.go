@@ -137,6 +137,10 @@ func (d *discoverer) cover(runtime *runtimeFile, pid int, held bool) (covering *
 		return nil, nil
 	}
 	if d.hazardous && hazard.Confined(pid) {
+		// It may have links from before it was confined, and if it is held it waits for this.
+		for _, gone := range d.detachProcess(pid) {
+			<-gone
+		}
 		return nil, errConfined
 	}
 	if d.deepened[pid] {
@@ -193,15 +197,16 @@ func (d *discoverer) attachOnce(runtime *runtimeFile, where scope, timely bool) 
 }
 
 // detachProcess removes the attachments that are one process's own.
-func (d *discoverer) detachProcess(pid int) {
+func (d *discoverer) detachProcess(pid int) (gone []<-chan struct{}) {
 	for _, runtime := range d.runtimes {
 		for where, attached := range runtime.attachments {
 			if where.pid == pid {
 				delete(runtime.attachments, where)
-				d.kernel.detach(attached)
+				gone = append(gone, d.kernel.detach(attached))
 			}
 		}
 	}
+	return gone
 }
 
 func (d *discoverer) deepen(pid int) error {

@@ -1,7 +1,7 @@
 package loader
 
 import (
-	"errors"
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -32,7 +32,7 @@ func (d *discoverer) survey() watch.Survey {
 				entry = &watch.Library{Path: found.path, Hooks: len(found.Sites), Unhooked: found.Unhooked}
 				libraries[inodeOf(mapped.key)] = entry
 			}
-			if problem := errors.Join(found.problem, err); runtime == nil && problem != nil {
+			if problem := cmp.Or(found.problem, err); runtime == nil && problem != nil {
 				entry.Problem = problem.Error()
 			}
 			if !slices.Contains(entry.PIDs, pid) {

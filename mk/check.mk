@@ -35,7 +35,7 @@ race: setup-test
 
 RACE_TESTS = Lives|RunNever|Outruns|MountIsFree|Flood|ChosenPIDs|Upgraded|PyOpenCLGets|LibraryReplaced|Viewers|Dump
 
-lint: setup-test lint-js
+lint: setup-test lint-js lint-python
 	@unformatted=$$(gofmt -l $$($(GO) list -f '{{.Dir}}/*.go' ./...)); test -z "$$unformatted" || { echo "needs gofmt: $$unformatted"; exit 1; }
 	$(GO) vet ./...
 	$(GOLANGCI_LINT) run ./...

@@ -15,11 +15,13 @@ fi
 echo "Installing with apt-get:$missing"
 sudo=
 [ "$(id -u)" = 0 ] || sudo=sudo
+# The tests start a Prometheus of their own. Debian's would start, and listen on every address.
+case "$missing " in *" prometheus "*)
+	if [ -d /run/systemd/system ]; then
+		echo "Masking prometheus.service; undo that with: systemctl unmask prometheus"
+		$sudo systemctl mask prometheus
+	fi ;;
+esac
 $sudo apt-get update -qq
 # shellcheck disable=SC2086 # one word for each package
 $sudo env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends $missing >/dev/null
-
-# The tests start a Prometheus of their own. Debian's would listen on every address.
-case "$missing " in *" prometheus "*)
-	[ ! -d /run/systemd/system ] || $sudo systemctl disable --now prometheus ;;
-esac

@@ -11,10 +11,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
-	"os/signal"
 	"syscall"
-
-	"golang.org/x/sys/unix"
 
 	"github.com/gpumemtop/gpumemtop/internal/stream"
 	"github.com/gpumemtop/gpumemtop/internal/tracer"
@@ -79,7 +76,7 @@ func Trace(command Command, options tracer.Options, sink stream.Sink) (status in
 		stub.abandon()
 		return 0, err
 	}
-	stopRelaying := relaySignals(stub.cmd.Process)
+	stopRelaying := relaySignals(stub.cmd.Process.Pid)
 	startErr := stub.release()
 	if startErr == nil {
 		openGate()
@@ -102,33 +99,4 @@ func wait(cmd *exec.Cmd) (int, error) {
 		return 128 + int(status.Signal()), nil
 	}
 	return status.ExitStatus(), nil
-}
-
-// relaySignals passes on to the command the signals that are meant to end or steer it.
-func relaySignals(command *os.Process) (stop func()) {
-	signals := make(chan os.Signal, 8)
-	signal.Notify(signals, unix.SIGINT, unix.SIGQUIT, unix.SIGTERM, unix.SIGHUP, unix.SIGUSR1, unix.SIGUSR2, unix.SIGALRM)
-	go func() {
-		for received := range signals {
-			// The terminal has sent these two to the command as well, and many programs
-			// take a second Ctrl-C as an order to drop everything.
-			if fromKeyboard := received == unix.SIGINT || received == unix.SIGQUIT; !fromKeyboard || !inForeground() {
-				_ = command.Signal(received)
-			}
-		}
-	}()
-	return func() {
-		signal.Stop(signals)
-		close(signals)
-	}
-}
-
-func inForeground() bool {
-	terminal, err := os.Open("/dev/tty")
-	if err != nil {
-		return false
-	}
-	defer terminal.Close()
-	group, err := unix.IoctlGetUint32(int(terminal.Fd()), unix.TIOCGPGRP)
-	return err == nil && int(group) == unix.Getpgrp()
 }

@@ -51,6 +51,7 @@ const (
 
 type BpfFileKey struct {
 	_       structs.HostLayout
+	Address uint64
 	Inode   uint64
 	Size    uint64
 	Changed uint64
@@ -115,7 +116,7 @@ type BpfMappedFile struct {
 	Start    uint64
 	End      uint64
 	LocalTid uint32
-	Unused   uint32
+	Serial   uint32
 }
 
 type BpfMappingRecord struct {

@@ -72,11 +72,16 @@ func PublicDir(t testing.TB) string {
 	return dir
 }
 
-var buildOnce = sync.OnceValue(func() error {
-	build := exec.Command("go", "build", "-ldflags=-s -w", "-o", scratch+"/", "./cmd/...")
-	build.Dir = Root()
-	if output, err := build.CombinedOutput(); err != nil {
-		return fmt.Errorf("go build: %w\n%s", err, output)
+// provide puts the programs where tests can run them as other users, who may not be
+// able to enter the source tree.
+var provide = sync.OnceValue(func() error {
+	cmd := exec.Command("go", "build", "-ldflags=-s -w", "-o", scratch+"/", "./cmd/...")
+	if built := os.Getenv("GPUMEMTOP_BIN"); built != "" {
+		cmd = exec.Command("install", filepath.Join(built, "gpumemtop"), filepath.Join(built, "gpumemtop-workload"), scratch)
+	}
+	cmd.Dir = Root()
+	if output, err := cmd.CombinedOutput(); err != nil {
+		return fmt.Errorf("%s: %w\n%s", cmd, err, output)
 	}
 	return nil
 })
@@ -85,11 +90,8 @@ var buildOnce = sync.OnceValue(func() error {
 // are built on first use, unless GPUMEMTOP_BIN names a folder that has them.
 func Binary(t testing.TB) string {
 	t.Helper()
-	if dir := os.Getenv("GPUMEMTOP_BIN"); dir != "" {
-		return filepath.Join(dir, "gpumemtop")
-	}
 	dir := SharedDir(t)
-	if err := buildOnce(); err != nil {
+	if err := provide(); err != nil {
 		t.Fatal(err)
 	}
 	return filepath.Join(dir, "gpumemtop")

@@ -25,6 +25,7 @@ type family struct {
 	parent     events.ProcessID
 	parentDied time.Time
 	survivors  []events.Survivor
+	stuck      bool
 }
 
 type informer func(events.ProcessID, events.Detail)
@@ -40,7 +41,15 @@ func (o *orphanage) admit(parent events.ProcessID, children []int, inform inform
 	}
 }
 
-func (f *family) stillHolding() (holding []events.Survivor) {
+func (f *family) stillHolding() []events.Survivor {
+	if len(f.survivors) == 0 {
+		return nil
+	}
+	was := *f
+	return ask(&f.stuck, was.look)
+}
+
+func (f *family) look() (holding []events.Survivor) {
 	for _, child := range f.survivors {
 		if !drivers.HoldsDevice(child.PID) {
 			continue

@@ -79,8 +79,10 @@ func (w *weaver) declare(p *process) {
 func (w *weaver) describe(p *process) *events.Process {
 	var described events.Process
 	if p.identity == nil || p.identity.CommandCut {
-		info, _ := procs.Describe(p.PID) // if it is gone, its PID is all that we have
-		described = info.Process
+		described = ask(&p.stuck, func() events.Process {
+			info, _ := procs.Describe(p.PID) // if it is gone, its PID is all that we have
+			return info.Process
+		})
 	}
 	if told := p.identity; told != nil {
 		command := told.Command

@@ -22,6 +22,7 @@ const (
 type surroundings struct {
 	pid     int
 	late    bool
+	stuck   bool
 	devices *devices
 
 	environment []byte
@@ -40,7 +41,7 @@ func (s *surroundings) Device(key, name string, totalBytes uint64) events.Device
 func (s *surroundings) FileAt(address uint64) string {
 	holds := func(mapping procs.Mapping) bool { return mapping.Start <= address && address < mapping.End }
 	if !slices.ContainsFunc(s.files, holds) && time.Since(s.filesRead) > rereadMappingsAfter {
-		if mappings, err := procs.Mappings(s.pid); err == nil {
+		if mappings := ask(&s.stuck, func() []procs.Mapping { all, _ := procs.Mappings(s.pid); return all }); mappings != nil {
 			s.files = withZeroedData(mappings)
 		}
 		s.filesRead = time.Now()
@@ -65,17 +66,22 @@ func withZeroedData(mappings []procs.Mapping) (files []procs.Mapping) {
 	return files
 }
 
+func environmentOf(pid int) (environment []byte) {
+	_ = procs.ThroughLiveThread(pid, func(dir string) error {
+		file, err := os.Open(dir + "/environ")
+		if err != nil {
+			return err
+		}
+		defer file.Close()
+		environment, err = io.ReadAll(io.LimitReader(file, maxEnvironmentBytes))
+		return err
+	})
+	return environment
+}
+
 func (s *surroundings) Getenv(name string) (value string, known bool) {
 	if len(s.environment) == 0 {
-		_ = procs.ThroughLiveThread(s.pid, func(dir string) error {
-			file, err := os.Open(dir + "/environ")
-			if err != nil {
-				return err
-			}
-			defer file.Close()
-			s.environment, err = io.ReadAll(io.LimitReader(file, maxEnvironmentBytes))
-			return err
-		})
+		s.environment = ask(&s.stuck, func() []byte { return environmentOf(s.pid) })
 	}
 	for variable := range bytes.SplitSeq(s.environment, []byte{0}) {
 		if value, found := bytes.CutPrefix(variable, []byte(name+"=")); found {

@@ -71,7 +71,10 @@ func (b *bench) race(job string, count int, contenders []*contender) {
 
 func (b *bench) calls() {
 	allocations := pairsInRound * (b.rounds + 1)
-	plain, floor := b.contend("not traced", untraced), b.contend("empty probes (the floor)", emptyProbes)
+	plain := b.contend("not traced", untraced)
+	floor := b.contend("empty probes (the floor)", func(s *subject, loader string) func() {
+		return emptyProbes(s, loader, "clCreateBuffer", "clReleaseMemObject")
+	})
 	bare := b.contend("gpumemtop --no-stacks", b.ours(allocations, "--no-stacks"))
 	stacks := b.contend("gpumemtop, whole stacks", b.ours(allocations))
 	contenders := []*contender{plain, floor, bare, stacks}

@@ -12,10 +12,11 @@ import (
 	"github.com/gpumemtop/gpumemtop/internal/library"
 )
 
-// emptyProbes puts a program that does nothing at each of our four places.
-func emptyProbes(s *subject, loader string) func() {
-	table := apis.NewTable(&apis.API{Signature: []string{"clCreateBuffer"}, Hooks: []apis.Hook{{Symbol: "clCreateBuffer"}, {Symbol: "clReleaseMemObject"}}})
-	data := must(os.ReadFile(loader))
+// emptyProbes puts a program that does nothing where we probe the entry and return of
+// two functions.
+func emptyProbes(s *subject, path, create, release string) (stop func()) {
+	table := apis.NewTable(&apis.API{Signature: []string{create}, Hooks: []apis.Hook{{Symbol: create}, {Symbol: release}}})
+	data := must(os.ReadFile(path))
 	places := link.UprobeMultiOptions{PID: uint32(s.cmd.Process.Pid)}
 	for _, site := range must(library.NewInspector(table).Inspect(bytes.NewReader(data), int64(len(data)))).Sites {
 		places.Addresses = append(places.Addresses, site.Offset)
@@ -24,7 +25,7 @@ func emptyProbes(s *subject, loader string) func() {
 		Type: ebpf.Kprobe, AttachType: ebpf.AttachTraceUprobeMulti, License: "Dual MIT/GPL",
 		Instructions: asm.Instructions{asm.Mov.Imm(asm.R0, 0), asm.Return()},
 	}))
-	file := must(link.OpenExecutable(loader))
+	file := must(link.OpenExecutable(path))
 	entries, returns := must(file.UprobeMulti(nil, empty, &places)), must(file.UretprobeMulti(nil, empty, &places))
 	return func() {
 		entries.Close()

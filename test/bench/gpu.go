@@ -1,26 +1,48 @@
 package main
 
-import "fmt"
+import (
+	"fmt"
+	"os"
+	"regexp"
+)
+
+const warmSteps, timedSteps = 5, 15
 
 func (b *bench) pytorch() {
-	b.train("backend:native", "0.5%", nil)
-	b.train("backend:cudaMallocAsync", "6%", nil, []string{"--no-stacks"})
+	s := b.trainer("backend:native")
+	// Telling 0.5% from nothing takes many rounds.
+	b.compareSteps(s, "default allocator (target 0.5%)", 5*b.rounds)
+	s.end()
+
+	s = b.trainer("backend:cudaMallocAsync")
+	b.compareSteps(s, "cudaMallocAsync (target 6%)", b.rounds)
+	b.compareSteps(s, "cudaMallocAsync, --no-stacks", b.rounds, "--no-stacks")
+	libcuda := string(regexp.MustCompile(`/\S*/libcuda\.so\S*`).Find(must(os.ReadFile("/proc/" + s.pid() + "/maps"))))
+	plain, traced := alternate(b.rounds, func() func() { return emptyProbes(s, libcuda, "cuMemAllocAsync", "cuMemFreeAsync") }, s.stepMillis)
+	fmt.Printf("cudaMallocAsync, empty probes (the floor): %s\n", traced.slowdown(plain))
+	s.end()
 }
 
-func (b *bench) train(allocator, target string, flagSets ...[]string) {
-	const warmSteps, timedSteps = 10, 25
+func (b *bench) trainer(allocator string) *subject {
 	s := startSubject(command("python3", b.path("testdata/train.py")), "PYTORCH_CUDA_ALLOC_CONF="+allocator)
-	defer s.end()
 	s.ask("steps", 30)
-	for _, flags := range flagSets {
-		// -p has the settings of `run`, and can come and go while one process trains.
-		plain, traced, calls := alternate(b.rounds, func() *watcher { return b.watch(append(flags, "-p", s.pid())...) }, func() float64 {
-			s.ask("steps", warmSteps) // a tracer sees each stack for the first time
-			return s.ask("steps", timedSteps) / 1e6
-		})
-		fmt.Printf("%s %v: a step takes %v ms and makes %d hooked calls; traced: %s (target %s)\n",
-			allocator, flags, plain, calls/(warmSteps+timedSteps), traced.slowdown(plain), target)
-	}
+	return s
+}
+
+func (s *subject) stepMillis() float64 {
+	s.ask("steps", warmSteps) // a tracer sees each stack for the first time
+	return s.ask("steps", timedSteps) / 1e6
+}
+
+// compareSteps uses -p, which has the settings of `run`, and can come and go while one
+// process trains.
+func (b *bench) compareSteps(s *subject, title string, rounds int, flags ...string) {
+	var calls uint64
+	plain, traced := alternate(rounds, func() func() {
+		w := b.watch(append(flags, "-p", s.pid())...)
+		return func() { calls = w.report().Calls }
+	}, s.stepMillis)
+	fmt.Printf("%s: a step takes %v ms and makes %d hooked calls; traced: %s\n", title, plain, calls/(warmSteps+timedSteps), traced.slowdown(plain))
 }
 
 func (b *bench) spikes() {

@@ -83,10 +83,10 @@ func unmappedMapBytes(pid int) (total float64) {
 func (b *bench) build() {
 	check(os.WriteFile(b.path("tiny.c"), []byte("int main(void) { return 0; }\n"), 0o644))
 	script := strings.Repeat("gcc tiny.c -o tiny && ./tiny && sed -n 1p tiny.c | grep -c main >/dev/null\n", 25)
-	plain, traced, _ := alternate(2*b.rounds, func() *watcher {
+	plain, traced := alternate(2*b.rounds, func() func() {
 		w := b.watch()
 		time.Sleep(200 * time.Millisecond) // past its start-up
-		return w
+		return func() { w.report() }
 	}, func() float64 {
 		cmd, began := command("sh", "-ec", script), time.Now()
 		cmd.Dir = b.dir

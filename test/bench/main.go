@@ -45,7 +45,7 @@ func main() {
 	flag.Parse()
 	log.SetFlags(0)
 	b.dir = must(os.MkdirTemp("", "gpumemtop-bench-"))
-	defer os.RemoveAll(b.dir)
+	defer func() { check(os.RemoveAll(b.dir)) }()
 	check(os.CopyFS(b.dir, programs))
 	check(os.Setenv("POCL_CACHE_DIR", filepath.Join(b.dir, "pocl")))
 	b.useNVIDIAOpenCL()

@@ -46,19 +46,18 @@ func (s series) slowdown(base series) string {
 	return fmt.Sprintf("%+.2f%% ± %.2f (95%%, %d pairs)", sum/n, student*math.Sqrt((squares-sum*sum/n)/(n-1)/n), len(s))
 }
 
-// alternate measures without and with a tracer, in an order that flips each round. It
-// also returns the calls that were traced in one round.
-func alternate(rounds int, start func() *watcher, measure func() float64) (plain, traced series, calls uint64) {
+// alternate measures without and with a tracer, in an order that flips each round.
+func alternate(rounds int, start func() (stop func()), measure func() float64) (plain, traced series) {
 	for round := range rounds {
 		if round%2 == 0 {
 			plain = append(plain, measure())
 		}
-		tracer := start()
+		stop := start()
 		traced = append(traced, measure())
-		calls = tracer.report().Calls
+		stop()
 		if round%2 == 1 {
 			plain = append(plain, measure())
 		}
 	}
-	return plain, traced, calls
+	return plain, traced
 }

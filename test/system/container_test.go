@@ -131,6 +131,29 @@ func TestContainersThatShareALayer(t *testing.T) {
 	}
 }
 
+// Snapshots share their device, inode number, size and times, but not their probes.
+func TestSnapshotsOfBtrfsAreEachProbed(t *testing.T) {
+	dir := t.TempDir()
+	setUp := exec.Command("sh", "-ec", `truncate -s 128M disk; mkfs.btrfs -q disk; mkdir top; mount -o loop disk top
+		btrfs subvolume create top/first; cp "$0" top/first/libcuda.so; btrfs subvolume snapshot top/first top/second`, double(t))
+	setUp.Dir = dir
+	t.Cleanup(func() { _ = unix.Unmount(filepath.Join(dir, "top"), unix.MNT_DETACH) })
+	testrig.Must(t, setUp)
+	watcher := testrig.Watch(t)
+	var pids []int
+	for _, snapshot := range []string{"first", "second"} {
+		library := filepath.Join(dir, "top", snapshot, "libcuda.so")
+		keepProbed(t, watcher, library)
+		process := act(t, "load LIB alloc 50", library)
+		succeed(t, process)
+		pids = append(pids, process.PID)
+	}
+	document := watcher.Report(t)
+	for _, pid := range pids {
+		wantExact(t, only(t, document, pid), books{50, 50, 0})
+	}
+}
+
 // A chroot uses the very mount that is to be unmounted, where runc uses a copy of it.
 func TestMountIsFreeOnceItsLastProcessHasGone(t *testing.T) {
 	image := newImage(t)

@@ -189,7 +189,8 @@ func TestKernelThatKillsConfinedProcesses(t *testing.T) {
 	succeed(t, free)
 	wantBooks(t, only(t, watcher.Report(t), free.PID), books{9, 9, 0})
 
-	document, _ := testrig.Traced(t, nil, append([]string{"--", actor(t)}, steps("load LIB alloc 9 exec confine load "+freshDouble(t)+" alloc 1", library)...)...)
+	// Its links outlive the exec, and must be gone before the confined image calls.
+	document, _ := testrig.Traced(t, nil, append([]string{"--", actor(t)}, steps("load LIB alloc 9 exec confine load LIB alloc 1", library)...)...)
 	if len(document.Processes) != 2 {
 		t.Fatalf("%+v", document.Processes)
 	}

@@ -71,6 +71,30 @@ func TestSignalsAndJobControlReachTheCommand(t *testing.T) {
 	}
 }
 
+// script gives run a terminal, of which it is the foreground job.
+func TestCtrlCArrivesOnceAndSoDoesKill(t *testing.T) {
+	const counter = `import os, signal
+signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT, signal.SIGTERM})
+print("pid=%d" % os.getppid(), flush=True)
+while (info := signal.sigwaitinfo({signal.SIGINT, signal.SIGTERM})).si_signo == signal.SIGINT:
+    print("from", "run" if info.si_pid else "key", flush=True)`
+	cmd := exec.Command("script", "-qec", `exec "$PROGRAM" run -- /usr/bin/python3 -c "$COUNTER"`, "/dev/null")
+	cmd.Env = append(os.Environ(), "SHELL=/bin/sh", "PROGRAM="+testrig.Binary(t), "COUNTER="+counter)
+	terminal := testrig.Start(t, cmd)
+	terminal.Await(t, "pid=")
+	terminal.Await(t, "\n")
+	run := printedPID(t, terminal.Stdout())
+	_, err := terminal.Stdin.Write([]byte{3})
+	check(t, err)
+	terminal.Await(t, "from key")
+	check(t, syscall.Kill(run, syscall.SIGINT))
+	terminal.Await(t, "from run")
+	check(t, syscall.Kill(run, syscall.SIGTERM))
+	if output := succeed(t, terminal); strings.Count(output, "from run") != 1 {
+		t.Errorf("the key was passed on too:\n%s", output)
+	}
+}
+
 func TestWithoutRootOrBTFOneLineSaysWhatToDo(t *testing.T) {
 	unprivileged := testrig.Command(t, "report", "-d", "1ms")
 	unprivileged.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: 65534, Gid: 65534}}
