@@ -10,6 +10,7 @@ import html
 import re
 import sys
 import unicodedata
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import groupby
 
@@ -18,7 +19,7 @@ THEMES = {"dark": ("#dcdfe4", "#16181d"), "light": ("#1f2328", "#ffffff")}
 BASIC = "000000 cd0000 00cd00 cdcd00 0000ee cd00cd 00cdcd e5e5e5 7f7f7f ff0000 00ff00 ffff00 5c5cff ff00ff 00ffff ffffff".split()
 # A rectangle is (left, top, width, height) within a cell.
 UP, DOWN, LEFT, RIGHT = (4, 0, 1, 9.5), (4, 8.5, 1, 9.5), (0, 8.5, 5, 1), (4, 8.5, 5, 1)
-SHAPES = {
+SHAPES: dict[str, list[tuple[float, float, float, float]]] = {
     "─": [(0, 8.5, 9, 1)], "━": [(0, 7.5, 9, 3)], "│": [(4, 0, 1, 18)], "┃": [(3, 0, 3, 18)],
     "┤": [UP, DOWN, LEFT], "├": [UP, DOWN, RIGHT], "└": [UP, RIGHT], "▒": [(0, 0, 9, 18)], "░": [(0, 0, 9, 18)],
     **{glyph: [(0, 18 - 2.25 * n, 9, 2.25 * n)] for n, glyph in enumerate("▁▂▃▄▅▆▇█", 1)},
@@ -36,7 +37,10 @@ class Style:
     reverse: bool = False
 
 
-def palette(index):
+Cell = tuple[int, int, str, Style]  # column, width, glyph, style
+
+
+def palette(index: int) -> str:
     if index < 16:
         return "#" + BASIC[index]
     if index >= 232:
@@ -48,7 +52,7 @@ def palette(index):
 FLAGS = {1: "bold", 2: "dim", 4: "underline", 7: "reverse"}
 
 
-def restyle(style, parameters):
+def restyle(style: Style, parameters: str) -> Style:
     codes = [int(code.split(":")[0] or 0) for code in parameters.split(";")]
     while codes:
         code = codes.pop(0)
@@ -66,8 +70,7 @@ def restyle(style, parameters):
     return style
 
 
-def rows(capture):
-    """Yield each row as a list of (column, width, glyph, style)."""
+def rows(capture: str) -> Iterator[list[Cell]]:
     style = Style()
     for line in capture.splitlines():
         row, column = [], 0
@@ -81,12 +84,12 @@ def rows(capture):
         yield row
 
 
-def rect(x, y, width, height, fill, opacity=1):
+def rect(x: float, y: float, width: float, height: float, fill: str, opacity: float = 1) -> str:
     shade = f' opacity="{opacity}"' if opacity < 1 else ""
     return f'<rect x="{x:g}" y="{y:g}" width="{width:g}" height="{height:g}" fill="{fill}"{shade}/>'
 
 
-def draw(cells, style, y, theme):
+def draw(cells: list[Cell], style: Style, y: int, theme: tuple[str, str]) -> Iterator[str]:
     fg, bg = style.fg or theme[0], style.bg or theme[1]
     if style.reverse:
         fg, bg = bg, fg
@@ -107,7 +110,7 @@ def draw(cells, style, y, theme):
         yield f'<text x="{places}" y="{y + 14}" fill="{fg}"{look}>{html.escape("".join(cell[2] for cell in letters))}</text>'
 
 
-def main():
+def main() -> None:
     columns, theme = int(sys.argv[1]), THEMES[(sys.argv[2:] or ["dark"])[0]]
     screen = list(rows(sys.stdin.buffer.read().decode()))
     width, height = columns * CELL_W + 2 * MARGIN, len(screen) * CELL_H + 2 * MARGIN

@@ -3,51 +3,54 @@
 import datetime
 import json
 import time
+from collections.abc import Callable
 
-from rig import (GPUMEMTOP, PROGRAMS, SHARED_PROGRAMS, GiB, MiB, await_line, equal, guilty_line, proceed, python,
-                 require)
+from rig import (GPUMEMTOP, PROGRAMS, SHARED_PROGRAMS, Child, Command, GiB, Json, MiB, Rig, await_line, equal,
+                 guilty_line, proceed, python, require)
+
+Check = Callable[[Rig], str]
 
 FAMILIES, CASES = SHARED_PROGRAMS / "families.c", SHARED_PROGRAMS / "cases.c"
-ALL = {}
-AFTERWARDS = set()
+ALL: dict[str, Check] = {}
+AFTERWARDS: set[Check] = set()
 DRIVER_POLLS = 3  # seconds in which gpumemtop asks the driver more than once
 
 
-def check(function):
+def check(function: Check) -> Check:
     ALL[function.__name__.replace("_", "-")] = function
     return function
 
 
-def needs_prompt_driver(function):
+def needs_prompt_driver(function: Check) -> Check:
     """While many programs start and end, the driver takes seconds to answer a poll."""
     AFTERWARDS.add(function)
     return function
 
 
-def launched(report):
+def launched(report: Json) -> Json:
     return next(process for process in report["processes"] if process["launched"])
 
 
-def exact(process):
+def exact(process: Json) -> Json:
     equal("gaps", process["gaps"], [])
     return process
 
 
-def finding(process, kind, *words):
+def finding(process: Json, kind: str, *words: str) -> str:
     summaries = [f["summary"] for f in process["findings"] if f["kind"] == kind]
     matching = [summary for summary in summaries if all(word in summary for word in words)]
     require(matching, f"no {kind} finding with {words} among {[f['summary'] for f in process['findings']]}")
     return matching[0]
 
 
-def match_book(process, printed):
+def match_book(process: Json, printed: str) -> str:
     for account, expected in json.loads(printed).items():
         observed = process["memory"] if account == "memory" else process["by_kind"].get(account, {})
         equal(account, {figure: observed.get(figure, 0) for figure in expected}, expected)
     return f"{process['memory']['allocated_bytes']} B in {process['memory']['allocations']} allocations, as in its book"
 
 
-def match_steps(rig, command):
+def match_steps(rig: Rig, command: Command) -> str:
     """Compares the changes between the moments at which a framework prints its own figure."""
     report, printed = rig.record(command)
     exact(launched(report))
@@ -63,52 +66,52 @@ def match_steps(rig, command):
     return f"changes of {changes} B match; {ours[-1] - theirs[-1]} B lie outside its allocator"
 
 
-def match_pytorch(rig, settings):
+def match_pytorch(rig: Rig, settings: str) -> str:
     rig.environment["PYTORCH_CUDA_ALLOC_CONF"] = settings
     return match_steps(rig, python("pytorch_job.py", "steps"))
 
 
 @check
-def pytorch_native(rig):
+def pytorch_native(rig: Rig) -> str:
     """PyTorch's default allocator, against memory_reserved()"""
     return match_pytorch(rig, "backend:native")
 
 
 @check
-def pytorch_expandable(rig):
+def pytorch_expandable(rig: Rig) -> str:
     """PyTorch's expandable segments, against memory_reserved()"""
     return match_pytorch(rig, "expandable_segments:True")
 
 
 @check
-def pytorch_async(rig):
+def pytorch_async(rig: Rig) -> str:
     """PyTorch on cudaMallocAsync, against memory_allocated()"""
     return match_pytorch(rig, "backend:cudaMallocAsync")
 
 
 @check
-def pytorch_leak(rig):
+def pytorch_leak(rig: Rig) -> str:
     """a training loop that keeps its tensors is traced to its Python line"""
     report, _ = rig.record(python("pytorch_job.py", "leak"))
     return finding(exact(launched(report)), "growth", guilty_line(PROGRAMS / "pytorch_job.py", "keeping tensors"))
 
 
 @check
-def pytorch_gate(rig):
+def pytorch_gate(rig: Rig) -> str:
     """a clean training loop passes --fail-on leak,growth"""
     rig.gate(python("pytorch_job.py", "clean"), "--fail-on", "leak,growth", status=0)
     return "status 0"
 
 
 @check
-def pytorch_gate_fails(rig):
+def pytorch_gate_fails(rig: Rig) -> str:
     """a leaking one does not"""
     rig.gate(python("pytorch_job.py", "leak"), "--fail-on", "leak,growth", status=10)
     return "status 10"
 
 
 @check
-def out_of_memory(rig):
+def out_of_memory(rig: Rig) -> str:
     """PyTorch catches its error as usual, and the report names the call and the line"""
     report, printed = rig.record(python("pytorch_job.py", "too-much"))
     equal("output", printed.strip(), "caught")
@@ -118,20 +121,20 @@ def out_of_memory(rig):
 
 
 @check
-def cupy(rig):
+def cupy(rig: Rig) -> str:
     """CuPy, against its pool's total"""
     return match_steps(rig, python("cupy_job.py", "steps"))
 
 
 @check
-def library_leak(rig):
+def library_leak(rig: Rig) -> str:
     """cuFFT plans that pile up outside any framework's allocator"""
     report, _ = rig.record(python("cupy_job.py", "plans"))
     return finding(exact(launched(report)), "growth", "Memory", "cufft", guilty_line(PROGRAMS / "cupy_job.py", "plans"))
 
 
 @check
-def jax(rig):
+def jax(rig: Rig) -> str:
     """JAX's reservation, against its own bytes_limit"""
     rig.environment["XLA_PYTHON_CLIENT_MEM_FRACTION"] = "0.25"  # leaves room for the other checks
     report, printed = rig.record(python("jax_job.py"))
@@ -141,7 +144,7 @@ def jax(rig):
 
 
 @check
-def opencl_verify(rig):
+def opencl_verify(rig: Rig) -> str:
     """gpumemtop verify on NVIDIA's OpenCL"""
     printed = rig.run(GPUMEMTOP, "verify")
     require("NVIDIA" in printed, "it ran on some other device")
@@ -149,7 +152,7 @@ def opencl_verify(rig):
 
 
 @check
-def opencl_and_cuda(rig):
+def opencl_and_cuda(rig: Rig) -> str:
     """the two add up in one process, on one device"""
     report, _ = rig.record(python("opencl_job.py", "with-cuda"))
     process = exact(launched(report))
@@ -160,7 +163,7 @@ def opencl_and_cuda(rig):
 
 @check
 @needs_prompt_driver
-def opencl_held_contexts(rig):
+def opencl_held_contexts(rig: Rig) -> str:
     """released contexts that leaked events keep, beside the driver's rising figure"""
     report, _ = rig.record(python("opencl_job.py", "leak-events"))
     process = exact(launched(report))
@@ -170,7 +173,7 @@ def opencl_held_contexts(rig):
 
 
 @check
-def driver_calls(rig):
+def driver_calls(rig: Rig) -> str:
     """each family of the driver's allocators, against the program's own book"""
     report, printed = rig.record([rig.compile(FAMILIES)])
     process = exact(launched(report))
@@ -180,14 +183,14 @@ def driver_calls(rig):
 
 
 @check
-def driver_calls_ptsz(rig):
+def driver_calls_ptsz(rig: Rig) -> str:
     """the same with per-thread default streams"""
     report, printed = rig.record([rig.compile(FAMILIES, "-DCUDA_API_PER_THREAD_DEFAULT_STREAM")])
     return match_book(exact(launched(report)), printed)
 
 
 @check
-def newer_calls(rig):
+def newer_calls(rig: Rig) -> str:
     """green contexts, and an import by descriptor"""
     report, printed = rig.record([rig.compile(PROGRAMS / "newer_calls.c")])
     process = exact(launched(report))
@@ -196,7 +199,7 @@ def newer_calls(rig):
 
 
 @check
-def static_runtime(rig):
+def static_runtime(rig: Rig) -> str:
     """an nvcc program: its book, a reset, a 1 GiB spike in the peak, and its leak at the gate"""
     rig.run("nvcc", "-g", "-o", "runtime", PROGRAMS / "runtime.cu")
     report, printed = rig.record(["./runtime"])
@@ -208,7 +211,7 @@ def static_runtime(rig):
 
 
 @check
-def graph_capture(rig):
+def graph_capture(rig: Rig) -> str:
     """an allocation under capture is not live memory, and marks a gap"""
     process = launched(rig.record([rig.compile(CASES), "capture"])[0])
     equal("peak", process["memory"]["peak_bytes"], 3 * MiB)
@@ -218,7 +221,7 @@ def graph_capture(rig):
 
 @check
 @needs_prompt_driver
-def graph_leak(rig):
+def graph_leak(rig: Rig) -> str:
     """graphs that are never destroyed raise the driver's figure and not ours"""
     process = exact(launched(rig.record([rig.compile(CASES), "graphs", 500])[0]))
     equal("peak", process["memory"]["peak_bytes"], MiB)
@@ -227,14 +230,14 @@ def graph_leak(rig):
 
 
 @check
-def idle_context(rig):
+def idle_context(rig: Rig) -> str:
     """a context that holds nothing, with the Python line that made it"""
     process = exact(launched(rig.record(python("pytorch_job.py", "idle"))[0]))
     return finding(process, "idle_context", guilty_line(PROGRAMS / "pytorch_job.py", "a context"))
 
 
 @check
-def ipc(rig):
+def ipc(rig: Rig) -> str:
     """a peer's opens without closes"""
     report, _ = rig.record([rig.compile(CASES), "ipc"])
     peer = exact(next(process for process in report["processes"] if not process["launched"]))
@@ -243,7 +246,7 @@ def ipc(rig):
     return finding(peer, "held_at_exit", guilty_line(CASES, "opens"))
 
 
-def watch_holder(rig, case):
+def watch_holder(rig: Rig, case: str) -> tuple[Child, Child]:
     holder = rig.start(rig.compile(CASES), case)
     await_line(holder.stdout, "started")
     watcher = rig.watch(holder.pid)
@@ -255,7 +258,7 @@ def watch_holder(rig, case):
 
 @check
 @needs_prompt_driver
-def driver_figure(rig):
+def driver_figure(rig: Rig) -> str:
     """the device and the driver's figure for a process, against nvidia-smi"""
     holder, watcher = watch_holder(rig, "hold")
     used, uuid = next(row[1:] for row in rig.nvidia_smi("--query-compute-apps=pid,used_memory,gpu_uuid") if row[0] == str(holder.pid))
@@ -271,7 +274,7 @@ def driver_figure(rig):
 
 @check
 @needs_prompt_driver
-def orphan(rig):
+def orphan(rig: Rig) -> str:
     """the child that keeps a killed parent's memory"""
     holder, watcher = watch_holder(rig, "orphan")
     proceed(holder)

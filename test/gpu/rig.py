@@ -9,6 +9,8 @@ import signal
 import subprocess
 import sys
 import threading
+from collections.abc import Sequence
+from typing import IO, Any, cast
 
 HERE = pathlib.Path(__file__).resolve().parent
 GPUMEMTOP = HERE.parent.parent / "bin" / "gpumemtop"
@@ -18,25 +20,30 @@ PATIENCE = 240  # seconds; it only ends a check that would otherwise hang
 MiB = 1 << 20
 GiB = 1 << 30
 
+Word = str | int | pathlib.Path
+Command = Sequence[Word]
+Child = subprocess.Popen[str]
+Json = dict[str, Any]  # an object of gpumemtop's report
+
 
 class Mismatch(Exception):
     """A check saw something other than it expected."""
 
 
-def require(holds, complaint):
+def require(holds: object, complaint: str) -> None:
     if not holds:
         raise Mismatch(complaint)
 
 
-def equal(what, observed, expected):
+def equal(what: str, observed: object, expected: object) -> None:
     require(observed == expected, f"{what}: observed {observed}, expected {expected}")
 
 
-def python(script, *arguments):
+def python(script: str, *arguments: str) -> Command:
     return [sys.executable, "-B", PROGRAMS / script, *arguments]
 
 
-def guilty_line(source, what):
+def guilty_line(source: pathlib.Path, what: str) -> str:
     """Returns "file:line" of the comment "guilty of WHAT"."""
     number = next(n for n, line in enumerate(source.read_text().splitlines(), 1) if f"guilty of {what}" in line)
     return f"{source.name}:{number}"
@@ -45,9 +52,9 @@ def guilty_line(source, what):
 class Rig(contextlib.AbstractContextManager):
     """Has a folder for a check's files, and ends what the check leaves running."""
 
-    def __init__(self, folder):
+    def __init__(self, folder: pathlib.Path) -> None:
         self.folder = folder
-        self.started = []
+        self.started: list[Child] = []
         (folder / "icd").mkdir(parents=True, exist_ok=True)
         # NVIDIA's driver does not always come with the file that names its OpenCL.
         (folder / "icd" / "nvidia.icd").write_text("libnvidia-opencl.so.1\n")
@@ -56,72 +63,76 @@ class Rig(contextlib.AbstractContextManager):
         self.watchdog = threading.Timer(PATIENCE, self.end_all)
         self.watchdog.start()
 
-    def __exit__(self, *_):
+    def __exit__(self, *_: object) -> None:
         self.watchdog.cancel()
         self.end_all()
 
-    def end_all(self):
+    def end_all(self) -> None:
         for process in self.started:
             if process.returncode is None:
                 with contextlib.suppress(ProcessLookupError):
                     os.killpg(process.pid, signal.SIGKILL)
 
-    def start(self, *command):
+    def start(self, *command: Word) -> Child:
         pipe = subprocess.PIPE
         self.started.append(subprocess.Popen(
             [str(word) for word in command], stdin=pipe, stdout=pipe, stderr=pipe, text=True,
             env=self.environment, cwd=self.folder, start_new_session=True))
         return self.started[-1]
 
-    def finish(self, process, status=0):
+    def finish(self, process: Child, status: int = 0) -> str:
         stdout, stderr = process.communicate()
         with open(self.folder / "output.txt", "a") as log:
-            log.write(f"$ {' '.join(process.args)}\n{stdout}{stderr}")
+            log.write(f"$ {' '.join(cast(list[str], process.args))}\n{stdout}{stderr}")
         last_words = " | ".join((stderr or stdout).strip().splitlines()[-3:])
         require(process.returncode == status, f"status {process.returncode}, expected {status}: {last_words}")
         return stdout
 
-    def run(self, *command, status=0):
+    def run(self, *command: Word, status: int = 0) -> str:
         return self.finish(self.start(*command), status)
 
-    def compile(self, source, *flags):
+    def compile(self, source: pathlib.Path, *flags: str) -> pathlib.Path:
         """Builds a C program against NVIDIA's own header and driver."""
-        toolkit = pathlib.Path(shutil.which("nvcc")).resolve().parent.parent
+        nvcc = shutil.which("nvcc")
+        assert nvcc
+        toolkit = pathlib.Path(nvcc).resolve().parent.parent
         output = self.folder / source.stem
         self.run("gcc", "-Wall", "-Werror", "-g", "-O2", f"-I{toolkit}/include", *flags, "-o", output,
                  source, f"-L{toolkit}/lib64/stubs", "-lcuda")
         return output
 
-    def report(self, *arguments):
+    def report(self, *arguments: str) -> Json:
         return json.loads(self.run(GPUMEMTOP, "report", "--format", "json", *arguments))
 
-    def record(self, command):
+    def record(self, command: Command) -> tuple[Json, str]:
         """Returns the report on a command, and what the command printed."""
         printed = self.run(GPUMEMTOP, "record", "-o", "trace.gmt", "--", *command)
         return self.report("trace.gmt"), printed
 
-    def watch(self, pid):
+    def watch(self, pid: int) -> Child:
         watcher = self.start(GPUMEMTOP, "record", "-o", "trace.gmt", "-p", pid)
         await_line(watcher.stderr, "gpumemtop: tracing")
         return watcher
 
-    def end_watch(self, watcher):
+    def end_watch(self, watcher: Child) -> Json:
         watcher.terminate()
         self.finish(watcher)
         return self.report("trace.gmt")
 
-    def gate(self, command, *flags, status):
+    def gate(self, command: Command, *flags: str, status: int) -> None:
         self.run(GPUMEMTOP, "run", *flags, "--", *command, status=status)
 
-    def nvidia_smi(self, query):
+    def nvidia_smi(self, query: str) -> list[list[str]]:
         rows = self.run("nvidia-smi", query, "--format=csv,noheader,nounits").splitlines()
         return [[cell.strip() for cell in row.split(",")] for row in rows]
 
 
-def await_line(stream, text):
+def await_line(stream: IO[str] | None, text: str) -> None:
+    assert stream
     require(any(text in line for line in stream), f"the program ended without printing {text!r}")
 
 
-def proceed(process):
+def proceed(process: Child) -> None:
+    assert process.stdin
     process.stdin.write("\n")
     process.stdin.flush()

@@ -14,7 +14,7 @@ import checks
 import rig
 
 
-def run_check(name, folder):
+def run_check(name: str, folder: pathlib.Path) -> bool:
     started = time.monotonic()
     try:
         with rig.Rig(folder / name) as bench:
@@ -28,7 +28,7 @@ def run_check(name, folder):
     return passed
 
 
-def missing_requirement():
+def missing_requirement() -> str | None:
     if os.geteuid() != 0:
         return "tracing needs root: use `make test-gpu`, or sudo"
     if not rig.GPUMEMTOP.exists():
@@ -39,7 +39,7 @@ def missing_requirement():
     return None
 
 
-def main():
+def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", metavar="CHECK", help="the checks to run (default: all)")
     parser.add_argument("--list", action="store_true", help="name the checks")
@@ -58,7 +58,7 @@ def main():
     names = list(dict.fromkeys(options.names or checks.ALL))
     with tempfile.TemporaryDirectory() as scratch, concurrent.futures.ThreadPoolExecutor(max(options.jobs, 1)) as pool:
         folder = (options.keep or pathlib.Path(scratch)).resolve()
-        results = []
+        results: list[bool] = []
         for afterwards in False, True:
             group = [name for name in names if (checks.ALL[name] in checks.AFTERWARDS) == afterwards]
             results += pool.map(lambda name: run_check(name, folder), group)

@@ -9,7 +9,7 @@ from cupy.cuda import cufft
 from moments import mark
 
 
-def steps():
+def steps() -> None:
     pool = cupy.get_default_memory_pool()
     cupy.ones(10).sum()
     mark(pool.total_bytes())
@@ -20,7 +20,7 @@ def steps():
     mark(pool.total_bytes())
 
 
-def plans():
+def plans() -> None:
     kept = []
     for _ in range(60):
         # A prime length makes cuFFT allocate tables of its own.

@@ -11,12 +11,12 @@ DEVICE_TYPE_GPU, MEM_READ_WRITE = c_uint64(4), c_uint64(1)
 cl = ctypes.CDLL("libOpenCL.so.1")
 
 
-def must(status):
+def must(status: int) -> None:
     if status != 0:
         sys.exit(f"a call failed with {status}")
 
 
-def create(function, *arguments):
+def create(function: "ctypes._NamedFuncPointer", *arguments: object) -> c_void_p:
     status = ctypes.c_int()
     function.restype = c_void_p
     handle = c_void_p(function(*arguments, byref(status)))
@@ -24,16 +24,17 @@ def create(function, *arguments):
     return handle
 
 
-def open_gpu():
+def open_gpu() -> tuple[c_void_p, c_void_p]:
     platforms, device = (c_void_p * 16)(), c_void_p()
     must(cl.clGetPlatformIDs(len(platforms), platforms, None))
+    platform: int
     for platform in filter(None, platforms):
         if cl.clGetDeviceIDs(c_void_p(platform), DEVICE_TYPE_GPU, 1, byref(device), None) == 0:
             return device, create(cl.clCreateContext, None, 1, byref(device), None, None)
     sys.exit("no platform has a GPU")
 
 
-def with_cuda():
+def with_cuda() -> None:
     _, context = open_gpu()
     create(cl.clCreateBuffer, context, MEM_READ_WRITE, c_size_t(64 * MiB), None)
     cuda, handle = ctypes.CDLL("libcuda.so.1"), c_void_p()
@@ -43,7 +44,7 @@ def with_cuda():
     must(cuda.cuMemAlloc_v2(byref(handle), c_size_t(32 * MiB)))
 
 
-def leak_events():
+def leak_events() -> None:
     data, size, event = ctypes.create_string_buffer(MiB), c_size_t(MiB), c_void_p()
     for _ in for_seconds(12, pause=0.5):
         device, context = open_gpu()

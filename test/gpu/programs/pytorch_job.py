@@ -9,12 +9,12 @@ from moments import for_seconds, mark
 
 
 class Trainer:
-    def __init__(self):
+    def __init__(self) -> None:
         layer = torch.nn.TransformerEncoderLayer(256, 4, 1024, batch_first=True)
         self.model = torch.nn.TransformerEncoder(layer, 4).cuda()
         self.optimizer = torch.optim.AdamW(self.model.parameters())
 
-    def step(self, batch=16):
+    def step(self, batch: int = 16) -> torch.Tensor:
         output = self.model(torch.randn(batch, 128, 256, device="cuda"))
         output.square().mean().backward()
         self.optimizer.step()
@@ -23,7 +23,7 @@ class Trainer:
         return output.detach()
 
 
-def steps():
+def steps() -> None:
     # The driver's own pool caches for the asynchronous backend, so there PyTorch asks for just what it uses.
     caches = torch.cuda.get_allocator_backend() == "native"
     held = torch.cuda.memory_reserved if caches else torch.cuda.memory_allocated
@@ -37,7 +37,7 @@ def steps():
     mark(held())
 
 
-def clean():
+def clean() -> None:
     trainer = Trainer()
     trainer.step()
     loader = torch.utils.data.DataLoader(torch.ones(400, 4096), num_workers=2, pin_memory=True)
@@ -47,7 +47,7 @@ def clean():
         time.sleep(0.01)
 
 
-def leak():
+def leak() -> None:
     trainer, history = Trainer(), []
     trainer.step()
     for _ in for_seconds(15, pause=0.1):
@@ -56,7 +56,7 @@ def leak():
         history.append(output.repeat(16, 1, 1))  # guilty of keeping tensors
 
 
-def too_much():
+def too_much() -> None:
     kept = torch.ones(1 << 26, device="cuda")
     try:
         torch.empty(1 << 40, dtype=torch.uint8, device="cuda")  # guilty of asking too much
@@ -64,7 +64,7 @@ def too_much():
         print("caught" if kept.sum().item() == 1 << 26 else "harmed")
 
 
-def idle():
+def idle() -> None:
     torch.cuda.mem_get_info()  # guilty of a context
     time.sleep(12)
 

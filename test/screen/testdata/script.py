@@ -7,7 +7,7 @@ MIB = 1 << 20
 context = cl.Context(cl.get_platforms()[0].get_devices())
 
 
-def load_weights(size):
+def load_weights(size: int) -> cl.Buffer:
     return cl.Buffer(context, cl.mem_flags.READ_WRITE, size)
 
 

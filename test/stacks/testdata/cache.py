@@ -2,14 +2,14 @@
 import pyopencl as cl
 
 context = cl.Context(cl.get_platforms()[0].get_devices()[:1])
-results = []
+results: list[cl.Buffer] = []
 
 
-def make_buffer(size):
+def make_buffer(size: int) -> cl.Buffer:
     return cl.Buffer(context, cl.mem_flags.READ_WRITE, size)  # @make_buffer
 
 
-def trial():
+def trial() -> None:
     scratch = make_buffer(7001)  # @scratch
     results.append(make_buffer(7002))  # @kept
     del scratch

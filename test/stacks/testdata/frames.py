@@ -5,6 +5,9 @@ import json
 import sys
 import threading
 import time
+from collections.abc import Iterator
+from types import FrameType
+from typing import TypedDict
 
 cl = ctypes.CDLL("libOpenCL.so.1")  # its calls release the GIL
 cl.clCreateContext.restype = cl.clCreateBuffer.restype = ctypes.c_void_p
@@ -12,11 +15,13 @@ platform, device = ctypes.c_void_p(), ctypes.c_void_p()
 cl.clGetPlatformIDs(1, ctypes.byref(platform), None)
 cl.clGetDeviceIDs(platform, ctypes.c_ulong(0xFFFFFFFF), 1, ctypes.byref(device), None)
 context = ctypes.c_void_p(cl.clCreateContext(None, 1, ctypes.byref(device), None, None, None))
-expected = {}
+Stack = TypedDict("Stack", {"Frames": list[str], "Count": int})
+expected: dict[int, Stack] = {}
 
 
-def note(size):
-    frame, frames = sys._getframe(1), []
+def note(size: int) -> ctypes.c_size_t:
+    frame: FrameType | None = sys._getframe(1)
+    frames = []
     while frame:
         code = frame.f_code
         frames.append(f"{getattr(code, 'co_qualname', code.co_name)} {code.co_filename}:{frame.f_lineno}")
@@ -25,40 +30,42 @@ def note(size):
     return ctypes.c_size_t(size)
 
 
-def allocate(size):
-    assert cl.clCreateBuffer(context, ctypes.c_ulong(1), note(size), None, None)
+def allocate(size: int) -> object:
+    buffer = cl.clCreateBuffer(context, ctypes.c_ulong(1), note(size), None, None)
+    assert buffer
+    return buffer
 
 
 class Layer:
-    def __init__(self, size):
+    def __init__(self, size: int) -> None:
         allocate(size)
 
-    def __call__(self, size):
+    def __call__(self, size: int) -> list[object]:
         return list(map(allocate, [size]))
 
 
-def generate():
+def generate() -> Iterator[object]:
     yield allocate(6004)
 
 
-async def serve():
+async def serve() -> None:
     await asyncio.sleep(0)
     allocate(6005)
 
 
-def größe_计算(size):
+def größe_计算(size: int) -> None:
     allocate(size)
 
 
-def recurse(depth, size):
+def recurse(depth: int, size: int) -> object:
     return recurse(depth - 1, size) if depth else allocate(size)
 
 
-def recurse_through_c(depth, size):
+def recurse_through_c(depth: int, size: int) -> object:
     return list(map(recurse_through_c, [depth - 1], [size])) if depth else allocate(size)
 
 
-def spin(stop):
+def spin(stop: threading.Event) -> None:
     while not stop.is_set():
         pass
 

@@ -6,7 +6,7 @@ import pyopencl as cl
 context = cl.Context(cl.get_platforms()[0].get_devices()[:1])
 
 
-def allocate(depth):
+def allocate(depth: int) -> cl.Buffer:
     return allocate(depth - 1) if depth else cl.Buffer(context, cl.mem_flags.READ_WRITE, 8001)  # @repeat_py
 
 
