@@ -214,17 +214,3 @@ func TestStepsAndJumps(t *testing.T) {
 	expect(p.Step(), 6, 42)
 	expect(p.SeekPeak(), 7, 542)
 }
-
-func TestTheProgressBarWaitsAndLeavesNothing(t *testing.T) {
-	var screen strings.Builder
-	bar := newProgress(nil, 4096)
-	bar.out, bar.due = &screen, time.Now().Add(time.Hour)
-	bar.show(10)
-	bar.erase()
-	bar.due = time.Time{}
-	bar.show(2048)
-	bar.erase()
-	if want := "\rreading [###############---------------] 50% of 4.0 KiB\x1b[K\r\x1b[K"; screen.String() != want {
-		t.Errorf("%q", screen.String())
-	}
-}

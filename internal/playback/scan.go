@@ -8,6 +8,7 @@ import (
 	"os"
 
 	"github.com/gpumemtop/gpumemtop/events"
+	"github.com/gpumemtop/gpumemtop/internal/progress"
 	"github.com/gpumemtop/gpumemtop/internal/recording"
 )
 
@@ -20,8 +21,8 @@ func scan(file *recording.File, terminal *os.File, visit func([]events.Event) er
 		return false, err
 	}
 	reader.SkipCheckpoints()
-	bar := newProgress(terminal, file.Size)
-	defer bar.erase()
+	bar := progress.New(terminal, file.Size)
+	defer bar.Erase()
 	for empty := true; ; empty = false {
 		batch, err := reader.Next()
 		switch {
@@ -35,7 +36,7 @@ func scan(file *recording.File, terminal *os.File, visit func([]events.Event) er
 		if err := visit(batch); err != nil {
 			return false, err
 		}
-		bar.show(reader.Offset())
+		bar.Show(reader.Offset())
 	}
 }
 

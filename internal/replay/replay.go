@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"os"
 	"slices"
 	"time"
 
@@ -35,7 +36,7 @@ type Result struct {
 // Run replays the recording at path.
 func Run(path string, options generator.ReplayOptions, timer *phases.Timer) (*Result, error) {
 	stop := timer.Start("read recording")
-	recorded, err := script.Open(path, options.PIDs)
+	recorded, err := script.Open(path, options.PIDs, os.Stderr)
 	if stop(); err != nil {
 		return nil, err
 	}

@@ -136,7 +136,7 @@ func (o *observation) devices() string {
 // it. It returns an error if a figure differs.
 func Recording(path string, options Options, w io.Writer) error {
 	stop := options.Timer.Start("read recording")
-	recorded, err := script.Open(path, options.PIDs)
+	recorded, err := script.Open(path, options.PIDs, os.Stderr)
 	if stop(); err != nil {
 		return err
 	}

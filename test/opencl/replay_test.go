@@ -58,7 +58,7 @@ func expectWords(t *testing.T, text string, words ...string) {
 
 func readEvents(t *testing.T, path string, visit func(events.Event)) {
 	t.Helper()
-	recorded, err := script.Open(path, nil)
+	recorded, err := script.Open(path, nil, nil)
 	if err == nil {
 		defer recorded.Close()
 		err = recorded.Each(func(e *events.Event) error { visit(*e); return nil })

@@ -5,10 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"slices"
 
 	"github.com/gpumemtop/gpumemtop/events"
 	"github.com/gpumemtop/gpumemtop/internal/monitor"
+	"github.com/gpumemtop/gpumemtop/internal/progress"
 	"github.com/gpumemtop/gpumemtop/internal/recording"
 	"github.com/gpumemtop/gpumemtop/internal/snapshot"
 )
@@ -27,14 +29,15 @@ type Script struct {
 	undone map[uint64]struct{}
 }
 
-// Open reads a recording once through. With no PIDs it takes all processes.
-func Open(path string, pids []int) (*Script, error) {
+// Open reads a recording once through, with a progress bar on terminal if that is one.
+// With no PIDs it takes all processes.
+func Open(path string, pids []int, terminal *os.File) (*Script, error) {
 	file, err := recording.Open(path)
 	if err != nil {
 		return nil, err
 	}
 	s := &Script{file: file, pids: pids, undone: map[uint64]struct{}{}}
-	if err := s.survey(); err != nil {
+	if err := s.survey(terminal); err != nil {
 		return nil, errors.Join(err, file.Close())
 	}
 	return s, nil
@@ -43,13 +46,13 @@ func Open(path string, pids []int) (*Script, error) {
 // Close closes the file.
 func (s *Script) Close() error { return s.file.Close() }
 
-func (s *Script) survey() error {
+func (s *Script) survey(terminal *os.File) error {
 	if info, err := s.file.Stat(); err == nil && !info.Mode().IsRegular() && !info.IsDir() {
 		return s.file.Explain(errors.New("a replay reads its recording twice: save it to a file first"))
 	}
 	books, releases := monitor.New(), pendingReleases{}
 	var place uint64
-	err := s.scan(func(batch []events.Event) error {
+	err := s.scan(terminal, func(batch []events.Event) error {
 		books.Apply(batch)
 		for i := range batch {
 			if failed, found := releases.follow(&batch[i], place); found {
@@ -77,7 +80,7 @@ func (s *Script) survey() error {
 // Each visits every event but the releases that failed.
 func (s *Script) Each(visit func(*events.Event) error) error {
 	var place uint64
-	return s.scan(func(batch []events.Event) error {
+	return s.scan(nil, func(batch []events.Event) error {
 		for i := range batch {
 			_, failed := s.undone[place]
 			if place++; failed {
@@ -91,12 +94,14 @@ func (s *Script) Each(visit func(*events.Event) error) error {
 	})
 }
 
-func (s *Script) scan(visit func([]events.Event) error) error {
+func (s *Script) scan(terminal *os.File, visit func([]events.Event) error) error {
 	reader, err := s.file.Rewind()
 	if err != nil {
 		return s.file.Explain(err)
 	}
 	reader.SkipCheckpoints()
+	bar := progress.New(terminal, s.file.Size)
+	defer bar.Erase()
 	chosen := map[events.ProcessID]bool{0: true}
 	for {
 		batch, err := reader.Next()
@@ -119,6 +124,7 @@ func (s *Script) scan(visit func([]events.Event) error) error {
 		if err := visit(batch); err != nil {
 			return err
 		}
+		bar.Show(reader.Offset())
 	}
 }
 
