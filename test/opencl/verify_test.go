@@ -2,6 +2,7 @@ package opencl_test
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"path/filepath"
@@ -32,6 +33,13 @@ func TestVerifySaysWhatADeviceLacks(t *testing.T) {
 	cmd := testrig.Command(t, "verify", "--scenario", "svm,images,failures,clock", "--platform", "oclgrind")
 	cmd.Env = append(os.Environ(), "OCL_ICD_VENDORS=/usr/lib/oclgrind/liboclgrind-rt-icd.so")
 	expectWords(t, testrig.Must(t, cmd), "PASS", "svm: it cannot run here: the device has no shared virtual memory", "older than OpenCL 2.1")
+}
+
+func TestVerifyAllPrintsEveryFigureOfTheChosenScenario(t *testing.T) {
+	output := testrig.Must(t, withPoCL(testrig.Command(t, "verify", "--all", "--scenario", "retain")))
+	rows := regexp.MustCompile(`(?m)^retain  [a-z].* ok$`).FindAllString(output, -1)
+	// The verdict counts the figures of every scenario that ran.
+	expectWords(t, output, fmt.Sprintf("PASS: all %d figures", len(rows)), "retain  cl_mem created")
 }
 
 // tampering changes the first event that it applies to, and returns what takes its place.
