@@ -14,7 +14,7 @@ tar -C dist --sort=name --owner=0 --group=0 --numeric-owner -czf "dist/$name.tar
 
 packaging/install.sh dist/deb /usr
 mv dist/deb/usr/share/zsh/site-functions dist/deb/usr/share/zsh/vendor-completions
-mv dist/deb/usr/share/doc/gpumemtop/LICENSE dist/deb/usr/share/doc/gpumemtop/copyright
+cp dist/deb/usr/share/doc/gpumemtop/LICENSE dist/deb/usr/share/doc/gpumemtop/copyright
 GLIBC=$(objdump -p bin/gpumemtop bin/gpumemtop-workload | sed -n 's/.* GLIBC_\([0-9.]*\)$/\1/p' | sort -V | tail -n 1)
 export VERSION GLIBC
 $NFPM package --config packaging/nfpm.yaml --packager deb --target "dist/gpumemtop_${VERSION}_amd64.deb"

@@ -28,6 +28,9 @@ check() {
 	"$1/bin/gpumemtop" verify
 	systemd-analyze verify --man=no "$1/lib/systemd/system/gpumemtop.service"
 	zcat "$1/share/man/man1/gpumemtop.1.gz" | grep -q '^\.TH GPUMEMTOP'
+	for file in LICENSE bpf/LICENSE.GPL-2.0 bpf/LICENSE.MIT api.txt docs/screen.svg; do
+		test -s "$1/share/doc/gpumemtop/$file"
+	done
 	bash -n "$1/share/bash-completion/completions/gpumemtop"
 }
 
