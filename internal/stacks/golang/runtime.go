@@ -3,8 +3,6 @@ package golang
 import (
 	"errors"
 
-	"golang.org/x/arch/x86/x86asm"
-
 	"github.com/gpumemtop/gpumemtop/internal/stacks/elffile"
 )
 
@@ -31,37 +29,10 @@ func Detect(file *elffile.File) (*Runtime, error) {
 	runtime.readOffsets(code)
 
 	// Before Go 1.21 asmcgocall had no frame pointer to start from.
-	const pushBP = 0x55
 	first, _ := file.Loaded(runtime.CgoCall, 1)
-	if runtime.TLSG >= 0 || runtime.MCurG == 0 || len(first) == 0 || first[0] != pushBP {
+	if runtime.TLSG >= 0 || runtime.MCurG == 0 || !savesFramePointer(first) {
 		return nil, errUnknownRuntime
 	}
 	runtime.CgoCallEnd = table.end(runtime.CgoCall)
 	return runtime, nil
-}
-
-func (r *Runtime) readOffsets(code []byte) {
-	var constant int64
-	for comparisons := 0; len(code) > 0 && comparisons < 2; {
-		instruction, err := x86asm.Decode(code, 64)
-		if err != nil {
-			return
-		}
-		code = code[instruction.Len:]
-		switch source := instruction.Args[1].(type) {
-		case x86asm.Imm:
-			constant = int64(source)
-		case x86asm.Mem:
-			switch {
-			case source.Segment == x86asm.FS && source.Base == 0:
-				r.TLSG = int32(source.Disp)
-			case source.Segment == x86asm.FS:
-				r.TLSG = int32(constant)
-			case instruction.Op == x86asm.CMP:
-				if comparisons++; comparisons == 2 {
-					r.MCurG = uint32(source.Disp)
-				}
-			}
-		}
-	}
 }
