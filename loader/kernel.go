@@ -74,6 +74,9 @@ func (k *kernel) specFor(config watch.Config) (*ebpf.CollectionSpec, error) {
 		parts.CallEntry.AttachType, parts.CallReturn.AttachType = ebpf.AttachTraceUprobeMulti, ebpf.AttachTraceUprobeMulti
 	}
 	parts.Ring.MaxEntries = 1 << bits.Len32(config.RingBytes-1)
+	if len(config.PIDs) == 0 {
+		parts.Targets.MaxEntries = 1 // its buckets alone take a megabyte
+	}
 	namespace, _, err := preflight.PIDNamespace()
 	holder := 0
 	if config.Held {

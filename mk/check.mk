@@ -14,7 +14,7 @@ demo: setup
 	$(SUDO) bin/gpumemtop demo
 
 GO_TEST = GPUMEMTOP_BIN=$(CURDIR)/bin $(GO) test -count=1 $(if $(SUDO),-exec 'sudo --preserve-env env PATH=$(PATH)')
-UNIT_PACKAGES = $(shell $(GO) list ./... | grep -v /test/)
+UNIT_PACKAGES = ./aggregate/... ./cmd/... ./events/... ./internal/... ./loader/... ./tui/...
 
 test: setup-test
 	@$(MAKE) --no-print-directory build test-unit test-e2e
@@ -26,14 +26,16 @@ test-unit:
 test-e2e:
 	$(GO_TEST) -p 1 ./test/...
 
-# The unit tests, and then the tests that load the tracer most, on a gpumemtop that
-# exits at its first data race.
-race: setup-test
-	$(GO) build -race -o bin/race/ ./cmd/...
-	$(GO_TEST) -race $(UNIT_PACKAGES)
-	GORACE=halt_on_error=1 $(subst $(CURDIR)/bin,$(CURDIR)/bin/race,$(GO_TEST)) -p 1 -run '$(RACE_TESTS)' ./test/system ./test/stacks ./test/serve
-
+# The unit tests of the packages that start goroutines, and then the tests that load the
+# tracer most, on a gpumemtop that exits at its first data race.
+RACE_PACKAGES = $(addprefix ./,$(sort $(dir $(shell grep -rlE '^\s*go |\.Go\(|sync\.' --include='*.go' aggregate events internal loader tui))))
 RACE_TESTS = Lives|RunNever|Outruns|MountIsFree|Flood|ChosenPIDs|Upgraded|PyOpenCLGets|LibraryReplaced|Viewers|Dump
+race: export GORACE = halt_on_error=1 atexit_sleep_ms=0
+race: setup-test build
+	$(GO) build -race -o bin/race/ ./cmd/gpumemtop
+	cp bin/gpumemtop-workload bin/race/
+	$(GO_TEST) -race $(RACE_PACKAGES)
+	$(subst $(CURDIR)/bin,$(CURDIR)/bin/race,$(GO_TEST)) -p 1 -run '$(RACE_TESTS)' ./test/system ./test/stacks ./test/serve
 
 lint: setup-test lint-js lint-python
 	@unformatted=$$(gofmt -l $$($(GO) list -f '{{.Dir}}/*.go' ./...)); test -z "$$unformatted" || { echo "needs gofmt: $$unformatted"; exit 1; }

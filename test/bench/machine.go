@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/cilium/ebpf"
 	"golang.org/x/sys/unix"
 )
 
@@ -83,15 +84,38 @@ func unmappedMapBytes(pid int) (total float64) {
 func (b *bench) build() {
 	check(os.WriteFile(b.path("tiny.c"), []byte("int main(void) { return 0; }\n"), 0o644))
 	script := strings.Repeat("gcc tiny.c -o tiny && ./tiny && sed -n 1p tiny.c | grep -c main >/dev/null\n", 25)
-	plain, traced := alternate(2*b.rounds, func() func() {
+	start := func() *watcher {
 		w := b.watch()
 		time.Sleep(200 * time.Millisecond) // past its start-up
-		return func() { w.report() }
-	}, func() float64 {
+		return w
+	}
+	seconds := func() float64 {
 		cmd, began := command("sh", "-ec", script), time.Now()
 		cmd.Dir = b.dir
 		check(cmd.Run())
 		return time.Since(began).Seconds()
-	})
+	}
+	plain, traced := alternate(2*b.rounds, func() func() {
+		w := start()
+		return func() { w.report() }
+	}, seconds)
 	fmt.Printf("25 compilations and 200 execs: %v s; traced machine-wide: %s (target 1%%)\n", plain, traced.slowdown(plain))
+
+	// That interval is wide on a noisy machine, so the kernel is asked as well.
+	defer must(ebpf.EnableStats(unix.BPF_STATS_RUN_TIME)).Close()
+	w := start()
+	defer w.report()
+	pid := w.cmd.Process.Pid
+	probesBefore, observerBefore := probeTime(pid), processorTime(pid)
+	took := seconds() + seconds() + seconds()
+	fmt.Printf("of the build's time, the probes ran for %.2f%%, and the observer, beside it, for %.2f%%\n",
+		100*(probeTime(pid)-probesBefore).Seconds()/took, 100*(processorTime(pid)-observerBefore).Seconds()/took)
+}
+
+// probeTime is how long a tracer's programs have run while statistics were on.
+func probeTime(pid int) (total time.Duration) {
+	for _, path := range must(filepath.Glob(fmt.Sprintf("/proc/%d/fdinfo/*", pid))) {
+		total += time.Duration(field(path, "run_time_ns:"))
+	}
+	return total
 }
