@@ -28,7 +28,7 @@ test-e2e:
 
 # The unit tests of the packages that start goroutines, and then the tests that load the
 # tracer most, on a gpumemtop that exits at its first data race.
-RACE_PACKAGES = $(addprefix ./,$(sort $(dir $(shell grep -rlE '^\s*go |\.Go\(|sync\.' --include='*.go' aggregate events internal loader tui))))
+RACE_PACKAGES = $(addprefix ./,$(sort $(dir $(shell grep -rlE '^\s*go |\.Go\b|sync\.' --include='*.go' aggregate events internal loader tui))))
 RACE_TESTS = Lives|RunNever|Outruns|MountIsFree|Flood|ChosenPIDs|Upgraded|PyOpenCLGets|LibraryReplaced|Viewers|Dump
 race: export GORACE = halt_on_error=1 atexit_sleep_ms=0
 race: setup-test build
