@@ -44,3 +44,7 @@ lint: setup-test lint-js lint-python
 
 check-generated: generate
 	@git diff --stat --exit-code -- internal/probes || { echo "the committed probes differ from a rebuild: run make generate, and commit"; exit 1; }
+
+.PHONY: linter
+linter:
+	@$(GOLANGCI_LINT) version --short
