@@ -1,6 +1,6 @@
 .PHONY: bench
 
-# docs/performance.md has the method. SECTIONS picks some of: calls enqueues flood screen
+# docs/performance.md has the method. SECTIONS picks some of: calls enqueues flood length screen
 # build pytorch spikes. On a machine without Go, it uses a bin/ that was built elsewhere.
 bench: $(if $(shell command -v $(GO)),bench-build)
 	$(if $(SUDO),$(SUDO) env "PATH=$$PATH") bin/gpumemtop-bench $(BENCHFLAGS) $(SECTIONS)

@@ -26,6 +26,7 @@ var sections = []section{
 	{"calls", (*bench).calls, false},
 	{"enqueues", (*bench).enqueues, false},
 	{"flood", (*bench).flood, false},
+	{"length", (*bench).length, false},
 	{"screen", (*bench).screen, false},
 	{"build", (*bench).build, false},
 	{"pytorch", (*bench).pytorch, true},

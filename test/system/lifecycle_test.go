@@ -24,6 +24,7 @@ var lives = []struct {
 	{"exec from another thread", "load LIB alloc 100 thread alloc 1 exec load LIB alloc 20 free", []books{{101, 101, 0}, {20, 20, 20}}},
 	{"main thread exits first", "load LIB alloc 100 outlive alloc 20 churn 1000 free free", []books{{220, 100120, 100120}}},
 	{"library loaded after the main thread exits", "outlive load LIB alloc 20", []books{{20, 20, 0}}},
+	{"calls left by longjmp", "load LIB abandon 100 alloc 20 churn 2", []books{{121, 221, 200}}},
 	{"kill -9", "load LIB alloc 100 alloc 20 free kill", []books{{120, 120, 20}}},
 	{"a forked child starts empty", "load LIB alloc 100 fork free alloc 20", []books{{100, 100, 0}, {20, 20, 0}}},
 }

@@ -5,6 +5,7 @@
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <pthread.h>
+#include <setjmp.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -42,6 +43,26 @@ static void churn(long pairs)
 {
 	for (void *pointer; pairs > 0; pairs--)
 		require(!allocate(&pointer, 100) && !release(pointer), "churn");
+}
+
+static sigjmp_buf escape;
+
+static void jump_out(int signal)
+{
+	siglongjmp(escape, 1);
+}
+
+/* Each call is entered and never returns. The next starts at the same depth. */
+static void abandon_calls(long count)
+{
+	void *pointer;
+
+	signal(SIGUSR1, jump_out);
+	for (volatile long i = 0; i < count; i++) {
+		if (!sigsetjmp(escape, 1))
+			allocate(&pointer, 13);
+	}
+	require(!allocate(&pointer, 1), "a call after a jump");
 }
 
 static void confine(void)
@@ -90,6 +111,8 @@ static void *perform(void *steps)
 			require(!release(held[--held_count]), step);
 		else if (!strcmp(step, "churn"))
 			churn(atol(*next++));
+		else if (!strcmp(step, "abandon"))
+			abandon_calls(atol(*next++));
 		else if (!strcmp(step, "say"))
 			dprintf(1, "%s\n", *next++);
 		else if (!strcmp(step, "pid"))

@@ -1,4 +1,5 @@
 /* The least of libcuda. It answers at once, and hands out freed addresses again. */
+#include <signal.h>
 #include <stdlib.h>
 
 /* Shifts the functions, as a new version of a library would. */
@@ -11,6 +12,8 @@ __attribute__((used)) static void padding(void)
 
 int cuMemAlloc_v2(void **pointer, size_t size)
 {
+	if (size == 13) /* lets the caller leave by longjmp */
+		raise(SIGUSR1);
 	*pointer = size ? malloc(16) : NULL;
 	return *pointer ? 0 : 1;
 }
