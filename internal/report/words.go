@@ -326,10 +326,10 @@ func (d *Document) silence() string {
 	case slices.ContainsFunc(d.Processes, func(p Process) bool { return len(p.ByAPI)+len(p.Failures) > 0 || p.madeHandles() }):
 		return ""
 	case len(d.Libraries) == 0:
-		return "No GPU call was seen, and no OpenCL, HSA or CUDA library was found to watch. `gpumemtop doctor` says what is missing."
+		return "No GPU call was seen: nothing that was watched loaded an OpenCL, HSA or CUDA library. If that is wrong, ask `gpumemtop doctor PID`."
 	}
 	return "No GPU allocation was seen in " + strings.Join(convert(d.Libraries, path.Base), ", ") +
-		". Memory taken before tracing began is not seen: start the program with `gpumemtop run -- CMD`, or ask `gpumemtop doctor PID`."
+		". Memory taken before tracing began is not seen; under `gpumemtop run` there is none. If some is missing, ask `gpumemtop doctor PID`."
 }
 
 func (p *Process) madeHandles() bool {
