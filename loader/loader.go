@@ -12,8 +12,7 @@ import (
 	"sync"
 	"time"
 
-	"golang.org/x/sys/unix"
-
+	"github.com/gpumemtop/gpumemtop/internal/clock"
 	"github.com/gpumemtop/gpumemtop/internal/hazard"
 	"github.com/gpumemtop/gpumemtop/internal/preflight"
 	"github.com/gpumemtop/gpumemtop/internal/watch"
@@ -157,8 +156,4 @@ func (s *session) Close() {
 }
 
 // now reads the clock that the probes read.
-func now() uint64 {
-	var t unix.Timespec
-	_ = unix.ClockGettime(unix.CLOCK_MONOTONIC, &t) // cannot fail with these arguments
-	return uint64(t.Nano())
-}
+func now() uint64 { return uint64(clock.Monotonic()) }

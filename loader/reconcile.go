@@ -75,23 +75,36 @@ func (d *discoverer) reconcile() error {
 	return nil
 }
 
-// eachRuntimeInUse visits the runtimes of the watched processes in the last scan.
-func (d *discoverer) eachRuntimeInUse(visit func(watch.Process, *runtimeFile)) {
-	scanned := d.lastScan
+// sighting is a file that matters, as a scan found it in a process.
+type sighting struct {
+	process *scannedProcess
+	mapped  scannedFile
+	found   *verdict
+	runtime *runtimeFile
+	err     error // why it has no runtime, if it should have
+}
+
+// eachSighting visits the files that matter in the watched processes of a scan.
+func (d *discoverer) eachSighting(scanned scan, visit func(sighting)) {
 	for _, pid := range slices.Sorted(maps.Keys(scanned)) {
 		if !d.watches(pid) {
 			continue
 		}
 		for _, mapped := range scanned[pid].files {
-			runtime, found, err := d.runtimeOfScanned(scanned[pid], mapped)
-			if !found.matters() {
-				continue
-			}
-			if process, ok := d.kernel.enlistScanned(scanned[pid]); ok && d.noteContents(process, found, runtime, err) {
-				visit(process, runtime)
+			if runtime, found, err := d.runtimeOfScanned(scanned[pid], mapped); found.matters() {
+				visit(sighting{scanned[pid], mapped, found, runtime, err})
 			}
 		}
 	}
+}
+
+// eachRuntimeInUse visits the runtimes of the watched processes in the last scan.
+func (d *discoverer) eachRuntimeInUse(visit func(watch.Process, *runtimeFile)) {
+	d.eachSighting(d.lastScan, func(seen sighting) {
+		if process, ok := d.kernel.enlistScanned(seen.process); ok && d.noteContents(process, seen.found, seen.runtime, seen.err) {
+			visit(process, seen.runtime)
+		}
+	})
 }
 
 func (d *discoverer) runtimeOfScanned(process *scannedProcess, mapped scannedFile) (*runtimeFile, *verdict, error) {

@@ -2,7 +2,6 @@ package loader
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 	"strings"
 
@@ -17,29 +16,20 @@ func (d *discoverer) survey() watch.Survey {
 			libraries[id].Problem = runtime.failure.Error()
 		}
 	}
-	scanned := d.scanSince(now())
-	for _, pid := range slices.Sorted(maps.Keys(scanned)) {
-		if !d.watches(pid) {
-			continue
+	d.eachSighting(d.scanSince(now()), func(seen sighting) {
+		id, pid := inodeOf(seen.mapped.key), int(seen.process.ids.LocalPid)
+		entry := libraries[id]
+		if entry == nil {
+			entry = &watch.Library{Path: seen.found.path, Hooks: len(seen.found.Sites), Unhooked: seen.found.Unhooked}
+			libraries[id] = entry
 		}
-		for _, mapped := range scanned[pid].files {
-			runtime, found, err := d.runtimeOfScanned(scanned[pid], mapped)
-			if !found.matters() {
-				continue
-			}
-			entry := libraries[inodeOf(mapped.key)]
-			if entry == nil {
-				entry = &watch.Library{Path: found.path, Hooks: len(found.Sites), Unhooked: found.Unhooked}
-				libraries[inodeOf(mapped.key)] = entry
-			}
-			if problem := cmp.Or(found.problem, err); runtime == nil && problem != nil {
-				entry.Problem = problem.Error()
-			}
-			if !slices.Contains(entry.PIDs, pid) {
-				entry.PIDs = append(entry.PIDs, pid)
-			}
+		if problem := cmp.Or(seen.found.problem, seen.err); seen.runtime == nil && problem != nil {
+			entry.Problem = problem.Error()
 		}
-	}
+		if !slices.Contains(entry.PIDs, pid) {
+			entry.PIDs = append(entry.PIDs, pid)
+		}
+	})
 	survey := watch.Survey{MultiLinks: d.kernel.multi, Hazard: d.hazardous}
 	for _, entry := range libraries {
 		survey.Libraries = append(survey.Libraries, *entry)

@@ -12,6 +12,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/gpumemtop/gpumemtop/internal/clock"
 )
 
 // The fixtures follow Documentation/gpu/drm-usage-stats.rst in the kernel.
@@ -200,10 +202,10 @@ func BenchmarkPollDRM(b *testing.B) {
 	source.poll()
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
-	began := threadTime()
+	began := clock.Thread()
 	for b.Loop() {
 		source.poll()
 	}
-	b.ReportMetric(float64(threadTime()-began)/float64(b.N), "cpu-ns/op")
+	b.ReportMetric(float64(clock.Thread()-began)/float64(b.N), "cpu-ns/op")
 	b.ReportMetric(float64(len(source.clients.processes)), "processes")
 }

@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/gpumemtop/gpumemtop/internal/apis"
+	"github.com/gpumemtop/gpumemtop/internal/clock"
 )
 
 // Sample is everything known at one moment. It must not be changed.
@@ -114,9 +115,9 @@ func (p *Poller) watch(slot int, source source, identified chan<- struct{}) {
 	p.update(slot, func(Sample) Sample { return named })
 	identified <- struct{}{}
 	for first := true; ; first = false {
-		before := threadTime()
+		before := clock.Thread()
 		sample := p.pollOnce(slot, source)
-		rest := min(max(p.interval, restFactor*(threadTime()-before)), maxSlowdown*p.interval)
+		rest := min(max(p.interval, restFactor*(clock.Thread()-before)), maxSlowdown*p.interval)
 		if len(sample.Devices) == 0 {
 			rest = absentInterval
 		} else if first { // setting up is dear, and happens once
@@ -224,10 +225,4 @@ func withdrawn(last Sample) Sample {
 		}
 	}
 	return sample
-}
-
-func threadTime() time.Duration {
-	var now unix.Timespec
-	_ = unix.ClockGettime(unix.CLOCK_THREAD_CPUTIME_ID, &now) // cannot fail for this clock
-	return time.Duration(now.Nano())
 }

@@ -13,8 +13,7 @@ import (
 	"syscall"
 	"time"
 
-	"golang.org/x/sys/unix"
-
+	"github.com/gpumemtop/gpumemtop/internal/peer"
 	"github.com/gpumemtop/gpumemtop/internal/preflight"
 	"github.com/gpumemtop/gpumemtop/internal/recording"
 	"github.com/gpumemtop/gpumemtop/internal/stream"
@@ -119,20 +118,11 @@ func acceptTracer(listener *net.UnixListener) (*net.UnixConn, error) {
 		if err != nil {
 			return nil, err
 		}
-		if peer, err := peerOf(socket); err == nil && (peer.Uid == 0 || int(peer.Uid) == os.Geteuid()) {
+		if peer.Check(socket) == nil {
 			return socket, nil
 		}
 		socket.Close()
 	}
-}
-
-func peerOf(socket *net.UnixConn) (peer *unix.Ucred, err error) {
-	raw, err := socket.SyscallConn()
-	if err != nil {
-		return nil, err
-	}
-	controlErr := raw.Control(func(fd uintptr) { peer, err = unix.GetsockoptUcred(int(fd), unix.SOL_SOCKET, unix.SO_PEERCRED) })
-	return peer, errors.Join(controlErr, err)
 }
 
 var errTracerLost = errors.New("the tracer ended before the command did, so there are no figures to trust")

@@ -11,6 +11,7 @@ import (
 	"sync"
 
 	"github.com/gpumemtop/gpumemtop/events"
+	"github.com/gpumemtop/gpumemtop/internal/peer"
 	"github.com/gpumemtop/gpumemtop/internal/procs"
 	"github.com/gpumemtop/gpumemtop/internal/recording"
 	"github.com/gpumemtop/gpumemtop/internal/safetext"
@@ -52,7 +53,7 @@ func startAsAsked(socket *net.UnixConn, send stream.Sink) (*tracer.Tracer, error
 	if err := json.NewDecoder(io.LimitReader(socket, maxOptionBytes)).Decode(&options); err != nil {
 		return nil, err
 	}
-	caller, err := peerOf(socket)
+	caller, err := peer.Of(socket)
 	if err != nil {
 		return nil, err
 	}

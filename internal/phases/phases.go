@@ -15,6 +15,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/gpumemtop/gpumemtop/internal/clock"
 	"github.com/gpumemtop/gpumemtop/internal/units"
 )
 
@@ -41,15 +42,12 @@ type Clock func() Cost
 // waited for.
 func ProcessClock() Cost {
 	var self, children unix.Rusage
-	var wall, cpu unix.Timespec
-	// With these arguments, none of the calls can fail.
+	// With these arguments, neither call can fail.
 	_ = unix.Getrusage(unix.RUSAGE_SELF, &self)
 	_ = unix.Getrusage(unix.RUSAGE_CHILDREN, &children)
-	_ = unix.ClockGettime(unix.CLOCK_MONOTONIC, &wall)
-	_ = unix.ClockGettime(unix.CLOCK_PROCESS_CPUTIME_ID, &cpu)
 	return Cost{
-		CPU:        time.Duration(cpu.Nano() + children.Utime.Nano() + children.Stime.Nano()),
-		Wall:       time.Duration(wall.Nano()),
+		CPU:        clock.Process() + time.Duration(children.Utime.Nano()+children.Stime.Nano()),
+		Wall:       clock.Monotonic(),
 		User:       time.Duration(self.Utime.Nano() + children.Utime.Nano()),
 		System:     time.Duration(self.Stime.Nano() + children.Stime.Nano()),
 		RSS:        residentBytes(),

@@ -9,9 +9,9 @@ import (
 	"time"
 
 	"github.com/prometheus/procfs"
-	"golang.org/x/sys/unix"
 
 	"github.com/gpumemtop/gpumemtop/events"
+	"github.com/gpumemtop/gpumemtop/internal/clock"
 )
 
 // Info is who a process is.
@@ -72,9 +72,7 @@ func readStatus(pid int) (stat procfs.ProcStat, status procfs.ProcStatus, err er
 
 // startTime does not use btime from /proc/stat, which is only whole seconds.
 func startTime(ticks uint64) time.Time {
-	var uptime unix.Timespec
-	_ = unix.ClockGettime(unix.CLOCK_BOOTTIME, &uptime) // cannot fail for this clock
-	return time.Now().Round(0).Add(time.Duration(ticks)*tick - time.Duration(uptime.Nano()))
+	return time.Now().Round(0).Add(time.Duration(ticks)*tick - clock.SinceBoot())
 }
 
 // commandAndCgroups returns what can be read: a zombie has no command.

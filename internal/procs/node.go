@@ -58,7 +58,7 @@ func (r nodeRoot) list(path string) []string {
 		return nil
 	}
 	defer unix.Close(root)
-	fd, err := resolveBelow(root, path, unix.O_RDONLY|unix.O_DIRECTORY)
+	fd, err := ResolveBelow(root, path, unix.O_RDONLY|unix.O_DIRECTORY)
 	if err != nil {
 		return nil
 	}

@@ -47,7 +47,7 @@ func OpenMapped(pid int, start, end uint64) (*os.File, error) {
 }
 
 func openBelow(root int, path string) (*os.File, error) {
-	handle, err := resolveBelow(root, path, unix.O_PATH)
+	handle, err := ResolveBelow(root, path, unix.O_PATH)
 	if err != nil {
 		return nil, err
 	}
@@ -58,7 +58,8 @@ func openBelow(root int, path string) (*os.File, error) {
 // maxResolveTries bounds the retries that a rename or mount elsewhere asks for.
 const maxResolveTries = 16
 
-func resolveBelow(root int, path string, flags uint64) (fd int, err error) {
+// ResolveBelow opens a path so that no symbolic link or ".." leads out of a root.
+func ResolveBelow(root int, path string, flags uint64) (fd int, err error) {
 	how := unix.OpenHow{Flags: flags | unix.O_CLOEXEC, Resolve: unix.RESOLVE_IN_ROOT | unix.RESOLVE_NO_MAGICLINKS}
 	for range maxResolveTries {
 		fd, err = unix.Openat2(root, path, &how)

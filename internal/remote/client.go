@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/gpumemtop/gpumemtop/events"
+	"github.com/gpumemtop/gpumemtop/internal/peer"
 	"github.com/gpumemtop/gpumemtop/internal/recording"
 	"github.com/gpumemtop/gpumemtop/internal/stream"
 )
@@ -76,7 +77,7 @@ func dial(socket string) (*net.UnixConn, error) {
 	case err != nil:
 		return nil, err
 	}
-	if err := checkPeer(conn); err != nil {
+	if err := peer.Check(conn); err != nil {
 		conn.Close()
 		return nil, err
 	}

@@ -17,6 +17,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/gpumemtop/gpumemtop/internal/hub"
+	"github.com/gpumemtop/gpumemtop/internal/peer"
 	"github.com/gpumemtop/gpumemtop/internal/recording"
 )
 
@@ -127,7 +128,7 @@ func (l *Listener) attend(conn *net.UnixConn, source *hub.Hub, sync func()) {
 }
 
 func admit(conn *net.UnixConn) error {
-	if err := checkPeer(conn); err != nil {
+	if err := peer.Check(conn); err != nil {
 		return err
 	}
 	heard := make([]byte, len(greeting))

@@ -8,10 +8,8 @@ package remote
 import (
 	"encoding/binary"
 	"errors"
-	"fmt"
 	"io"
 	"net"
-	"os"
 
 	"golang.org/x/sys/unix"
 )
@@ -97,22 +95,6 @@ func (r *dataReader) nextFrame() error {
 func explainEnd(err error) error {
 	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, unix.ECONNRESET) {
 		return errHungUp
-	}
-	return err
-}
-
-// checkPeer admits root, and the user that we run as.
-func checkPeer(conn *net.UnixConn) error {
-	var peer *unix.Ucred
-	raw, err := conn.SyscallConn()
-	if err != nil {
-		return err
-	}
-	if controlErr := raw.Control(func(fd uintptr) { peer, err = unix.GetsockoptUcred(int(fd), unix.SOL_SOCKET, unix.SO_PEERCRED) }); controlErr != nil {
-		return controlErr
-	}
-	if err == nil && peer.Uid != 0 && int(peer.Uid) != os.Geteuid() {
-		return fmt.Errorf("the socket is for root alone, and user %d is on it", peer.Uid)
 	}
 	return err
 }

@@ -5,10 +5,9 @@ import (
 	"strings"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/gpumemtop/gpumemtop/events"
 	"github.com/gpumemtop/gpumemtop/internal/apis"
+	"github.com/gpumemtop/gpumemtop/internal/clock"
 	"github.com/gpumemtop/gpumemtop/internal/procs"
 	"github.com/gpumemtop/gpumemtop/internal/watch"
 )
@@ -90,7 +89,7 @@ func (w *weaver) describe(p *process) *events.Process {
 		if told.CommandCut && strings.HasPrefix(strings.Join(described.Command, " "), strings.Join(command, " ")) {
 			command = described.Command
 		}
-		age := time.Duration(clock(unix.CLOCK_BOOTTIME) - told.SinceBoot)
+		age := clock.SinceBoot() - time.Duration(told.SinceBoot)
 		described = events.Process{
 			NSPID: told.InnerPID, PPID: told.ParentPID, Started: time.Now().Add(-age).Round(time.Millisecond), Name: told.Name,
 			Command: command, User: procs.UserName(told.UID), Container: procs.ContainerOf(told.Cgroups...),

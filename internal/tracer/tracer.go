@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/cilium/ebpf"
-	"golang.org/x/sys/unix"
 
 	"github.com/gpumemtop/gpumemtop/events"
 	"github.com/gpumemtop/gpumemtop/internal/apis"
@@ -19,6 +18,7 @@ import (
 	"github.com/gpumemtop/gpumemtop/internal/apis/hsa"
 	"github.com/gpumemtop/gpumemtop/internal/apis/opencl"
 	"github.com/gpumemtop/gpumemtop/internal/apis/unhooked"
+	"github.com/gpumemtop/gpumemtop/internal/clock"
 	"github.com/gpumemtop/gpumemtop/internal/hold"
 	"github.com/gpumemtop/gpumemtop/internal/preflight"
 	"github.com/gpumemtop/gpumemtop/internal/stream"
@@ -145,7 +145,7 @@ func (t *Tracer) Close() error {
 func opening(options Options, table *apis.Table) (details []events.Detail, epoch uint64) {
 	host, _ := os.Hostname()
 	details = append(details, &events.Start{Time: time.Now().Round(0), Host: host, Version: version.Number, Stacks: options.Stacks, Heap: options.Heap})
-	epoch = clock(unix.CLOCK_MONOTONIC)
+	epoch = uint64(clock.Monotonic())
 	for row, hook := range table.Rows {
 		details = append(details, &events.Call{ID: apis.CallID(row), Name: hook.Symbol, API: table.APIs[hook.API].Name})
 	}
@@ -158,10 +158,4 @@ func opening(options Options, table *apis.Table) (details []events.Detail, epoch
 		details = append(details, &events.Deep{})
 	}
 	return details, epoch
-}
-
-func clock(id int32) uint64 {
-	var t unix.Timespec
-	_ = unix.ClockGettime(id, &t) // cannot fail for the clocks that we ask for
-	return uint64(t.Nano())
 }

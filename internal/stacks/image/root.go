@@ -44,11 +44,7 @@ func (r *Root) OpenELF(path string) (parsed *elffile.File, closeFile func(), err
 
 // open takes only a regular file that occupies storage, which none in /proc or /sys does.
 func (r *Root) open(path string) (*os.File, error) {
-	how := unix.OpenHow{Flags: unix.O_PATH | unix.O_CLOEXEC, Resolve: unix.RESOLVE_IN_ROOT | unix.RESOLVE_NO_MAGICLINKS}
-	handle, err := unix.Openat2(int(r.dir.Fd()), path, &how)
-	for tries := 0; err == unix.EAGAIN && tries < 16; tries++ { // after a rename or mount elsewhere
-		handle, err = unix.Openat2(int(r.dir.Fd()), path, &how)
-	}
+	handle, err := procs.ResolveBelow(int(r.dir.Fd()), path, unix.O_PATH)
 	if err != nil {
 		return nil, err
 	}

@@ -5,8 +5,8 @@ import (
 	"time"
 
 	"github.com/cilium/ebpf"
-	"golang.org/x/sys/unix"
 
+	"github.com/gpumemtop/gpumemtop/internal/clock"
 	"github.com/gpumemtop/gpumemtop/internal/probes"
 	"github.com/gpumemtop/gpumemtop/internal/ring"
 )
@@ -37,11 +37,7 @@ func OpenInbox(records, sentCodes *ebpf.Map, codeChanged func(CodeChange)) (*Inb
 }
 
 // Now reads the probes' clock.
-func Now() uint64 {
-	var now unix.Timespec
-	_ = unix.ClockGettime(unix.CLOCK_MONOTONIC, &now) // cannot fail for this clock
-	return uint64(now.Nano())
-}
+func Now() uint64 { return uint64(clock.Monotonic()) }
 
 // Poll empties the ring, unless another goroutine is at it. It reports whether
 // records have come since the last time.

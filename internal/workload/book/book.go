@@ -8,8 +8,7 @@ import (
 	"slices"
 	"time"
 
-	"golang.org/x/sys/unix"
-
+	"github.com/gpumemtop/gpumemtop/internal/clock"
 	"github.com/gpumemtop/gpumemtop/internal/safetext"
 )
 
@@ -88,11 +87,7 @@ func FailureKey(call, errorName string, size uint64) string {
 }
 
 // Now reads CLOCK_MONOTONIC, in nanoseconds.
-func Now() int64 {
-	var now unix.Timespec
-	_ = unix.ClockGettime(unix.CLOCK_MONOTONIC, &now) // every Linux has this clock
-	return now.Nano()
-}
+func Now() int64 { return int64(clock.Monotonic()) }
 
 // Replay is what a replay has to tell.
 type Replay struct {
