@@ -14,7 +14,7 @@ build:
 	$(GO) build -ldflags='-s -w' -o bin/ ./cmd/...
 
 generate:
-	$(GO) generate ./internal/probes
+	$(GO) generate ./internal/source/probes
 
 clean:
 	rm -rf bin dist

@@ -5,7 +5,7 @@ import (
 
 	"github.com/gpumemtop/gpumemtop/aggregate/internal/timeline"
 	"github.com/gpumemtop/gpumemtop/events"
-	"github.com/gpumemtop/gpumemtop/internal/snapshot"
+	"github.com/gpumemtop/gpumemtop/internal/ledger/snapshot"
 )
 
 type usage snapshot.Usage

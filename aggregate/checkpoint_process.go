@@ -5,7 +5,7 @@ import (
 
 	"github.com/gpumemtop/gpumemtop/aggregate/internal/wire"
 	"github.com/gpumemtop/gpumemtop/events"
-	"github.com/gpumemtop/gpumemtop/internal/snapshot"
+	"github.com/gpumemtop/gpumemtop/internal/ledger/snapshot"
 )
 
 func (s schema) process(item **process) {

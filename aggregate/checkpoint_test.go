@@ -11,8 +11,8 @@ import (
 	"google.golang.org/protobuf/encoding/protowire"
 
 	"github.com/gpumemtop/gpumemtop/events"
-	"github.com/gpumemtop/gpumemtop/internal/scripted"
-	"github.com/gpumemtop/gpumemtop/internal/snapshot"
+	"github.com/gpumemtop/gpumemtop/internal/dev/scripted"
+	"github.com/gpumemtop/gpumemtop/internal/ledger/snapshot"
 )
 
 func startingWith(state []byte, tail ...events.Event) []events.Event {

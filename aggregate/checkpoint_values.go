@@ -6,7 +6,7 @@ import (
 	"github.com/gpumemtop/gpumemtop/aggregate/internal/timeline"
 	"github.com/gpumemtop/gpumemtop/aggregate/internal/wire"
 	"github.com/gpumemtop/gpumemtop/events"
-	"github.com/gpumemtop/gpumemtop/internal/snapshot"
+	"github.com/gpumemtop/gpumemtop/internal/ledger/snapshot"
 )
 
 // time counts nanoseconds from the start of the trace.

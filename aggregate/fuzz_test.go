@@ -5,8 +5,8 @@ import (
 	"testing"
 
 	"github.com/gpumemtop/gpumemtop/events"
-	"github.com/gpumemtop/gpumemtop/internal/scripted"
-	"github.com/gpumemtop/gpumemtop/internal/snapshot"
+	"github.com/gpumemtop/gpumemtop/internal/dev/scripted"
+	"github.com/gpumemtop/gpumemtop/internal/ledger/snapshot"
 )
 
 // askEverything returns the answer to every kind of question.

@@ -5,7 +5,7 @@ import (
 	"testing"
 
 	"github.com/gpumemtop/gpumemtop/events"
-	"github.com/gpumemtop/gpumemtop/internal/snapshot"
+	"github.com/gpumemtop/gpumemtop/internal/ledger/snapshot"
 )
 
 var everything = snapshot.Query{AllSites: true, Timelines: true}

@@ -5,7 +5,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/gpumemtop/gpumemtop/internal/snapshot"
+	"github.com/gpumemtop/gpumemtop/internal/ledger/snapshot"
 )
 
 // rank is an object's place in an order. No two objects share one.

@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/gpumemtop/gpumemtop/events"
-	"github.com/gpumemtop/gpumemtop/internal/scripted"
-	"github.com/gpumemtop/gpumemtop/internal/snapshot"
+	"github.com/gpumemtop/gpumemtop/internal/dev/scripted"
+	"github.com/gpumemtop/gpumemtop/internal/ledger/snapshot"
 )
 
 func TestHistory(t *testing.T) {

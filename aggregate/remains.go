@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/gpumemtop/gpumemtop/internal/snapshot"
+	"github.com/gpumemtop/gpumemtop/internal/ledger/snapshot"
 )
 
 // remains are objects that a process held at its exit, made from first to last.

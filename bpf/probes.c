@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: (MIT OR GPL-2.0-only) */
-/* The probes, as one object. `make generate` builds it into internal/probes. */
+/* The probes, as one object. `make generate` builds it into internal/source/probes. */
 
 #include "vmlinux.h"
 

@@ -5,7 +5,7 @@ import (
 	"unsafe"
 
 	"github.com/gpumemtop/gpumemtop/internal/apis"
-	"github.com/gpumemtop/gpumemtop/internal/probes"
+	"github.com/gpumemtop/gpumemtop/internal/source/probes"
 )
 
 func TestGoAgreesWithTheProbes(t *testing.T) {

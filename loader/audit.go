@@ -8,8 +8,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/gpumemtop/gpumemtop/events"
-	"github.com/gpumemtop/gpumemtop/internal/probes"
-	"github.com/gpumemtop/gpumemtop/internal/watch"
+	"github.com/gpumemtop/gpumemtop/internal/source"
+	"github.com/gpumemtop/gpumemtop/internal/source/probes"
 )
 
 const auditEvery = 2 * time.Second
@@ -45,7 +45,7 @@ func (a *auditor) inspect(at uint64, force bool) (findings []finding) {
 	a.lost, a.lastAudit = lost, at
 	if unlisted := atomic.LoadUint64(&a.kernel.shared.Unlisted); unlisted != a.unlisted {
 		a.unlisted = unlisted
-		a.notes.gap(watch.Process{}, events.GapTableFull, "the kernel had no room to track another process", false)
+		a.notes.gap(source.Process{}, events.GapTableFull, "the kernel had no room to track another process", false)
 	}
 	for key, state := range a.kernel.listedProcesses() {
 		ended := key >= uint64(probes.BpfProcessKeyENDED_KEY) || isGone(int(state.Ids.LocalPid))

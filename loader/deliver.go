@@ -7,16 +7,16 @@ import (
 
 	"github.com/gpumemtop/gpumemtop/events"
 	"github.com/gpumemtop/gpumemtop/internal/apis"
-	"github.com/gpumemtop/gpumemtop/internal/probes"
-	"github.com/gpumemtop/gpumemtop/internal/watch"
+	"github.com/gpumemtop/gpumemtop/internal/source"
+	"github.com/gpumemtop/gpumemtop/internal/source/probes"
 )
 
 // deliverer decodes records for the handler.
 type deliverer struct {
 	table      *apis.Table
-	handler    watch.Ordered
+	handler    source.Ordered
 	attachedAt *sync.Map
-	call       watch.Call
+	call       source.Call
 	// forksJudgedFrom is the time from which the discoverer judges each child at its fork.
 	forksJudgedFrom uint64
 	// lost is how many of each process's losses the handler has been told of.
@@ -27,7 +27,7 @@ type deliverer struct {
 	unexplained map[uint32]probes.BpfProcessIds
 }
 
-func newDeliverer(config watch.Config, handler watch.Ordered, attachedAt *sync.Map) *deliverer {
+func newDeliverer(config source.Config, handler source.Ordered, attachedAt *sync.Map) *deliverer {
 	forksJudgedFrom := uint64(math.MaxUint64)
 	if len(config.PIDs) > 0 {
 		forksJudgedFrom = now()
@@ -122,7 +122,7 @@ func (d *deliverer) explain(call *callHead) {
 }
 
 // countLosses takes a process's total so far.
-func (d *deliverer) countLosses(process watch.Process, losses probes.BpfLosses) {
+func (d *deliverer) countLosses(process source.Process, losses probes.BpfLosses) {
 	if told := d.lost[process.Serial]; losses.Count > told {
 		d.lost[process.Serial] = losses.Count
 		d.handler.Gap(process, events.Gap{Kind: events.GapLostEvents, Count: losses.Count - told, Detail: "the event buffer was full: raise --buffer"}, losses.Called != 0)
@@ -142,13 +142,13 @@ type notes struct {
 	to    *deliverer
 }
 
-func (n notes) gap(process watch.Process, kind events.GapKind, detail string, list bool) {
+func (n notes) gap(process source.Process, kind events.GapKind, detail string, list bool) {
 	n.queue.post(func() { n.to.handler.Gap(process, events.Gap{Kind: kind, Count: 1, Detail: detail}, list) })
 }
 
 func (n notes) judged(serial uint32) { n.queue.post(func() { n.to.judged[serial] = true }) }
 
-func (n notes) losses(process watch.Process, losses probes.BpfLosses) {
+func (n notes) losses(process source.Process, losses probes.BpfLosses) {
 	n.queue.post(func() { n.to.countLosses(process, losses) })
 }
 

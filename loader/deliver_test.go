@@ -6,16 +6,16 @@ import (
 	"unsafe"
 
 	"github.com/gpumemtop/gpumemtop/internal/apis"
-	"github.com/gpumemtop/gpumemtop/internal/probes"
-	"github.com/gpumemtop/gpumemtop/internal/watch"
+	"github.com/gpumemtop/gpumemtop/internal/source"
+	"github.com/gpumemtop/gpumemtop/internal/source/probes"
 )
 
 type summing struct {
-	watch.Ordered
+	source.Ordered
 	sum uint64
 }
 
-func (s *summing) Call(call *watch.Call) { s.sum += call.Values[1] }
+func (s *summing) Call(call *source.Call) { s.sum += call.Values[1] }
 
 // BenchmarkDecode is the way of one call from the ring, through the backlog, to the handler.
 func BenchmarkDecode(b *testing.B) {
@@ -23,7 +23,7 @@ func BenchmarkDecode(b *testing.B) {
 	record := probes.BpfCallRecord{Values: [apis.MaxValues]uint64{0, 1}}
 	raw := unsafe.Slice((*byte)(unsafe.Pointer(&record)), valuesAt+3*8)
 	handler := &summing{}
-	deliverer, chunk := newDeliverer(watch.Config{Table: table}, handler, new(sync.Map)), make([]byte, 0, chunkBytes)
+	deliverer, chunk := newDeliverer(source.Config{Table: table}, handler, new(sync.Map)), make([]byte, 0, chunkBytes)
 	for b.Loop() {
 		if chunk = appendRecord(chunk, raw); len(chunk) > chunkBytes-2*len(raw) {
 			deliverer.deliverAll(chunk)

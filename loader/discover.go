@@ -11,9 +11,9 @@ import (
 	"time"
 
 	"github.com/gpumemtop/gpumemtop/events"
-	"github.com/gpumemtop/gpumemtop/internal/library"
-	"github.com/gpumemtop/gpumemtop/internal/probes"
-	"github.com/gpumemtop/gpumemtop/internal/watch"
+	"github.com/gpumemtop/gpumemtop/internal/source"
+	"github.com/gpumemtop/gpumemtop/internal/source/library"
+	"github.com/gpumemtop/gpumemtop/internal/source/probes"
 )
 
 const (
@@ -26,11 +26,11 @@ const (
 // discoverer decides which files get probes for which processes, and says who was
 // probed too late. All its methods but post, do, hear and stop run on its goroutine.
 type discoverer struct {
-	config    watch.Config
+	config    source.Config
 	kernel    *kernel
 	examiner  *examiner
 	notes     notes
-	handler   watch.Handler
+	handler   source.Handler
 	hazardous bool
 
 	mutex    sync.Mutex
@@ -61,7 +61,7 @@ type discoverer struct {
 	lastRecheck  uint64
 }
 
-func newDiscoverer(config watch.Config, k *kernel, hazardous bool, notes notes, handler watch.Handler) (*discoverer, error) {
+func newDiscoverer(config source.Config, k *kernel, hazardous bool, notes notes, handler source.Handler) (*discoverer, error) {
 	d := &discoverer{
 		config: config, kernel: k, notes: notes, handler: handler, hazardous: hazardous,
 		examiner: &examiner{
@@ -240,7 +240,7 @@ func (d *discoverer) mapped(record *probes.BpfMappingRecord) {
 
 // noteContents records what a mapped file means for a process, and reports whether
 // it is a runtime to be probed. err says why a runtime was not adopted.
-func (d *discoverer) noteContents(process watch.Process, found *verdict, runtime *runtimeFile, err error) bool {
+func (d *discoverer) noteContents(process source.Process, found *verdict, runtime *runtimeFile, err error) bool {
 	for _, name := range found.Unhooked {
 		d.notes.gap(process, events.GapUnhookedAPI, name+" allocations are not traced ("+found.path+")", false)
 	}
@@ -266,7 +266,7 @@ func (d *discoverer) noteContents(process watch.Process, found *verdict, runtime
 }
 
 // unprobed says that a process has a runtime without probes.
-func (d *discoverer) unprobed(process watch.Process, path string, err error) {
+func (d *discoverer) unprobed(process source.Process, path string, err error) {
 	switch {
 	case errors.Is(err, errTooManyFiles) || errors.Is(err, errRationSpent):
 		d.notes.gap(process, events.GapTableFull, fmt.Sprintf("%s is not probed: %v", path, err), true)

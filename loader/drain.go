@@ -9,9 +9,9 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/gpumemtop/gpumemtop/internal/probes"
-	"github.com/gpumemtop/gpumemtop/internal/ring"
-	"github.com/gpumemtop/gpumemtop/internal/watch"
+	"github.com/gpumemtop/gpumemtop/internal/source"
+	"github.com/gpumemtop/gpumemtop/internal/source/probes"
+	"github.com/gpumemtop/gpumemtop/internal/source/ring"
 )
 
 // While calls come, the ring is read on a timer, or when an eighth of it is full, and
@@ -28,7 +28,7 @@ type drainer struct {
 	ring       *ring.Reader
 	notes      notes
 	discoverer *discoverer
-	handler    watch.Handler
+	handler    source.Handler
 	auditor    auditor
 
 	waiter   *waiter
@@ -48,7 +48,7 @@ type catchUp struct {
 	done  chan struct{}
 }
 
-func newDrainer(k *kernel, notes notes, discoverer *discoverer, handler watch.Handler) (*drainer, error) {
+func newDrainer(k *kernel, notes notes, discoverer *discoverer, handler source.Handler) (*drainer, error) {
 	reader, err := ring.Open(k.Ring)
 	if err != nil {
 		return nil, err

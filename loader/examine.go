@@ -10,8 +10,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/gpumemtop/gpumemtop/internal/library"
-	"github.com/gpumemtop/gpumemtop/internal/probes"
+	"github.com/gpumemtop/gpumemtop/internal/source/library"
+	"github.com/gpumemtop/gpumemtop/internal/source/probes"
 )
 
 const (

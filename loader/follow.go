@@ -8,9 +8,9 @@ import (
 	"github.com/cilium/ebpf"
 
 	"github.com/gpumemtop/gpumemtop/events"
-	"github.com/gpumemtop/gpumemtop/internal/hazard"
-	"github.com/gpumemtop/gpumemtop/internal/probes"
-	"github.com/gpumemtop/gpumemtop/internal/watch"
+	"github.com/gpumemtop/gpumemtop/internal/source"
+	"github.com/gpumemtop/gpumemtop/internal/source/hazard"
+	"github.com/gpumemtop/gpumemtop/internal/source/probes"
 )
 
 // followed is a watched process, when not all are watched. It gets links of its
@@ -133,7 +133,7 @@ func (d *discoverer) clearFromChildren(runtime *runtimeFile, parent int) {
 }
 
 // voiceDoubts tells a process's gap, now that it has a serial.
-func (d *discoverer) voiceDoubts(process watch.Process) {
+func (d *discoverer) voiceDoubts(process source.Process) {
 	if follow := d.followed[process.PID]; follow != nil && follow.doubt != "" {
 		d.notes.gap(process, events.GapLateAttach, follow.doubt, false)
 		follow.doubt = ""

@@ -15,9 +15,9 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/gpumemtop/gpumemtop/internal/apis"
-	"github.com/gpumemtop/gpumemtop/internal/preflight"
-	"github.com/gpumemtop/gpumemtop/internal/probes"
-	"github.com/gpumemtop/gpumemtop/internal/watch"
+	"github.com/gpumemtop/gpumemtop/internal/source"
+	"github.com/gpumemtop/gpumemtop/internal/source/preflight"
+	"github.com/gpumemtop/gpumemtop/internal/source/probes"
 )
 
 // kernel is what we have loaded into the kernel.
@@ -39,7 +39,7 @@ type kernel struct {
 	detaching  sync.WaitGroup
 }
 
-func loadKernel(config watch.Config) (*kernel, error) {
+func loadKernel(config source.Config) (*kernel, error) {
 	k := &kernel{multi: features.HaveBPFLinkUprobeMulti() == nil}
 	if k.multi && len(config.PIDs) > 0 {
 		k.multi = multiLinksFilterByProcess()
@@ -61,7 +61,7 @@ func loadKernel(config watch.Config) (*kernel, error) {
 	return k, nil
 }
 
-func (k *kernel) specFor(config watch.Config) (*ebpf.CollectionSpec, error) {
+func (k *kernel) specFor(config source.Config) (*ebpf.CollectionSpec, error) {
 	spec, err := probes.LoadBpf()
 	if err != nil {
 		return nil, err

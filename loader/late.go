@@ -7,13 +7,13 @@ import (
 	"strings"
 
 	"github.com/gpumemtop/gpumemtop/events"
-	"github.com/gpumemtop/gpumemtop/internal/procs"
-	"github.com/gpumemtop/gpumemtop/internal/watch"
+	"github.com/gpumemtop/gpumemtop/internal/host/procs"
+	"github.com/gpumemtop/gpumemtop/internal/source"
 )
 
 // judge marks a process that had a runtime mapped before the probes came, unless it
 // provably had not allocated through it.
-func (d *discoverer) judge(process watch.Process, runtime *runtimeFile, probedSince uint64) {
+func (d *discoverer) judge(process source.Process, runtime *runtimeFile, probedSince uint64) {
 	unused := false
 	switch {
 	case runtime.contents.Dispatcher:

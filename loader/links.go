@@ -16,8 +16,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/gpumemtop/gpumemtop/internal/apis"
-	"github.com/gpumemtop/gpumemtop/internal/library"
-	"github.com/gpumemtop/gpumemtop/internal/probes"
+	"github.com/gpumemtop/gpumemtop/internal/source/library"
+	"github.com/gpumemtop/gpumemtop/internal/source/probes"
 )
 
 // attachment is one set of probes on one file, for one process or for all.

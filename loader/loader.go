@@ -12,15 +12,15 @@ import (
 	"sync"
 	"time"
 
-	"github.com/gpumemtop/gpumemtop/internal/clock"
-	"github.com/gpumemtop/gpumemtop/internal/hazard"
-	"github.com/gpumemtop/gpumemtop/internal/preflight"
-	"github.com/gpumemtop/gpumemtop/internal/watch"
+	"github.com/gpumemtop/gpumemtop/internal/host/clock"
+	"github.com/gpumemtop/gpumemtop/internal/source"
+	"github.com/gpumemtop/gpumemtop/internal/source/hazard"
+	"github.com/gpumemtop/gpumemtop/internal/source/preflight"
 )
 
 // Open starts watching. It returns once the libraries that are installed or in use
 // have their probes.
-func Open(config watch.Config) (watch.Session, error) {
+func Open(config source.Config) (source.Session, error) {
 	if err := preflight.All(); err != nil {
 		return nil, err
 	}
@@ -47,7 +47,7 @@ type session struct {
 	closeOnce  sync.Once
 }
 
-func (s *session) start(config watch.Config, trial *hazard.Trial) error {
+func (s *session) start(config source.Config, trial *hazard.Trial) error {
 	hazardous, err := trial.Run(s.kernel.attachTrial)
 	if err != nil {
 		return fmt.Errorf("try a return probe on a child of our own: %w (`gpumemtop doctor` may tell why)", err)
@@ -101,7 +101,7 @@ func (s *session) NeedsPtrace(pid int) (needs bool) {
 }
 
 func (s *session) Ending(pid int) {
-	var process watch.Process
+	var process source.Process
 	s.discoverer.do(func() {
 		if follow := s.discoverer.followed[pid]; follow != nil && len(follow.uses) > 0 {
 			process = processOf(s.kernel.serialOf(follow.ids.HostPid), follow.ids)
@@ -114,7 +114,7 @@ func (s *session) Ending(pid int) {
 
 func (s *session) StopHolding() { s.discoverer.do(s.discoverer.stopHolding) }
 
-func (s *session) Enlist(pids []int, then func(map[int]watch.Process)) {
+func (s *session) Enlist(pids []int, then func(map[int]source.Process)) {
 	s.discoverer.do(func() {
 		found := s.discoverer.enlistAll(pids)
 		s.backlog.post(func() { then(found) })
@@ -126,7 +126,7 @@ func (s *session) Deepen(pid int) (err error) {
 	return err
 }
 
-func (s *session) Survey() (survey watch.Survey) {
+func (s *session) Survey() (survey source.Survey) {
 	s.discoverer.do(func() { survey = s.discoverer.survey() })
 	return survey
 }

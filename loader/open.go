@@ -14,8 +14,8 @@ import (
 	"github.com/cilium/ebpf"
 	"golang.org/x/sys/unix"
 
-	"github.com/gpumemtop/gpumemtop/internal/probes"
-	"github.com/gpumemtop/gpumemtop/internal/procs"
+	"github.com/gpumemtop/gpumemtop/internal/host/procs"
+	"github.com/gpumemtop/gpumemtop/internal/source/probes"
 )
 
 // inode names a file whatever its version.

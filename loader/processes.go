@@ -11,8 +11,8 @@ import (
 	"github.com/cilium/ebpf"
 	"golang.org/x/sys/unix"
 
-	"github.com/gpumemtop/gpumemtop/internal/probes"
-	"github.com/gpumemtop/gpumemtop/internal/watch"
+	"github.com/gpumemtop/gpumemtop/internal/source"
+	"github.com/gpumemtop/gpumemtop/internal/source/probes"
 )
 
 // listedProcesses reads the probes' table of processes, by key.
@@ -40,7 +40,7 @@ func (k *kernel) serialOf(hostPID uint32) uint32 {
 }
 
 // enlist adds a process to the table, as the probes do, unless it is there.
-func (k *kernel) enlist(ids probes.BpfProcessIds) (watch.Process, bool) {
+func (k *kernel) enlist(ids probes.BpfProcessIds) (source.Process, bool) {
 	serial := k.serialOf(ids.HostPid)
 	if serial == 0 {
 		_ = k.Processes.Update(uint64(ids.HostPid), &probes.BpfProcessState{Ids: ids, Serial: k.newSerial()}, ebpf.UpdateNoExist)
@@ -50,7 +50,7 @@ func (k *kernel) enlist(ids probes.BpfProcessIds) (watch.Process, bool) {
 }
 
 // enlistScanned keeps the serial that the scan saw, which may have ended since.
-func (k *kernel) enlistScanned(process *scannedProcess) (watch.Process, bool) {
+func (k *kernel) enlistScanned(process *scannedProcess) (source.Process, bool) {
 	if process.serial == 0 {
 		listed, _ := k.enlist(process.ids)
 		process.serial = listed.Serial

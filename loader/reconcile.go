@@ -11,8 +11,8 @@ import (
 	"time"
 
 	"github.com/gpumemtop/gpumemtop/events"
-	"github.com/gpumemtop/gpumemtop/internal/library"
-	"github.com/gpumemtop/gpumemtop/internal/watch"
+	"github.com/gpumemtop/gpumemtop/internal/source"
+	"github.com/gpumemtop/gpumemtop/internal/source/library"
 )
 
 // scanSince returns a scan that began no earlier than a time. If scanning fails it
@@ -28,7 +28,7 @@ func (d *discoverer) rescan() (err error) {
 	d.lastScanAt = now()
 	defer func() { d.scanTook = time.Duration(now() - d.lastScanAt) }()
 	if d.lastScan, err = d.kernel.scan(); err != nil {
-		d.notes.gap(watch.Process{}, events.GapLateAttach, err.Error(), false)
+		d.notes.gap(source.Process{}, events.GapLateAttach, err.Error(), false)
 	}
 	return err
 }
@@ -49,7 +49,7 @@ func (d *discoverer) reconcile() error {
 		}
 		d.followStrays()
 		attachments := d.kernel.lastAttachment
-		d.eachRuntimeInUse(func(process watch.Process, runtime *runtimeFile) {
+		d.eachRuntimeInUse(func(process source.Process, runtime *runtimeFile) {
 			if _, err := d.cover(runtime, process.PID, false); err != nil {
 				d.unprobed(process, runtime.path, err)
 			}
@@ -59,7 +59,7 @@ func (d *discoverer) reconcile() error {
 		}
 	}
 	scanned := d.lastScan
-	d.eachRuntimeInUse(func(process watch.Process, runtime *runtimeFile) {
+	d.eachRuntimeInUse(func(process source.Process, runtime *runtimeFile) {
 		covering := runtime.attachments[d.scopeFor(runtime, process.PID)]
 		if covering != nil && covering.unjudged && scanned[process.PID].ids.StartTime < covering.since {
 			d.judge(process, runtime, covering.since)
@@ -99,7 +99,7 @@ func (d *discoverer) eachSighting(scanned scan, visit func(sighting)) {
 }
 
 // eachRuntimeInUse visits the runtimes of the watched processes in the last scan.
-func (d *discoverer) eachRuntimeInUse(visit func(watch.Process, *runtimeFile)) {
+func (d *discoverer) eachRuntimeInUse(visit func(source.Process, *runtimeFile)) {
 	d.eachSighting(d.lastScan, func(seen sighting) {
 		if process, ok := d.kernel.enlistScanned(seen.process); ok && d.noteContents(process, seen.found, seen.runtime, seen.err) {
 			visit(process, seen.runtime)
@@ -128,12 +128,12 @@ func (d *discoverer) runtimeOfScanned(process *scannedProcess, mapped scannedFil
 }
 
 // enlistAll gives serials to those of some processes that are alive.
-func (d *discoverer) enlistAll(pids []int) map[int]watch.Process {
+func (d *discoverer) enlistAll(pids []int) map[int]source.Process {
 	if len(pids) == 0 {
 		return nil
 	}
-	asked, found := now(), map[int]watch.Process{}
-	listed := map[int]watch.Process{}
+	asked, found := now(), map[int]source.Process{}
+	listed := map[int]source.Process{}
 	for key, state := range d.kernel.listedProcesses() {
 		if key == uint64(state.Ids.HostPid) {
 			listed[int(state.Ids.LocalPid)] = processOf(state.Serial, state.Ids)

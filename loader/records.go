@@ -8,8 +8,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/gpumemtop/gpumemtop/internal/probes"
-	"github.com/gpumemtop/gpumemtop/internal/watch"
+	"github.com/gpumemtop/gpumemtop/internal/source"
+	"github.com/gpumemtop/gpumemtop/internal/source/probes"
 )
 
 type anyRecord interface {
@@ -29,12 +29,12 @@ func has(head *probes.BpfRecordHead, flag probes.BpfRecordFlag) bool {
 	return probes.BpfRecordFlag(head.Flags)&flag != 0
 }
 
-func processOf(serial uint32, ids probes.BpfProcessIds) watch.Process {
-	return watch.Process{Serial: serial, HostPID: int(ids.HostPid), PID: int(ids.LocalPid)}
+func processOf(serial uint32, ids probes.BpfProcessIds) source.Process {
+	return source.Process{Serial: serial, HostPID: int(ids.HostPid), PID: int(ids.LocalPid)}
 }
 
-func identityOf(record *probes.BpfProcessRecord) watch.Identity {
-	identity := watch.Identity{
+func identityOf(record *probes.BpfProcessRecord) source.Identity {
+	identity := source.Identity{
 		Process:  processOf(record.Head.Serial, record.Ids),
 		InnerPID: int(record.InnerPid), ParentPID: int(record.ParentPid), UID: record.Ids.Uid,
 		SinceBoot: record.StartBoottime, Name: unix.ByteSliceToString(record.Name[:]),

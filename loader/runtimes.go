@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/gpumemtop/gpumemtop/internal/hazard"
-	"github.com/gpumemtop/gpumemtop/internal/library"
-	"github.com/gpumemtop/gpumemtop/internal/probes"
+	"github.com/gpumemtop/gpumemtop/internal/source/hazard"
+	"github.com/gpumemtop/gpumemtop/internal/source/library"
+	"github.com/gpumemtop/gpumemtop/internal/source/probes"
 )
 
 const (

@@ -5,13 +5,13 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/gpumemtop/gpumemtop/internal/watch"
+	"github.com/gpumemtop/gpumemtop/internal/source"
 )
 
-func (d *discoverer) survey() watch.Survey {
-	libraries := map[inode]*watch.Library{}
+func (d *discoverer) survey() source.Survey {
+	libraries := map[inode]*source.Library{}
 	for id, runtime := range d.runtimes {
-		libraries[id] = &watch.Library{Path: runtime.path, Hooks: len(runtime.contents.Sites), Unhooked: runtime.contents.Unhooked}
+		libraries[id] = &source.Library{Path: runtime.path, Hooks: len(runtime.contents.Sites), Unhooked: runtime.contents.Unhooked}
 		if runtime.failure != nil {
 			libraries[id].Problem = runtime.failure.Error()
 		}
@@ -20,7 +20,7 @@ func (d *discoverer) survey() watch.Survey {
 		id, pid := inodeOf(seen.mapped.key), int(seen.process.ids.LocalPid)
 		entry := libraries[id]
 		if entry == nil {
-			entry = &watch.Library{Path: seen.found.path, Hooks: len(seen.found.Sites), Unhooked: seen.found.Unhooked}
+			entry = &source.Library{Path: seen.found.path, Hooks: len(seen.found.Sites), Unhooked: seen.found.Unhooked}
 			libraries[id] = entry
 		}
 		if problem := cmp.Or(seen.found.problem, seen.err); seen.runtime == nil && problem != nil {
@@ -30,10 +30,10 @@ func (d *discoverer) survey() watch.Survey {
 			entry.PIDs = append(entry.PIDs, pid)
 		}
 	})
-	survey := watch.Survey{MultiLinks: d.kernel.multi, Hazard: d.hazardous}
+	survey := source.Survey{MultiLinks: d.kernel.multi, Hazard: d.hazardous}
 	for _, entry := range libraries {
 		survey.Libraries = append(survey.Libraries, *entry)
 	}
-	slices.SortFunc(survey.Libraries, func(a, b watch.Library) int { return strings.Compare(a.Path, b.Path) })
+	slices.SortFunc(survey.Libraries, func(a, b source.Library) int { return strings.Compare(a.Path, b.Path) })
 	return survey
 }

@@ -5,7 +5,7 @@
 bench: $(if $(shell command -v $(GO)),bench-build)
 	$(if $(SUDO),$(SUDO) env "PATH=$$PATH") bin/gpumemtop-bench $(BENCHFLAGS) $(SECTIONS)
 ifneq ($(and $(shell command -v $(GO)),$(if $(SECTIONS),,all)),)
-	$(GO) test -run '^$$' -bench . -benchmem -cpu 1 ./loader ./internal/tracer ./aggregate ./internal/recording ./tui
+	$(GO) test -run '^$$' -bench . -benchmem -cpu 1 ./loader ./internal/tracer ./aggregate ./internal/stream/recording ./tui
 endif
 
 .PHONY: bench-build

@@ -43,7 +43,7 @@ lint: setup-test lint-js lint-python
 	$(GOLANGCI_LINT) run ./...
 
 check-generated: generate
-	@git diff --stat --exit-code -- internal/probes || { echo "the committed probes differ from a rebuild: run make generate, and commit"; exit 1; }
+	@git diff --stat --exit-code -- internal/source/probes || { echo "the committed probes differ from a rebuild: run make generate, and commit"; exit 1; }
 
 .PHONY: linter
 linter:

@@ -1,7 +1,7 @@
 # Installing and packaging, and the checks that take too long for `make test`.
 
 PREFIX ?= /usr/local
-VERSION = $(shell sed -n 's/^const Number = "\(.*\)"/\1/p' internal/version/version.go)
+VERSION = $(shell sed -n 's/^const Number = "\(.*\)"/\1/p' internal/cli/version/version.go)
 NFPM = $(GO) run github.com/goreleaser/nfpm/v2/cmd/nfpm@v2.48.0
 SOAK_TIME ?= 10m
 

@@ -39,7 +39,7 @@ place 644 share/man/man1/gpumemtop.1.gz gzip -9nc docs/gpumemtop.1
 place 644 share/bash-completion/completions/gpumemtop bin/gpumemtop completion bash
 place 644 share/zsh/site-functions/_gpumemtop bin/gpumemtop completion zsh
 place 644 share/fish/vendor_completions.d/gpumemtop.fish bin/gpumemtop completion fish
-for file in LICENSE bpf/LICENSE.* README.md api.txt docs/*.md docs/*.svg internal/suppress/shipped.supp \
+for file in LICENSE bpf/LICENSE.* README.md api.txt docs/*.md docs/*.svg internal/findings/suppress/shipped.supp \
 	deploy/alerts.yml deploy/dashboard.json deploy/daemonset.yaml; do
 	place 644 "share/doc/gpumemtop/$file" cat "$file"
 done

@@ -11,7 +11,7 @@ import (
 	"github.com/gdamore/tcell/v2"
 
 	"github.com/gpumemtop/gpumemtop/events"
-	"github.com/gpumemtop/gpumemtop/internal/monitor"
+	"github.com/gpumemtop/gpumemtop/internal/ledger/monitor"
 	"github.com/gpumemtop/gpumemtop/tui/internal/canvas"
 )
 

@@ -11,8 +11,8 @@ import (
 	"github.com/gdamore/tcell/v2"
 
 	"github.com/gpumemtop/gpumemtop/events"
-	"github.com/gpumemtop/gpumemtop/internal/monitor"
-	"github.com/gpumemtop/gpumemtop/internal/testrig"
+	"github.com/gpumemtop/gpumemtop/internal/dev/testrig"
+	"github.com/gpumemtop/gpumemtop/internal/ledger/monitor"
 	"github.com/gpumemtop/gpumemtop/tui/internal/canvas"
 	"github.com/gpumemtop/gpumemtop/tui/internal/pages"
 )

@@ -8,10 +8,10 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/gpumemtop/gpumemtop/internal/invoker"
-	"github.com/gpumemtop/gpumemtop/internal/playback"
-	"github.com/gpumemtop/gpumemtop/internal/report"
-	"github.com/gpumemtop/gpumemtop/internal/snapshot"
+	"github.com/gpumemtop/gpumemtop/internal/host/invoker"
+	"github.com/gpumemtop/gpumemtop/internal/ledger/snapshot"
+	"github.com/gpumemtop/gpumemtop/internal/stream/playback"
+	"github.com/gpumemtop/gpumemtop/internal/views/report"
 	"github.com/gpumemtop/gpumemtop/tui/internal/pages"
 )
 

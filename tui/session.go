@@ -9,7 +9,7 @@ import (
 	"github.com/gdamore/tcell/v2"
 	"github.com/rivo/tview"
 
-	"github.com/gpumemtop/gpumemtop/internal/snapshot"
+	"github.com/gpumemtop/gpumemtop/internal/ledger/snapshot"
 	"github.com/gpumemtop/gpumemtop/tui/internal/canvas"
 	"github.com/gpumemtop/gpumemtop/tui/internal/pages"
 	"github.com/gpumemtop/gpumemtop/tui/internal/terminal"

@@ -15,10 +15,10 @@ import (
 	"github.com/gdamore/tcell/v2"
 
 	"github.com/gpumemtop/gpumemtop/events"
-	"github.com/gpumemtop/gpumemtop/internal/monitor"
-	"github.com/gpumemtop/gpumemtop/internal/playback"
-	"github.com/gpumemtop/gpumemtop/internal/recording"
-	"github.com/gpumemtop/gpumemtop/internal/snapshot"
+	"github.com/gpumemtop/gpumemtop/internal/ledger/monitor"
+	"github.com/gpumemtop/gpumemtop/internal/ledger/snapshot"
+	"github.com/gpumemtop/gpumemtop/internal/stream/playback"
+	"github.com/gpumemtop/gpumemtop/internal/stream/recording"
 	"github.com/gpumemtop/gpumemtop/tui/internal/pages"
 )
 

@@ -13,8 +13,8 @@ import (
 
 	"golang.org/x/term"
 
-	"github.com/gpumemtop/gpumemtop/internal/playback"
-	"github.com/gpumemtop/gpumemtop/internal/snapshot"
+	"github.com/gpumemtop/gpumemtop/internal/ledger/snapshot"
+	"github.com/gpumemtop/gpumemtop/internal/stream/playback"
 	"github.com/gpumemtop/gpumemtop/tui/internal/canvas"
 	"github.com/gpumemtop/gpumemtop/tui/internal/pages"
 	"github.com/gpumemtop/gpumemtop/tui/internal/terminal"

@@ -11,12 +11,12 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/gpumemtop/gpumemtop/internal/generator"
-	"github.com/gpumemtop/gpumemtop/internal/phases"
-	"github.com/gpumemtop/gpumemtop/internal/safetext"
-	"github.com/gpumemtop/gpumemtop/internal/version"
+	"github.com/gpumemtop/gpumemtop/internal/cli/phases"
+	"github.com/gpumemtop/gpumemtop/internal/cli/safetext"
+	"github.com/gpumemtop/gpumemtop/internal/cli/version"
 	"github.com/gpumemtop/gpumemtop/internal/workload"
 	"github.com/gpumemtop/gpumemtop/internal/workload/cl"
+	"github.com/gpumemtop/gpumemtop/internal/workload/generator"
 )
 
 // failure is an error of the work itself. Any other is a mistake of usage.

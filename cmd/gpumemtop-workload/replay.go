@@ -5,9 +5,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/gpumemtop/gpumemtop/internal/generator"
-	"github.com/gpumemtop/gpumemtop/internal/phases"
-	"github.com/gpumemtop/gpumemtop/internal/replay"
+	"github.com/gpumemtop/gpumemtop/internal/cli/phases"
+	"github.com/gpumemtop/gpumemtop/internal/workload/generator"
+	"github.com/gpumemtop/gpumemtop/internal/workload/replay"
 )
 
 func replayCommand() *cobra.Command {

@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/gpumemtop/gpumemtop/internal/remote"
+	"github.com/gpumemtop/gpumemtop/internal/serve/remote"
 	"github.com/gpumemtop/gpumemtop/internal/stream"
 	"github.com/gpumemtop/gpumemtop/internal/tracer"
 )

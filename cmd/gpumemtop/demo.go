@@ -6,9 +6,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/gpumemtop/gpumemtop/internal/generator"
-	"github.com/gpumemtop/gpumemtop/internal/monitor"
+	"github.com/gpumemtop/gpumemtop/internal/ledger/monitor"
 	"github.com/gpumemtop/gpumemtop/internal/tracer"
+	"github.com/gpumemtop/gpumemtop/internal/workload/generator"
 	"github.com/gpumemtop/gpumemtop/tui"
 )
 

@@ -10,8 +10,8 @@ import (
 	"github.com/gpumemtop/gpumemtop/internal/apis/cuda"
 	"github.com/gpumemtop/gpumemtop/internal/apis/hsa"
 	"github.com/gpumemtop/gpumemtop/internal/apis/opencl"
-	"github.com/gpumemtop/gpumemtop/internal/gate"
-	"github.com/gpumemtop/gpumemtop/internal/monitor"
+	"github.com/gpumemtop/gpumemtop/internal/ledger/monitor"
+	"github.com/gpumemtop/gpumemtop/internal/views/gate"
 )
 
 // gateFlags turn what a run did into its exit status.

@@ -5,9 +5,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/gpumemtop/gpumemtop/internal/launch"
 	"github.com/gpumemtop/gpumemtop/internal/stream"
 	"github.com/gpumemtop/gpumemtop/internal/tracer"
+	"github.com/gpumemtop/gpumemtop/internal/tracer/launch"
 )
 
 // launchFlags are the flags of the commands that run a program.

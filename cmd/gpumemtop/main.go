@@ -9,9 +9,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/gpumemtop/gpumemtop/internal/launch"
-	"github.com/gpumemtop/gpumemtop/internal/safetext"
-	"github.com/gpumemtop/gpumemtop/internal/version"
+	"github.com/gpumemtop/gpumemtop/internal/cli/safetext"
+	"github.com/gpumemtop/gpumemtop/internal/cli/version"
+	"github.com/gpumemtop/gpumemtop/internal/tracer/launch"
 )
 
 const (

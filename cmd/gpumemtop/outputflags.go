@@ -11,12 +11,12 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/gpumemtop/gpumemtop/events"
-	"github.com/gpumemtop/gpumemtop/internal/report"
-	"github.com/gpumemtop/gpumemtop/internal/report/levels"
-	"github.com/gpumemtop/gpumemtop/internal/report/outfile"
-	"github.com/gpumemtop/gpumemtop/internal/safetext"
-	"github.com/gpumemtop/gpumemtop/internal/snapshot"
+	"github.com/gpumemtop/gpumemtop/internal/cli/safetext"
+	"github.com/gpumemtop/gpumemtop/internal/host/outfile"
+	"github.com/gpumemtop/gpumemtop/internal/ledger/snapshot"
 	"github.com/gpumemtop/gpumemtop/internal/stream"
+	"github.com/gpumemtop/gpumemtop/internal/views/report"
+	"github.com/gpumemtop/gpumemtop/internal/views/report/levels"
 )
 
 // outputFlags say in what format a report is written, and where.

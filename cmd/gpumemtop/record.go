@@ -8,10 +8,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/gpumemtop/gpumemtop/internal/monitor"
-	"github.com/gpumemtop/gpumemtop/internal/recording"
-	"github.com/gpumemtop/gpumemtop/internal/report/outfile"
-	"github.com/gpumemtop/gpumemtop/internal/units"
+	"github.com/gpumemtop/gpumemtop/internal/cli/units"
+	"github.com/gpumemtop/gpumemtop/internal/host/outfile"
+	"github.com/gpumemtop/gpumemtop/internal/ledger/monitor"
+	"github.com/gpumemtop/gpumemtop/internal/stream/recording"
 )
 
 type recordCommand struct {

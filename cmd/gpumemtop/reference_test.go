@@ -8,10 +8,10 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/gpumemtop/gpumemtop/internal/metrics"
-	"github.com/gpumemtop/gpumemtop/internal/reference"
-	"github.com/gpumemtop/gpumemtop/internal/report"
+	"github.com/gpumemtop/gpumemtop/internal/dev/reference"
 	"github.com/gpumemtop/gpumemtop/internal/serve"
+	"github.com/gpumemtop/gpumemtop/internal/views/metrics"
+	"github.com/gpumemtop/gpumemtop/internal/views/report"
 )
 
 var updateReference = flag.Bool("update-reference", false, "rewrite the manual of commands, and add to api.txt")

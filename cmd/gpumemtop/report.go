@@ -8,13 +8,13 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/gpumemtop/gpumemtop/internal/monitor"
-	"github.com/gpumemtop/gpumemtop/internal/phases"
-	"github.com/gpumemtop/gpumemtop/internal/playback"
-	"github.com/gpumemtop/gpumemtop/internal/recording"
-	"github.com/gpumemtop/gpumemtop/internal/report"
-	"github.com/gpumemtop/gpumemtop/internal/snapshot"
+	"github.com/gpumemtop/gpumemtop/internal/cli/phases"
+	"github.com/gpumemtop/gpumemtop/internal/ledger/monitor"
+	"github.com/gpumemtop/gpumemtop/internal/ledger/snapshot"
 	"github.com/gpumemtop/gpumemtop/internal/stream"
+	"github.com/gpumemtop/gpumemtop/internal/stream/playback"
+	"github.com/gpumemtop/gpumemtop/internal/stream/recording"
+	"github.com/gpumemtop/gpumemtop/internal/views/report"
 )
 
 type reportCommand struct {

@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/gpumemtop/gpumemtop/internal/phases"
+	"github.com/gpumemtop/gpumemtop/internal/cli/phases"
 )
 
 // timeFlag is --time-report.

@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/gpumemtop/gpumemtop/internal/monitor"
+	"github.com/gpumemtop/gpumemtop/internal/ledger/monitor"
 	"github.com/gpumemtop/gpumemtop/tui"
 )
 

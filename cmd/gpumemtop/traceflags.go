@@ -5,8 +5,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/gpumemtop/gpumemtop/internal/cli/units"
 	"github.com/gpumemtop/gpumemtop/internal/tracer"
-	"github.com/gpumemtop/gpumemtop/internal/units"
 )
 
 // traceFlags are the flags of every command that traces.

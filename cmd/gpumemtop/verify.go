@@ -6,11 +6,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/gpumemtop/gpumemtop/internal/generator"
-	"github.com/gpumemtop/gpumemtop/internal/phases"
+	"github.com/gpumemtop/gpumemtop/internal/cli/phases"
 	"github.com/gpumemtop/gpumemtop/internal/stream"
 	"github.com/gpumemtop/gpumemtop/internal/tracer"
-	"github.com/gpumemtop/gpumemtop/internal/verify"
+	"github.com/gpumemtop/gpumemtop/internal/workload/generator"
+	"github.com/gpumemtop/gpumemtop/internal/workload/verify"
 )
 
 func init() {

@@ -6,8 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/gpumemtop/gpumemtop/internal/playback"
-	"github.com/gpumemtop/gpumemtop/internal/report"
+	"github.com/gpumemtop/gpumemtop/internal/stream/playback"
+	"github.com/gpumemtop/gpumemtop/internal/views/report"
 	"github.com/gpumemtop/gpumemtop/tui"
 )
 

@@ -3,7 +3,7 @@ package main
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/gpumemtop/gpumemtop/internal/generator"
+	"github.com/gpumemtop/gpumemtop/internal/workload/generator"
 )
 
 func init() {

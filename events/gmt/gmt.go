@@ -7,7 +7,7 @@ import (
 	"os"
 
 	"github.com/gpumemtop/gpumemtop/events"
-	"github.com/gpumemtop/gpumemtop/internal/recording"
+	"github.com/gpumemtop/gpumemtop/internal/stream/recording"
 )
 
 // Recording is an open file, read from its start to its end in bounded memory.

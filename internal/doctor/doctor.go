@@ -8,13 +8,13 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/gpumemtop/gpumemtop/internal/drivers"
-	"github.com/gpumemtop/gpumemtop/internal/hazard"
-	"github.com/gpumemtop/gpumemtop/internal/preflight"
-	"github.com/gpumemtop/gpumemtop/internal/procs"
-	"github.com/gpumemtop/gpumemtop/internal/safetext"
+	"github.com/gpumemtop/gpumemtop/internal/cli/safetext"
+	"github.com/gpumemtop/gpumemtop/internal/host/drivers"
+	"github.com/gpumemtop/gpumemtop/internal/host/procs"
+	"github.com/gpumemtop/gpumemtop/internal/source"
+	"github.com/gpumemtop/gpumemtop/internal/source/hazard"
+	"github.com/gpumemtop/gpumemtop/internal/source/preflight"
 	"github.com/gpumemtop/gpumemtop/internal/tracer"
-	"github.com/gpumemtop/gpumemtop/internal/watch"
 )
 
 type grade string
@@ -95,7 +95,7 @@ func (e *examination) machine() bool {
 	return privileged && typed
 }
 
-func (e *examination) kernel(survey watch.Survey) {
+func (e *examination) kernel(survey source.Survey) {
 	if survey.MultiLinks {
 		e.add(fine, "uprobe_multi", "a new library gets its probes within milliseconds")
 	} else {
@@ -108,7 +108,7 @@ func (e *examination) kernel(survey watch.Survey) {
 	}
 }
 
-func (e *examination) libraries(libraries []watch.Library, pid int, tried bool) {
+func (e *examination) libraries(libraries []source.Library, pid int, tried bool) {
 	traceable := 0
 	for _, library := range libraries {
 		if pid != 0 && len(library.PIDs) == 0 {

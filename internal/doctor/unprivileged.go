@@ -5,15 +5,15 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/gpumemtop/gpumemtop/internal/library"
-	"github.com/gpumemtop/gpumemtop/internal/procs"
+	"github.com/gpumemtop/gpumemtop/internal/host/procs"
+	"github.com/gpumemtop/gpumemtop/internal/source"
+	"github.com/gpumemtop/gpumemtop/internal/source/library"
 	"github.com/gpumemtop/gpumemtop/internal/tracer"
-	"github.com/gpumemtop/gpumemtop/internal/watch"
 )
 
 // readableLibraries is what can be learnt without probes: the runtimes that a process
 // has mapped or, for PID 0, those that are installed.
-func readableLibraries(pid int) (found []watch.Library) {
+func readableLibraries(pid int) (found []source.Library) {
 	root, paths, users := os.Getpid(), library.Installed(), []int(nil)
 	if pid != 0 {
 		root, paths, users = pid, mappedCode(pid), []int{pid}
@@ -23,9 +23,9 @@ func readableLibraries(pid int) (found []watch.Library) {
 		contents, err := inspect(inspector, root, path)
 		switch {
 		case err != nil && library.NamedLikeRuntime(filepath.Base(path)):
-			found = append(found, watch.Library{Path: path, Problem: err.Error(), PIDs: users})
+			found = append(found, source.Library{Path: path, Problem: err.Error(), PIDs: users})
 		case contents != nil && len(contents.Sites)+len(contents.Unhooked) > 0:
-			found = append(found, watch.Library{Path: path, Hooks: len(contents.Sites), Unhooked: contents.Unhooked, PIDs: users})
+			found = append(found, source.Library{Path: path, Hooks: len(contents.Sites), Unhooked: contents.Unhooked, PIDs: users})
 		}
 	}
 	return found

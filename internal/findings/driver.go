@@ -6,7 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/gpumemtop/gpumemtop/internal/snapshot"
+	"github.com/gpumemtop/gpumemtop/internal/ledger/snapshot"
 )
 
 const mostNames = 5

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/gpumemtop/gpumemtop/events"
-	"github.com/gpumemtop/gpumemtop/internal/snapshot"
+	"github.com/gpumemtop/gpumemtop/internal/ledger/snapshot"
 )
 
 // Explainer is safe for concurrent use. The zero value is ready.

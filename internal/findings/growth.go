@@ -7,7 +7,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/gpumemtop/gpumemtop/internal/snapshot"
+	"github.com/gpumemtop/gpumemtop/internal/ledger/snapshot"
 )
 
 // growth is what some sites gained over a span of time.

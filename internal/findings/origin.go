@@ -34,7 +34,7 @@ var (
 	}
 	plumbingFiles = []string{
 		"/include/c++/", "/CL/cl.hpp", "/CL/cl2.hpp", "/CL/opencl.hpp", "/include/hip/", "/cuda_runtime.h", "/rustc/", "_cgo_gotypes.go", ".cgo2.c", "cgo-gcc-prolog",
-		"internal/workload/cl/", "internal/workload/book/", "internal/workload/run.go", // the generator's own binding
+		"internal/workload/cl/", "internal/workload/tally/", "internal/workload/run.go", // the generator's own binding
 	}
 
 	// frameworks are named by prefixes of their libraries and packages.

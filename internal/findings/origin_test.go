@@ -5,8 +5,8 @@ import (
 
 	"github.com/gpumemtop/gpumemtop/events"
 	"github.com/gpumemtop/gpumemtop/internal/findings"
-	"github.com/gpumemtop/gpumemtop/internal/monitor"
-	"github.com/gpumemtop/gpumemtop/internal/snapshot"
+	"github.com/gpumemtop/gpumemtop/internal/ledger/monitor"
+	"github.com/gpumemtop/gpumemtop/internal/ledger/snapshot"
 )
 
 func TestOriginAndLibrary(t *testing.T) {

@@ -7,8 +7,8 @@ import (
 	"sync"
 
 	"github.com/gpumemtop/gpumemtop/events"
-	"github.com/gpumemtop/gpumemtop/internal/snapshot"
-	"github.com/gpumemtop/gpumemtop/internal/suppress"
+	"github.com/gpumemtop/gpumemtop/internal/findings/suppress"
+	"github.com/gpumemtop/gpumemtop/internal/ledger/snapshot"
 )
 
 // reading is what a site's call, type and stack say by themselves.

@@ -4,7 +4,7 @@ import (
 	"sort"
 	"time"
 
-	"github.com/gpumemtop/gpumemtop/internal/snapshot"
+	"github.com/gpumemtop/gpumemtop/internal/ledger/snapshot"
 )
 
 // sample is a stretch of some figure's course.

@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/gpumemtop/gpumemtop/events"
-	"github.com/gpumemtop/gpumemtop/internal/snapshot"
+	"github.com/gpumemtop/gpumemtop/internal/ledger/snapshot"
 )
 
 // hipEntry returns the frame of the function through which a stack entered HIP.

@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/gpumemtop/gpumemtop/events"
-	"github.com/gpumemtop/gpumemtop/internal/snapshot"
-	"github.com/gpumemtop/gpumemtop/internal/units"
+	"github.com/gpumemtop/gpumemtop/internal/cli/units"
+	"github.com/gpumemtop/gpumemtop/internal/ledger/snapshot"
 )
 
 const unknownDevice = "unknown"

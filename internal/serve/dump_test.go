@@ -19,10 +19,10 @@ import (
 	"time"
 
 	"github.com/gpumemtop/gpumemtop/events"
-	"github.com/gpumemtop/gpumemtop/internal/hub"
-	"github.com/gpumemtop/gpumemtop/internal/monitor"
-	"github.com/gpumemtop/gpumemtop/internal/recording"
-	"github.com/gpumemtop/gpumemtop/internal/snapshot"
+	"github.com/gpumemtop/gpumemtop/internal/ledger/monitor"
+	"github.com/gpumemtop/gpumemtop/internal/ledger/snapshot"
+	"github.com/gpumemtop/gpumemtop/internal/stream/fanout"
+	"github.com/gpumemtop/gpumemtop/internal/stream/recording"
 )
 
 func must(t *testing.T, err error) {
@@ -35,7 +35,7 @@ func must(t *testing.T, err error) {
 // newTestServer has no sockets, so that it can run on synctest's clock.
 func newTestServer(t *testing.T, span time.Duration, maxBytes int) (s *Server, dumps string) {
 	s, dumps = &Server{books: monitor.New(), started: time.Now()}, t.TempDir()
-	s.hub = hub.New(s.books)
+	s.hub = fanout.New(s.books)
 	dir, err := openDumpDir(dumps, 1<<30)
 	must(t, err)
 	s.dumper = newDumper(startHistory(s.hub, span, maxBytes), dir, s.books, slog.New(slog.DiscardHandler))

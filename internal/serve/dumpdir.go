@@ -11,7 +11,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/gpumemtop/gpumemtop/internal/units"
+	"github.com/gpumemtop/gpumemtop/internal/cli/units"
 )
 
 const (

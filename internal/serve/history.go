@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"github.com/gpumemtop/gpumemtop/events"
-	"github.com/gpumemtop/gpumemtop/internal/hub"
-	"github.com/gpumemtop/gpumemtop/internal/recording"
+	"github.com/gpumemtop/gpumemtop/internal/stream/fanout"
+	"github.com/gpumemtop/gpumemtop/internal/stream/recording"
 )
 
 // segmentsPerHistory trades the cost of checkpoints against keeping more than was asked.
@@ -32,7 +32,7 @@ func (s *segment) Write(data []byte) (int, error) {
 // history is the rolling recording, in memory. It covers its span unless that takes
 // more than maxBytes, but always keeps the two latest segments.
 type history struct {
-	source   *hub.Hub
+	source   *fanout.Hub
 	span     time.Duration
 	maxBytes int
 	bytes    atomic.Int64
@@ -40,7 +40,7 @@ type history struct {
 	// mu is held while a delivery is recorded.
 	mu       sync.Mutex
 	progress sync.Cond
-	feed     *hub.Feed
+	feed     *fanout.Feed
 	segments []*segment
 	writer   *recording.Writer // of the last segment
 	now      time.Duration
@@ -50,7 +50,7 @@ type history struct {
 }
 
 // startHistory must come before the hub's first event.
-func startHistory(source *hub.Hub, span time.Duration, maxBytes int) *history {
+func startHistory(source *fanout.Hub, span time.Duration, maxBytes int) *history {
 	h := &history{source: source, span: span, maxBytes: maxBytes, feed: source.Subscribe(func() {})}
 	h.progress.L = &h.mu
 	go func() {
@@ -62,7 +62,7 @@ func startHistory(source *hub.Hub, span time.Duration, maxBytes int) *history {
 }
 
 // take returns the feed to read next, or nil at the end of the stream.
-func (h *history) take(delivery hub.Delivery, err error) *hub.Feed {
+func (h *history) take(delivery fanout.Delivery, err error) *fanout.Feed {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if err == nil {
@@ -72,7 +72,7 @@ func (h *history) take(delivery hub.Delivery, err error) *hub.Feed {
 		err = h.rotate()
 	}
 	switch {
-	case errors.Is(err, hub.ErrEnded):
+	case errors.Is(err, fanout.ErrEnded):
 		h.ended, h.feed = true, nil
 		h.progress.Broadcast()
 	case err != nil: // what came before the hole leads to no state that we know
@@ -85,7 +85,7 @@ func (h *history) take(delivery hub.Delivery, err error) *hub.Feed {
 	return h.feed
 }
 
-func (h *history) record(delivery hub.Delivery) (err error) {
+func (h *history) record(delivery fanout.Delivery) (err error) {
 	for _, batch := range delivery.Batches {
 		_, opens := batch[0].Detail.(*events.Checkpoint)
 		if opens {
@@ -132,7 +132,7 @@ func (h *history) rotate() error {
 	h.feed = h.source.Renew(old)
 	for {
 		delivery, err := old.Next()
-		if errors.Is(err, hub.ErrRenewed) {
+		if errors.Is(err, fanout.ErrRenewed) {
 			return h.writer.Flush()
 		}
 		if err == nil {

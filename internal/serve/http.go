@@ -10,7 +10,7 @@ import (
 	"github.com/prometheus/exporter-toolkit/web"
 	"golang.org/x/net/netutil"
 
-	"github.com/gpumemtop/gpumemtop/internal/metrics"
+	"github.com/gpumemtop/gpumemtop/internal/views/metrics"
 )
 
 const (

@@ -18,10 +18,10 @@ import (
 	"github.com/prometheus/exporter-toolkit/web"
 
 	"github.com/gpumemtop/gpumemtop/events"
-	"github.com/gpumemtop/gpumemtop/internal/hub"
-	"github.com/gpumemtop/gpumemtop/internal/metrics"
-	"github.com/gpumemtop/gpumemtop/internal/monitor"
-	"github.com/gpumemtop/gpumemtop/internal/remote"
+	"github.com/gpumemtop/gpumemtop/internal/ledger/monitor"
+	"github.com/gpumemtop/gpumemtop/internal/serve/remote"
+	"github.com/gpumemtop/gpumemtop/internal/stream/fanout"
+	"github.com/gpumemtop/gpumemtop/internal/views/metrics"
 )
 
 const maxHistoryBytes = 64 << 20
@@ -47,7 +47,7 @@ type Tracer interface {
 type Server struct {
 	options Options
 	books   *monitor.Monitor
-	hub     *hub.Hub
+	hub     *fanout.Hub
 	scrapes net.Listener
 	viewers *remote.Listener
 	dumper  *dumper // nil without dumps
@@ -61,7 +61,7 @@ type Server struct {
 // any probe is placed. The server must be closed.
 func New(options Options) (*Server, error) {
 	s := &Server{options: options, books: monitor.New(), started: time.Now()}
-	s.hub = hub.New(s.books)
+	s.hub = fanout.New(s.books)
 	if err := s.open(); err != nil {
 		s.Close()
 		if errors.Is(err, fs.ErrPermission) && os.Geteuid() != 0 {

@@ -6,7 +6,7 @@ import (
 	"hash/maphash"
 	"slices"
 
-	"github.com/gpumemtop/gpumemtop/internal/probes"
+	"github.com/gpumemtop/gpumemtop/internal/source/probes"
 	"github.com/gpumemtop/gpumemtop/internal/stacks/cpython"
 	"github.com/gpumemtop/gpumemtop/internal/stacks/image"
 	"github.com/gpumemtop/gpumemtop/internal/stacks/kernel"

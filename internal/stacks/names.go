@@ -8,8 +8,8 @@ import (
 	"strings"
 
 	"github.com/gpumemtop/gpumemtop/events"
+	"github.com/gpumemtop/gpumemtop/internal/host/elffile"
 	"github.com/gpumemtop/gpumemtop/internal/stacks/cpython"
-	"github.com/gpumemtop/gpumemtop/internal/stacks/elffile"
 	"github.com/gpumemtop/gpumemtop/internal/stacks/image"
 	"github.com/gpumemtop/gpumemtop/internal/stacks/symbols"
 )

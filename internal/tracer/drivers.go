@@ -5,8 +5,8 @@ import (
 	"time"
 
 	"github.com/gpumemtop/gpumemtop/events"
-	"github.com/gpumemtop/gpumemtop/internal/drivers"
-	"github.com/gpumemtop/gpumemtop/internal/watch"
+	"github.com/gpumemtop/gpumemtop/internal/host/drivers"
+	"github.com/gpumemtop/gpumemtop/internal/source"
 )
 
 const (
@@ -41,7 +41,7 @@ func startDrivers() *driverFeed {
 	return f
 }
 
-func (f *driverFeed) feed(session watch.Session, w *weaver) {
+func (f *driverFeed) feed(session source.Session, w *weaver) {
 	markFirst := sync.OnceFunc(func() { close(f.first) })
 	f.mutex.Lock()
 	defer f.mutex.Unlock()
@@ -50,7 +50,7 @@ func (f *driverFeed) feed(session watch.Session, w *weaver) {
 		for i, holder := range sample.Holders {
 			pids[i] = holder.PID
 		}
-		session.Enlist(pids, func(byPID map[int]watch.Process) { w.sampled(sample, byPID) })
+		session.Enlist(pids, func(byPID map[int]source.Process) { w.sampled(sample, byPID) })
 		markFirst()
 	}
 	if f.early != nil {
@@ -68,7 +68,7 @@ func (f *driverFeed) awaitFirst() {
 	}
 }
 
-func (w *weaver) sampled(sample drivers.Sample, byPID map[int]watch.Process) {
+func (w *weaver) sampled(sample drivers.Sample, byPID map[int]source.Process) {
 	detail := &events.DriverSample{}
 	add := func(process events.ProcessID, device events.DeviceID, bytes *uint64) {
 		use := events.DriverUse{Process: process, Device: device, Unknown: bytes == nil}

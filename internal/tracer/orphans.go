@@ -5,8 +5,8 @@ import (
 	"time"
 
 	"github.com/gpumemtop/gpumemtop/events"
-	"github.com/gpumemtop/gpumemtop/internal/drivers"
-	"github.com/gpumemtop/gpumemtop/internal/procs"
+	"github.com/gpumemtop/gpumemtop/internal/host/drivers"
+	"github.com/gpumemtop/gpumemtop/internal/host/procs"
 )
 
 const (

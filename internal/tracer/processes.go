@@ -7,9 +7,9 @@ import (
 
 	"github.com/gpumemtop/gpumemtop/events"
 	"github.com/gpumemtop/gpumemtop/internal/apis"
-	"github.com/gpumemtop/gpumemtop/internal/clock"
-	"github.com/gpumemtop/gpumemtop/internal/procs"
-	"github.com/gpumemtop/gpumemtop/internal/watch"
+	"github.com/gpumemtop/gpumemtop/internal/host/clock"
+	"github.com/gpumemtop/gpumemtop/internal/host/procs"
+	"github.com/gpumemtop/gpumemtop/internal/source"
 )
 
 const (
@@ -20,10 +20,10 @@ const (
 // process is one image of a process. Most that the loader mentions never touch a
 // GPU, so one enters the stream only when there is something to say of it.
 type process struct {
-	watch.Process
+	source.Process
 	surroundings
 	id          events.ProcessID // 0 until it is in the stream
-	identity    *watch.Identity
+	identity    *source.Identity
 	translators []apis.Translator
 	// gaps are those that it has; until it is in the stream, they wait here.
 	gaps     []events.Gap
@@ -32,7 +32,7 @@ type process struct {
 	deep     bool
 }
 
-func (w *weaver) processFor(known watch.Process) *process {
+func (w *weaver) processFor(known source.Process) *process {
 	p := w.bySerial[known.Serial]
 	if p == nil {
 		p = &process{surroundings: surroundings{devices: w.devices}}
@@ -44,7 +44,7 @@ func (w *weaver) processFor(known watch.Process) *process {
 	return p
 }
 
-func (w *weaver) Announce(identity watch.Identity) {
+func (w *weaver) Announce(identity source.Identity) {
 	p := w.processFor(identity.Process)
 	p.identity = &identity
 	if p.id != 0 && !p.ended {
@@ -100,7 +100,7 @@ func (w *weaver) describe(p *process) *events.Process {
 	return &described
 }
 
-func (w *weaver) Gap(known watch.Process, gap events.Gap, list bool) {
+func (w *weaver) Gap(known source.Process, gap events.Gap, list bool) {
 	if known.Serial == 0 {
 		w.inform(0, &gap)
 		return
@@ -132,7 +132,7 @@ func (w *weaver) Fork(parent uint32, child int) {
 }
 
 func (w *weaver) End(serial uint32, time uint64, exec bool) {
-	p := w.processFor(watch.Process{Serial: serial})
+	p := w.processFor(source.Process{Serial: serial})
 	if p.ended {
 		return
 	}

@@ -6,8 +6,8 @@ import (
 	"github.com/cilium/ebpf"
 
 	"github.com/gpumemtop/gpumemtop/events"
+	"github.com/gpumemtop/gpumemtop/internal/source"
 	"github.com/gpumemtop/gpumemtop/internal/stacks"
-	"github.com/gpumemtop/gpumemtop/internal/watch"
 )
 
 // stackFeed ties the stack resolver to the stream. A nil one does nothing, for a
@@ -45,13 +45,13 @@ func (f *stackFeed) named(hurry bool) (ready []*events.Stack) {
 	return ready
 }
 
-func (f *stackFeed) prepare(process watch.Process) {
+func (f *stackFeed) prepare(process source.Process) {
 	if f != nil && process.PID != 0 {
 		f.resolver.Prepare(process.Serial, process.PID)
 	}
 }
 
-func (f *stackFeed) prepareSoon(process watch.Process) {
+func (f *stackFeed) prepareSoon(process source.Process) {
 	if f != nil && process.PID != 0 {
 		f.resolver.PrepareSoon(process.Serial, process.PID)
 	}

@@ -9,7 +9,7 @@ import (
 
 	"github.com/gpumemtop/gpumemtop/events"
 	"github.com/gpumemtop/gpumemtop/internal/apis"
-	"github.com/gpumemtop/gpumemtop/internal/procs"
+	"github.com/gpumemtop/gpumemtop/internal/host/procs"
 )
 
 const (

@@ -18,12 +18,12 @@ import (
 	"github.com/gpumemtop/gpumemtop/internal/apis/hsa"
 	"github.com/gpumemtop/gpumemtop/internal/apis/opencl"
 	"github.com/gpumemtop/gpumemtop/internal/apis/unhooked"
-	"github.com/gpumemtop/gpumemtop/internal/clock"
-	"github.com/gpumemtop/gpumemtop/internal/hold"
-	"github.com/gpumemtop/gpumemtop/internal/preflight"
+	"github.com/gpumemtop/gpumemtop/internal/cli/version"
+	"github.com/gpumemtop/gpumemtop/internal/host/clock"
+	"github.com/gpumemtop/gpumemtop/internal/source"
+	"github.com/gpumemtop/gpumemtop/internal/source/hold"
+	"github.com/gpumemtop/gpumemtop/internal/source/preflight"
 	"github.com/gpumemtop/gpumemtop/internal/stream"
-	"github.com/gpumemtop/gpumemtop/internal/version"
-	"github.com/gpumemtop/gpumemtop/internal/watch"
 	"github.com/gpumemtop/gpumemtop/loader"
 )
 
@@ -40,7 +40,7 @@ func Table(withHeap bool) *apis.Table {
 
 // Tracer is a running trace. Its methods may be called from any goroutine but the sink's.
 type Tracer struct {
-	session   watch.Session
+	session   source.Session
 	weaver    *weaver
 	drivers   *driverFeed
 	closeOnce sync.Once
@@ -59,10 +59,10 @@ func Start(options Options, sink stream.Sink) (*Tracer, error) {
 		holder, _ = hold.Seize(options.PIDs[0])
 	}
 	var err error
-	t.session, err = loader.Open(watch.Config{
+	t.session, err = loader.Open(source.Config{
 		Table: t.weaver.table, Private: heap.API, PIDs: options.PIDs, Launched: options.Launched, Held: holder != nil,
 		Stacks: options.Stacks, Deep: options.Deep, RingBytes: uint32(cmp.Or(options.BufferBytes, defaultBufferBytes)),
-		Connect: func(maps map[string]*ebpf.Map) (watch.Handler, error) { return t.weaver, t.weaver.connect(maps) },
+		Connect: func(maps map[string]*ebpf.Map) (source.Handler, error) { return t.weaver, t.weaver.connect(maps) },
 	})
 	if holder != nil {
 		holder.Serve(t.session)
@@ -79,16 +79,16 @@ func Start(options Options, sink stream.Sink) (*Tracer, error) {
 }
 
 // Survey tries the probes on some processes, or on all, and says how that went.
-func Survey(pids []int) (watch.Survey, error) {
+func Survey(pids []int) (source.Survey, error) {
 	w := newWeaver(Options{}, Table(false), func() []apis.Hardware { return nil }, func([]events.Event) {})
-	session, err := loader.Open(watch.Config{
+	session, err := loader.Open(source.Config{
 		Table: w.table, PIDs: pids, Diagnose: true, RingBytes: defaultBufferBytes,
 		// The kernel then checks the code for stacks too. Nothing reads what it yields.
 		Stacks:  true,
-		Connect: func(map[string]*ebpf.Map) (watch.Handler, error) { return w, nil },
+		Connect: func(map[string]*ebpf.Map) (source.Handler, error) { return w, nil },
 	})
 	if err != nil {
-		return watch.Survey{}, err
+		return source.Survey{}, err
 	}
 	defer session.Close()
 	return session.Survey(), nil

@@ -7,8 +7,8 @@ import (
 
 	"github.com/gpumemtop/gpumemtop/events"
 	"github.com/gpumemtop/gpumemtop/internal/apis"
+	"github.com/gpumemtop/gpumemtop/internal/source"
 	"github.com/gpumemtop/gpumemtop/internal/stream"
-	"github.com/gpumemtop/gpumemtop/internal/watch"
 )
 
 const (
@@ -67,7 +67,7 @@ func (w *weaver) inform(id events.ProcessID, detail events.Detail) {
 	w.out.Events = append(w.out.Events, events.Event{Time: w.now, Process: id, Detail: detail})
 }
 
-func (w *weaver) Call(call *watch.Call) {
+func (w *weaver) Call(call *source.Call) {
 	p := w.recent
 	if p.Serial != call.Serial {
 		if p = w.bySerial[call.Serial]; p == nil || p.ended {
@@ -124,6 +124,6 @@ func (w *weaver) flush() {
 	}
 }
 
-func (w *weaver) Drained() bool                 { return w.stacks.poll() }
-func (w *weaver) Glimpse(process watch.Process) { w.stacks.prepareSoon(process) }
-func (w *weaver) Look(process watch.Process)    { w.stacks.prepare(process) }
+func (w *weaver) Drained() bool                  { return w.stacks.poll() }
+func (w *weaver) Glimpse(process source.Process) { w.stacks.prepareSoon(process) }
+func (w *weaver) Look(process source.Process)    { w.stacks.prepare(process) }

@@ -6,9 +6,9 @@ import (
 
 	"github.com/gpumemtop/gpumemtop/events"
 	"github.com/gpumemtop/gpumemtop/internal/apis"
-	"github.com/gpumemtop/gpumemtop/internal/monitor"
-	"github.com/gpumemtop/gpumemtop/internal/snapshot"
-	"github.com/gpumemtop/gpumemtop/internal/watch"
+	"github.com/gpumemtop/gpumemtop/internal/ledger/monitor"
+	"github.com/gpumemtop/gpumemtop/internal/ledger/snapshot"
+	"github.com/gpumemtop/gpumemtop/internal/source"
 )
 
 func newRig(t testing.TB) (*weaver, *monitor.Monitor) {
@@ -22,10 +22,10 @@ func newRig(t testing.TB) (*weaver, *monitor.Monitor) {
 }
 
 // callOf fills in the values of a call from its arguments.
-func callOf(w *weaver, symbol string, result uint64, args ...uint64) *watch.Call {
+func callOf(w *weaver, symbol string, result uint64, args ...uint64) *source.Call {
 	row := slices.IndexFunc(w.table.Rows, func(row apis.Row) bool { return row.Symbol == symbol })
 	hook := w.table.Rows[row].Hook
-	call := &watch.Call{Serial: 1, Row: row, Time: w.epoch, Call: apis.Call{Hook: hook, Result: result, Returned: hook.When == apis.AtReturn}}
+	call := &source.Call{Serial: 1, Row: row, Time: w.epoch, Call: apis.Call{Hook: hook, Result: result, Returned: hook.When == apis.AtReturn}}
 	for _, value := range hook.Values {
 		if call.Values = append(call.Values, 0); value.From == apis.FromArg {
 			call.Values[len(call.Values)-1] = args[value.Arg-1]
@@ -36,9 +36,9 @@ func callOf(w *weaver, symbol string, result uint64, args ...uint64) *watch.Call
 
 func TestWhoEntersTheStream(t *testing.T) {
 	w, books := newRig(t)
-	process := func(serial uint32) watch.Process { return watch.Process{Serial: serial, HostPID: 100 + int(serial)} }
+	process := func(serial uint32) source.Process { return source.Process{Serial: serial, HostPID: 100 + int(serial)} }
 	for serial := range uint32(3) {
-		w.Announce(watch.Identity{Process: process(serial + 1), Command: []string{"program"}})
+		w.Announce(source.Identity{Process: process(serial + 1), Command: []string{"program"}})
 	}
 	unhooked := events.Gap{Kind: events.GapUnhookedAPI, Count: 1}
 	// A gap waits for the first call, and is told once however often it is found.
@@ -67,8 +67,8 @@ func TestWhoEntersTheStream(t *testing.T) {
 // BenchmarkCallsToLedger is the way of one call from the loader's handler into the ledger.
 func BenchmarkCallsToLedger(b *testing.B) {
 	w, books := newRig(b)
-	w.Announce(watch.Identity{Process: watch.Process{Serial: 1, HostPID: 1}, Command: []string{"program"}})
-	calls := []*watch.Call{callOf(w, "clCreateBuffer", 0x1000, 0x10, 0, 64, 0, 0), callOf(w, "clReleaseMemObject", 0, 0x1000)}
+	w.Announce(source.Identity{Process: source.Process{Serial: 1, HostPID: 1}, Command: []string{"program"}})
+	calls := []*source.Call{callOf(w, "clCreateBuffer", 0x1000, 0x10, 0, 64, 0, 0), callOf(w, "clReleaseMemObject", 0, 0x1000)}
 	for i := 0; b.Loop(); i++ {
 		call := calls[i%2]
 		call.Time += 1000

@@ -7,8 +7,8 @@ import (
 	"runtime"
 	"time"
 
-	"github.com/gpumemtop/gpumemtop/internal/workload/book"
 	"github.com/gpumemtop/gpumemtop/internal/workload/cl"
+	"github.com/gpumemtop/gpumemtop/internal/workload/tally"
 )
 
 func steady(r *run) {
@@ -142,7 +142,7 @@ func (r *run) refused(object *cl.Object, err error) {
 	if err == nil {
 		r.Note("the runtime accepted an object of %d B that it was expected to refuse", object.Size())
 		r.release(object)
-	} else if !errors.As(err, new(*book.Refusal)) {
+	} else if !errors.As(err, new(*tally.Refusal)) {
 		r.check(err)
 	}
 }

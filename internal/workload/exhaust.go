@@ -7,8 +7,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/gpumemtop/gpumemtop/internal/workload/book"
 	"github.com/gpumemtop/gpumemtop/internal/workload/cl"
+	"github.com/gpumemtop/gpumemtop/internal/workload/tally"
 )
 
 func enqueueFailure(r *run) {
@@ -47,7 +47,7 @@ func (r *run) overflowDevice() {
 func (r *run) noteOverflow(err error) {
 	if err == nil {
 		r.Note("nothing failed: the runtime gave more memory than there is")
-	} else if !errors.As(err, new(*book.Refusal)) {
+	} else if !errors.As(err, new(*tally.Refusal)) {
 		r.Note("the failure came only after the enqueue: %v", err)
 	}
 }

@@ -4,8 +4,8 @@ import (
 	"os"
 	"os/exec"
 
-	"github.com/gpumemtop/gpumemtop/internal/generator"
 	"github.com/gpumemtop/gpumemtop/internal/workload/cl"
+	"github.com/gpumemtop/gpumemtop/internal/workload/generator"
 )
 
 func leak(r *run) {

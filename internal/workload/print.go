@@ -5,10 +5,10 @@ import (
 	"io"
 	"text/tabwriter"
 
-	"github.com/gpumemtop/gpumemtop/internal/safetext"
-	"github.com/gpumemtop/gpumemtop/internal/units"
-	"github.com/gpumemtop/gpumemtop/internal/workload/book"
+	"github.com/gpumemtop/gpumemtop/internal/cli/safetext"
+	"github.com/gpumemtop/gpumemtop/internal/cli/units"
 	"github.com/gpumemtop/gpumemtop/internal/workload/cl"
+	"github.com/gpumemtop/gpumemtop/internal/workload/tally"
 )
 
 // List writes the scenarios, then the devices.
@@ -30,7 +30,7 @@ func List(w io.Writer) error {
 }
 
 // Summarize writes a scenario's own figures, for comparison with an observer's.
-func Summarize(w io.Writer, name string, b book.Book) error {
+func Summarize(w io.Writer, name string, b tally.Book) error {
 	memory := b.Memory
 	peak := units.Bytes(memory.PeakLow)
 	if high := units.Bytes(memory.PeakHigh); high != peak {

@@ -11,10 +11,10 @@ import (
 	"sync"
 	"time"
 
-	"github.com/gpumemtop/gpumemtop/internal/generator"
-	"github.com/gpumemtop/gpumemtop/internal/phases"
-	"github.com/gpumemtop/gpumemtop/internal/workload/book"
+	"github.com/gpumemtop/gpumemtop/internal/cli/phases"
 	"github.com/gpumemtop/gpumemtop/internal/workload/cl"
+	"github.com/gpumemtop/gpumemtop/internal/workload/generator"
+	"github.com/gpumemtop/gpumemtop/internal/workload/tally"
 )
 
 // Find returns the scenario with a name.
@@ -24,12 +24,12 @@ func Find(name string) (Scenario, bool) {
 }
 
 // Run plays a scenario. What the scenario leaks stays until the process ends.
-func (s Scenario) Run(options generator.WorkloadOptions, timer *phases.Timer) (book.Book, error) {
+func (s Scenario) Run(options generator.WorkloadOptions, timer *phases.Timer) (tally.Book, error) {
 	stop := timer.Start("find device")
 	device, err := cl.Choose(options.Platform, options.Device)
 	stop()
 	if err != nil {
-		return book.Book{}, err
+		return tally.Book{}, err
 	}
 	options.Rounds, options.Pace = cmp.Or(options.Rounds, uint(s.rounds)), options.PaceOr(s.pace)
 	r := &run{Session: cl.NewSession(device), options: options, timer: timer, random: rand.New(rand.NewPCG(options.Seed, 0))}
@@ -40,7 +40,7 @@ func (s Scenario) Run(options generator.WorkloadOptions, timer *phases.Timer) (b
 		}
 	})
 	if r.failure != nil && !errors.As(r.failure, new(unsupported)) {
-		return book.Book{}, fmt.Errorf("%s on %s: %w", s.Name, device.Name, r.failure)
+		return tally.Book{}, fmt.Errorf("%s on %s: %w", s.Name, device.Name, r.failure)
 	}
 	defer timer.Start("close book")()
 	closed := r.Book()

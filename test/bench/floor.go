@@ -9,7 +9,7 @@ import (
 	"github.com/cilium/ebpf/link"
 
 	"github.com/gpumemtop/gpumemtop/internal/apis"
-	"github.com/gpumemtop/gpumemtop/internal/library"
+	"github.com/gpumemtop/gpumemtop/internal/source/library"
 )
 
 // emptyProbes puts a program that does nothing where we probe the entry and return of

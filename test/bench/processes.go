@@ -15,7 +15,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/gpumemtop/gpumemtop/internal/report"
+	"github.com/gpumemtop/gpumemtop/internal/views/report"
 )
 
 func command(name string, args ...string) *exec.Cmd {

@@ -3,8 +3,8 @@ package hsa_test
 import (
 	"testing"
 
-	"github.com/gpumemtop/gpumemtop/internal/testrig"
-	"github.com/gpumemtop/gpumemtop/internal/testrig/expect"
+	"github.com/gpumemtop/gpumemtop/internal/dev/testrig"
+	"github.com/gpumemtop/gpumemtop/internal/dev/testrig/expect"
 )
 
 func TestHIPPutsBytesInTheRightPlaces(t *testing.T) {

@@ -15,12 +15,12 @@ import (
 	"time"
 
 	"github.com/gpumemtop/gpumemtop/events"
-	"github.com/gpumemtop/gpumemtop/internal/monitor"
-	"github.com/gpumemtop/gpumemtop/internal/recording"
-	"github.com/gpumemtop/gpumemtop/internal/replay/script"
-	"github.com/gpumemtop/gpumemtop/internal/report"
-	"github.com/gpumemtop/gpumemtop/internal/testrig"
-	"github.com/gpumemtop/gpumemtop/internal/testrig/expect"
+	"github.com/gpumemtop/gpumemtop/internal/dev/testrig"
+	"github.com/gpumemtop/gpumemtop/internal/dev/testrig/expect"
+	"github.com/gpumemtop/gpumemtop/internal/ledger/monitor"
+	"github.com/gpumemtop/gpumemtop/internal/stream/recording"
+	"github.com/gpumemtop/gpumemtop/internal/views/report"
+	"github.com/gpumemtop/gpumemtop/internal/workload/replay/script"
 )
 
 func withPoCL(cmd *exec.Cmd, env ...string) *exec.Cmd {

@@ -9,9 +9,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/gpumemtop/gpumemtop/internal/report"
-	"github.com/gpumemtop/gpumemtop/internal/testrig"
-	"github.com/gpumemtop/gpumemtop/internal/testrig/expect"
+	"github.com/gpumemtop/gpumemtop/internal/dev/testrig"
+	"github.com/gpumemtop/gpumemtop/internal/dev/testrig/expect"
+	"github.com/gpumemtop/gpumemtop/internal/views/report"
 )
 
 func TestMain(m *testing.M) { testrig.Main(m) }

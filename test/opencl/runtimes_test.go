@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/gpumemtop/gpumemtop/internal/testrig"
-	"github.com/gpumemtop/gpumemtop/internal/testrig/expect"
+	"github.com/gpumemtop/gpumemtop/internal/dev/testrig"
+	"github.com/gpumemtop/gpumemtop/internal/dev/testrig/expect"
 )
 
 var everywhere = []string{

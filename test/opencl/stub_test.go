@@ -9,9 +9,9 @@ import (
 
 	"github.com/gpumemtop/gpumemtop/internal/apis"
 	"github.com/gpumemtop/gpumemtop/internal/apis/opencl"
-	"github.com/gpumemtop/gpumemtop/internal/report"
-	"github.com/gpumemtop/gpumemtop/internal/testrig"
-	"github.com/gpumemtop/gpumemtop/internal/testrig/expect"
+	"github.com/gpumemtop/gpumemtop/internal/dev/testrig"
+	"github.com/gpumemtop/gpumemtop/internal/dev/testrig/expect"
+	"github.com/gpumemtop/gpumemtop/internal/views/report"
 )
 
 const enqueuesWithEvents = 33

@@ -4,8 +4,8 @@ import (
 	"regexp"
 	"testing"
 
-	"github.com/gpumemtop/gpumemtop/internal/testrig"
-	"github.com/gpumemtop/gpumemtop/internal/testrig/expect"
+	"github.com/gpumemtop/gpumemtop/internal/dev/testrig"
+	"github.com/gpumemtop/gpumemtop/internal/dev/testrig/expect"
 )
 
 var phaseRow = regexp.MustCompile(`(?m)^([a-z ]+?) +(\d+)(?: +\d+\.\d{3}){4} +[+-][\d.]+ \w+ +\d+$`)

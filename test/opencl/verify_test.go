@@ -13,11 +13,11 @@ import (
 	"time"
 
 	"github.com/gpumemtop/gpumemtop/events"
-	"github.com/gpumemtop/gpumemtop/internal/generator"
+	"github.com/gpumemtop/gpumemtop/internal/dev/testrig"
 	"github.com/gpumemtop/gpumemtop/internal/stream"
-	"github.com/gpumemtop/gpumemtop/internal/testrig"
 	"github.com/gpumemtop/gpumemtop/internal/tracer"
-	"github.com/gpumemtop/gpumemtop/internal/verify"
+	"github.com/gpumemtop/gpumemtop/internal/workload/generator"
+	"github.com/gpumemtop/gpumemtop/internal/workload/verify"
 )
 
 func TestVerifyOnPoCL(t *testing.T) {

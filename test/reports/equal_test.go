@@ -11,14 +11,14 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/gpumemtop/gpumemtop/internal/monitor"
-	"github.com/gpumemtop/gpumemtop/internal/recording"
-	"github.com/gpumemtop/gpumemtop/internal/report"
-	"github.com/gpumemtop/gpumemtop/internal/report/levels"
-	"github.com/gpumemtop/gpumemtop/internal/snapshot"
+	"github.com/gpumemtop/gpumemtop/internal/dev/testrig"
+	"github.com/gpumemtop/gpumemtop/internal/ledger/monitor"
+	"github.com/gpumemtop/gpumemtop/internal/ledger/snapshot"
 	"github.com/gpumemtop/gpumemtop/internal/stream"
-	"github.com/gpumemtop/gpumemtop/internal/testrig"
+	"github.com/gpumemtop/gpumemtop/internal/stream/recording"
 	"github.com/gpumemtop/gpumemtop/internal/tracer"
+	"github.com/gpumemtop/gpumemtop/internal/views/report"
+	"github.com/gpumemtop/gpumemtop/internal/views/report/levels"
 )
 
 func scenarios(t *testing.T) (names []string) {

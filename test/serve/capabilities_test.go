@@ -4,7 +4,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/gpumemtop/gpumemtop/internal/testrig"
+	"github.com/gpumemtop/gpumemtop/internal/dev/testrig"
 )
 
 func TestEachOfTheUnitsCapabilitiesIsNeeded(t *testing.T) {

@@ -13,8 +13,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/gpumemtop/gpumemtop/internal/metrics"
-	"github.com/gpumemtop/gpumemtop/internal/testrig"
+	"github.com/gpumemtop/gpumemtop/internal/dev/testrig"
+	"github.com/gpumemtop/gpumemtop/internal/views/metrics"
 )
 
 type prometheus struct{ address string }
@@ -69,7 +69,7 @@ func dashboardQueries(t *testing.T) map[string][]string {
 func TestPrometheusGetsExactFigures(t *testing.T) {
 	t.Parallel()
 	driver := t.TempDir()
-	testrig.Compile(t, driver+"/libnvidia-ml.so.1", "-shared", "-fPIC", testrig.Root()+"/internal/drivers/testdata/nvml.c")
+	testrig.Compile(t, driver+"/libnvidia-ml.so.1", "-shared", "-fPIC", testrig.Root()+"/internal/host/drivers/testdata/nvml.c")
 	untraced := strconv.Itoa(testrig.Start(t, exec.Command("cat")).PID)
 	s := startServer(t, []string{"LD_LIBRARY_PATH=" + driver, "NVML_DOUBLE_PID=" + untraced})
 	p, h := startPrometheus(t, s.address), startHolder(t, s)

@@ -12,7 +12,7 @@ import (
 
 	"github.com/cilium/ebpf"
 
-	"github.com/gpumemtop/gpumemtop/internal/testrig"
+	"github.com/gpumemtop/gpumemtop/internal/dev/testrig"
 )
 
 func TestOverloadSparesAccountingAndLargeAllocations(t *testing.T) {

@@ -9,8 +9,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/gpumemtop/gpumemtop/internal/report"
-	"github.com/gpumemtop/gpumemtop/internal/testrig"
+	"github.com/gpumemtop/gpumemtop/internal/dev/testrig"
+	"github.com/gpumemtop/gpumemtop/internal/views/report"
 )
 
 var briefFrames = []string{"allocate@brief_allocate", "hidden@hidden", "vendor_call@vendor_call", "main@brief_main"}

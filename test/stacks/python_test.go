@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/gpumemtop/gpumemtop/internal/report"
+	"github.com/gpumemtop/gpumemtop/internal/views/report"
 )
 
 const debianPython = "/usr/bin/python3"

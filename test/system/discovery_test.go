@@ -13,7 +13,7 @@ import (
 
 	"github.com/cilium/ebpf/features"
 
-	"github.com/gpumemtop/gpumemtop/internal/testrig"
+	"github.com/gpumemtop/gpumemtop/internal/dev/testrig"
 )
 
 const systemLoader = "/usr/lib/x86_64-linux-gnu/libOpenCL.so.1"

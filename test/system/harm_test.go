@@ -13,7 +13,7 @@ import (
 
 	"github.com/cilium/ebpf/features"
 
-	"github.com/gpumemtop/gpumemtop/internal/testrig"
+	"github.com/gpumemtop/gpumemtop/internal/dev/testrig"
 )
 
 func stateOf(t *testing.T, pid int) string {

@@ -8,8 +8,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/gpumemtop/gpumemtop/internal/report"
-	"github.com/gpumemtop/gpumemtop/internal/testrig"
+	"github.com/gpumemtop/gpumemtop/internal/dev/testrig"
+	"github.com/gpumemtop/gpumemtop/internal/views/report"
 )
 
 func guestImage(t *testing.T) string {

@@ -6,7 +6,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/gpumemtop/gpumemtop/internal/testrig"
+	"github.com/gpumemtop/gpumemtop/internal/dev/testrig"
 )
 
 func TestFloodCostsOnlyItsSource(t *testing.T) {

@@ -16,9 +16,9 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/gpumemtop/gpumemtop/internal/procs"
-	"github.com/gpumemtop/gpumemtop/internal/report"
-	"github.com/gpumemtop/gpumemtop/internal/testrig"
+	"github.com/gpumemtop/gpumemtop/internal/dev/testrig"
+	"github.com/gpumemtop/gpumemtop/internal/host/procs"
+	"github.com/gpumemtop/gpumemtop/internal/views/report"
 )
 
 // The tests run in a mount namespace of their own, so their mounts never reach the host.

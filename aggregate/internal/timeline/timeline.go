@@ -7,7 +7,7 @@ import (
 	"sort"
 	"time"
 
-	"github.com/gpumemtop/gpumemtop/internal/snapshot"
+	"github.com/gpumemtop/gpumemtop/internal/ledger/snapshot"
 )
 
 // grain is the narrowest span, about 8 ms. Widths are powers of two, so that

@@ -6,7 +6,7 @@ import (
 
 	"github.com/gpumemtop/gpumemtop/internal/apis"
 	"github.com/gpumemtop/gpumemtop/internal/apis/apistest"
-	"github.com/gpumemtop/gpumemtop/internal/testrig/expect"
+	"github.com/gpumemtop/gpumemtop/internal/dev/testrig/expect"
 )
 
 // card makes hardware whose key, bus and UUID all repeat one hexadecimal digit.

@@ -6,8 +6,8 @@ import (
 	"github.com/gpumemtop/gpumemtop/events"
 	"github.com/gpumemtop/gpumemtop/internal/apis"
 	"github.com/gpumemtop/gpumemtop/internal/apis/apistest"
-	"github.com/gpumemtop/gpumemtop/internal/snapshot"
-	"github.com/gpumemtop/gpumemtop/internal/testrig/expect"
+	"github.com/gpumemtop/gpumemtop/internal/dev/testrig/expect"
+	"github.com/gpumemtop/gpumemtop/internal/ledger/snapshot"
 )
 
 const (

@@ -5,7 +5,7 @@ import (
 
 	"github.com/gpumemtop/gpumemtop/events"
 	"github.com/gpumemtop/gpumemtop/internal/apis"
-	"github.com/gpumemtop/gpumemtop/internal/testrig/expect"
+	"github.com/gpumemtop/gpumemtop/internal/dev/testrig/expect"
 )
 
 // machine is a process's surroundings. Its devices are numbered as they are named.

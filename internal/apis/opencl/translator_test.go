@@ -8,7 +8,7 @@ import (
 	"github.com/gpumemtop/gpumemtop/events"
 	"github.com/gpumemtop/gpumemtop/internal/apis"
 	"github.com/gpumemtop/gpumemtop/internal/apis/apistest"
-	"github.com/gpumemtop/gpumemtop/internal/testrig/expect"
+	"github.com/gpumemtop/gpumemtop/internal/dev/testrig/expect"
 )
 
 func FuzzTranslator(f *testing.F) { apistest.Fuzz(f, API) }

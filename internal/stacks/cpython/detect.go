@@ -6,8 +6,8 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/gpumemtop/gpumemtop/internal/probes"
-	"github.com/gpumemtop/gpumemtop/internal/stacks/elffile"
+	"github.com/gpumemtop/gpumemtop/internal/host/elffile"
+	"github.com/gpumemtop/gpumemtop/internal/source/probes"
 )
 
 // ErrNotPython says that a file holds no interpreter.

@@ -1,8 +1,8 @@
 package debuginfo
 
 import (
+	"github.com/gpumemtop/gpumemtop/internal/host/elffile"
 	"github.com/gpumemtop/gpumemtop/internal/stacks/cursor"
-	"github.com/gpumemtop/gpumemtop/internal/stacks/elffile"
 )
 
 // class says what an attribute's number means.

@@ -13,8 +13,8 @@ import (
 	"strings"
 
 	"github.com/gpumemtop/gpumemtop/events"
+	"github.com/gpumemtop/gpumemtop/internal/host/elffile"
 	"github.com/gpumemtop/gpumemtop/internal/stacks/cursor"
-	"github.com/gpumemtop/gpumemtop/internal/stacks/elffile"
 )
 
 const (

@@ -3,8 +3,8 @@ package debuginfo
 import (
 	"debug/elf"
 
+	"github.com/gpumemtop/gpumemtop/internal/host/elffile"
 	"github.com/gpumemtop/gpumemtop/internal/stacks/cursor"
-	"github.com/gpumemtop/gpumemtop/internal/stacks/elffile"
 )
 
 const (

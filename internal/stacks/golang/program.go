@@ -9,7 +9,7 @@ import (
 	"errors"
 	"sort"
 
-	"github.com/gpumemtop/gpumemtop/internal/stacks/elffile"
+	"github.com/gpumemtop/gpumemtop/internal/host/elffile"
 )
 
 const (

@@ -3,7 +3,7 @@ package golang
 import (
 	"errors"
 
-	"github.com/gpumemtop/gpumemtop/internal/stacks/elffile"
+	"github.com/gpumemtop/gpumemtop/internal/host/elffile"
 )
 
 // Runtime says how to get from a thread that runs C to the goroutine that called it.

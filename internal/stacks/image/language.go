@@ -8,7 +8,7 @@ import (
 
 	"github.com/cilium/ebpf"
 
-	"github.com/gpumemtop/gpumemtop/internal/probes"
+	"github.com/gpumemtop/gpumemtop/internal/source/probes"
 	"github.com/gpumemtop/gpumemtop/internal/stacks/cpython"
 	"github.com/gpumemtop/gpumemtop/internal/stacks/golang"
 )

@@ -8,7 +8,7 @@ import (
 	"os"
 	"sync"
 
-	"github.com/gpumemtop/gpumemtop/internal/stacks/elffile"
+	"github.com/gpumemtop/gpumemtop/internal/host/elffile"
 	"github.com/gpumemtop/gpumemtop/internal/stacks/unwind"
 )
 

@@ -4,7 +4,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/gpumemtop/gpumemtop/internal/probes"
+	"github.com/gpumemtop/gpumemtop/internal/source/probes"
 	"github.com/gpumemtop/gpumemtop/internal/stacks/kernel"
 )
 

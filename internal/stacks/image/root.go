@@ -6,8 +6,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/gpumemtop/gpumemtop/internal/procs"
-	"github.com/gpumemtop/gpumemtop/internal/stacks/elffile"
+	"github.com/gpumemtop/gpumemtop/internal/host/elffile"
+	"github.com/gpumemtop/gpumemtop/internal/host/procs"
 )
 
 // Root is a process's root folder. Unlike procs.OpenInRoot, it still finds debug files

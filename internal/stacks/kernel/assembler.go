@@ -5,7 +5,7 @@ import (
 	"time"
 	"unsafe"
 
-	"github.com/gpumemtop/gpumemtop/internal/probes"
+	"github.com/gpumemtop/gpumemtop/internal/source/probes"
 )
 
 const (

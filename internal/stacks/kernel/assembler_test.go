@@ -5,7 +5,7 @@ import (
 	"errors"
 	"testing"
 
-	"github.com/gpumemtop/gpumemtop/internal/probes"
+	"github.com/gpumemtop/gpumemtop/internal/source/probes"
 )
 
 func encode[T record](record T) []byte {

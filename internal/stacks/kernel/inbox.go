@@ -6,9 +6,9 @@ import (
 
 	"github.com/cilium/ebpf"
 
-	"github.com/gpumemtop/gpumemtop/internal/clock"
-	"github.com/gpumemtop/gpumemtop/internal/probes"
-	"github.com/gpumemtop/gpumemtop/internal/ring"
+	"github.com/gpumemtop/gpumemtop/internal/host/clock"
+	"github.com/gpumemtop/gpumemtop/internal/source/probes"
+	"github.com/gpumemtop/gpumemtop/internal/source/ring"
 )
 
 // maxStall bounds the wait for a probe that was preempted while it wrote a record.

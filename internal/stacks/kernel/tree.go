@@ -3,7 +3,7 @@ package kernel
 import (
 	"github.com/cilium/ebpf"
 
-	"github.com/gpumemtop/gpumemtop/internal/probes"
+	"github.com/gpumemtop/gpumemtop/internal/source/probes"
 	"github.com/gpumemtop/gpumemtop/internal/stacks/unwind"
 )
 

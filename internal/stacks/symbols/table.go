@@ -9,8 +9,8 @@ import (
 	"github.com/ianlancetaylor/demangle"
 
 	"github.com/gpumemtop/gpumemtop/events"
+	"github.com/gpumemtop/gpumemtop/internal/host/elffile"
 	"github.com/gpumemtop/gpumemtop/internal/stacks/debuginfo"
-	"github.com/gpumemtop/gpumemtop/internal/stacks/elffile"
 	"github.com/gpumemtop/gpumemtop/internal/stacks/golang"
 )
 

@@ -11,8 +11,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/gpumemtop/gpumemtop/internal/host/elffile"
 	"github.com/gpumemtop/gpumemtop/internal/stacks/debuginfo"
-	"github.com/gpumemtop/gpumemtop/internal/stacks/elffile"
 	"github.com/gpumemtop/gpumemtop/internal/stacks/fixture"
 )
 

@@ -8,8 +8,8 @@ import (
 	"sort"
 	"strings"
 
+	"github.com/gpumemtop/gpumemtop/internal/host/elffile"
 	"github.com/gpumemtop/gpumemtop/internal/stacks/cursor"
-	"github.com/gpumemtop/gpumemtop/internal/stacks/elffile"
 )
 
 // maxEntryBytes is far above what the largest generated functions need.

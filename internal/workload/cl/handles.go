@@ -10,12 +10,12 @@ import (
 	gocl "github.com/jgillich/go-opencl/cl"
 
 	"github.com/gpumemtop/gpumemtop/internal/apis/opencl"
-	"github.com/gpumemtop/gpumemtop/internal/workload/book"
+	"github.com/gpumemtop/gpumemtop/internal/workload/tally"
 )
 
 // Context makes a context on the session's device.
 func (s *Session) Context() (*Object, error) {
-	o := &Object{Entry: book.Entry{Type: opencl.ContextType}}
+	o := &Object{Entry: tally.Entry{Type: opencl.ContextType}}
 	return s.create("clCreateContext", o, func() (uint64, string) {
 		return adopt(&o.context)(gocl.CreateContext([]*gocl.Device{s.device}))
 	})

@@ -11,7 +11,7 @@ import (
 
 	"github.com/gpumemtop/gpumemtop/events"
 	"github.com/gpumemtop/gpumemtop/internal/apis/opencl"
-	"github.com/gpumemtop/gpumemtop/internal/workload/book"
+	"github.com/gpumemtop/gpumemtop/internal/workload/tally"
 )
 
 // Some bits of cl_mem_flags.
@@ -51,7 +51,7 @@ func (s *Session) createMem(call string, o *Object, create func() (uint64, strin
 	if o.Bytes > 0 { // PoCL has no callbacks for an image over a buffer
 		watch = C.watch_destruction(o.handle())
 	}
-	s.keeper.Edit(func(b *book.Book) {
+	s.keeper.Edit(func(b *tally.Book) {
 		b.Runtime.SizesAsked++
 		if uint64(size) == o.size {
 			b.Runtime.SizesAgreed++
@@ -166,7 +166,7 @@ func (s *Session) FreeSVMQueued(queue *Object, inCallback bool, blocks ...*Objec
 	if inCallback {
 		call = "clSVMFree"
 	}
-	entries, pointers := make([]*book.Entry, len(blocks)), make([]C.handle, len(blocks))
+	entries, pointers := make([]*tally.Entry, len(blocks)), make([]C.handle, len(blocks))
 	for i, block := range blocks {
 		entries[i], pointers[i] = &block.Entry, block.handle()
 	}

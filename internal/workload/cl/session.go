@@ -14,23 +14,23 @@ import (
 	gocl "github.com/jgillich/go-opencl/cl"
 
 	"github.com/gpumemtop/gpumemtop/internal/apis/opencl"
-	"github.com/gpumemtop/gpumemtop/internal/workload/book"
+	"github.com/gpumemtop/gpumemtop/internal/workload/tally"
 )
 
 // Session makes one process's calls on a device, from any number of threads.
 type Session struct {
 	*Device
-	keeper *book.Keeper
+	keeper *tally.Keeper
 }
 
 // NewSession starts an empty book.
 func NewSession(device *Device) *Session {
-	return &Session{device, book.NewKeeper(device.Platform, device.Name)}
+	return &Session{device, tally.NewKeeper(device.Platform, device.Name)}
 }
 
 // Object is any OpenCL object. Nothing releases it but Release and ReleaseAll.
 type Object struct {
-	book.Entry
+	tally.Entry
 	parent *Object
 	size   uint64    // of a memory object, even a view
 	region [3]uint64 // of an image
@@ -50,7 +50,7 @@ func (o *Object) handle() C.handle { return C.handle(o.Handle) }
 func (o *Object) Size() uint64 { return o.size }
 
 func child(objectType string, parent *Object) *Object {
-	return &Object{Entry: book.Entry{Type: objectType, Parent: &parent.Entry}, parent: parent}
+	return &Object{Entry: tally.Entry{Type: objectType, Parent: &parent.Entry}, parent: parent}
 }
 
 // Context returns the context that an object belongs to.
@@ -129,7 +129,7 @@ func (s *Session) Retain(object *Object) error {
 // Release drops a reference, or frees SVM.
 func (s *Session) Release(object *Object) error { return s.release(&object.Entry) }
 
-func (s *Session) release(entry *book.Entry) error {
+func (s *Session) release(entry *tally.Entry) error {
 	if entry.Type == opencl.SVMType {
 		return s.keeper.Release("clSVMFree", func() error {
 			C.svm_free(C.handle(entry.Parent.Handle), C.handle(entry.Handle))
@@ -142,7 +142,7 @@ func (s *Session) release(entry *book.Entry) error {
 
 // ReleaseNothing releases the null memory object, and returns the runtime's complaint.
 func (s *Session) ReleaseNothing() (complaint error) {
-	nothing := &book.Entry{} // its count falls below 0, which frees nothing
+	nothing := &tally.Entry{} // its count falls below 0, which frees nothing
 	_ = s.keeper.Release("clReleaseMemObject", func() error {
 		complaint = statusError(C.release(C.MEM, 0))
 		return nil
@@ -163,7 +163,7 @@ func (s *Session) ReleaseAll() error {
 // Note adds a remark to the book, once.
 func (s *Session) Note(format string, args ...any) {
 	note := fmt.Sprintf(format, args...)
-	s.keeper.Edit(func(b *book.Book) {
+	s.keeper.Edit(func(b *tally.Book) {
 		if !slices.Contains(b.Notes, note) {
 			b.Notes = append(b.Notes, note)
 		}
@@ -172,8 +172,8 @@ func (s *Session) Note(format string, args ...any) {
 
 // Book closes the account. It gives the runtime a moment for destructor callbacks,
 // which may come late and on any thread.
-func (s *Session) Book() (closed book.Book) {
-	s.keeper.Edit(func(b *book.Book) { closed = *b })
+func (s *Session) Book() (closed tally.Book) {
+	s.keeper.Edit(func(b *tally.Book) { closed = *b })
 	due := freedWatches.Load()
 	for deadline := time.Now().Add(5 * time.Second); uint64(C.destroyed()) < due && time.Now().Before(deadline); {
 		time.Sleep(time.Millisecond)

@@ -7,7 +7,7 @@ import (
 
 	"github.com/rivo/uniseg"
 
-	"github.com/gpumemtop/gpumemtop/internal/safetext"
+	"github.com/gpumemtop/gpumemtop/internal/cli/safetext"
 )
 
 // Span is text in one style. It has no markup, and control characters in it are

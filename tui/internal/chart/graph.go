@@ -7,8 +7,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/gpumemtop/gpumemtop/internal/snapshot"
-	"github.com/gpumemtop/gpumemtop/internal/units"
+	"github.com/gpumemtop/gpumemtop/internal/cli/units"
+	"github.com/gpumemtop/gpumemtop/internal/ledger/snapshot"
 	"github.com/gpumemtop/gpumemtop/tui/internal/canvas"
 )
 

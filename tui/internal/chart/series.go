@@ -5,7 +5,7 @@ import (
 	"sort"
 	"time"
 
-	"github.com/gpumemtop/gpumemtop/internal/snapshot"
+	"github.com/gpumemtop/gpumemtop/internal/ledger/snapshot"
 )
 
 // Window divides the time up to Now into columns.

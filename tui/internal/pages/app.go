@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"github.com/gpumemtop/gpumemtop/events"
-	"github.com/gpumemtop/gpumemtop/internal/report"
-	"github.com/gpumemtop/gpumemtop/internal/snapshot"
+	"github.com/gpumemtop/gpumemtop/internal/ledger/snapshot"
+	"github.com/gpumemtop/gpumemtop/internal/views/report"
 	"github.com/gpumemtop/gpumemtop/tui/internal/canvas"
 )
 

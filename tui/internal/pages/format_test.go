@@ -5,7 +5,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/gpumemtop/gpumemtop/internal/snapshot"
+	"github.com/gpumemtop/gpumemtop/internal/ledger/snapshot"
 )
 
 func TestFormats(t *testing.T) {

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/gpumemtop/gpumemtop/internal/snapshot"
+	"github.com/gpumemtop/gpumemtop/internal/ledger/snapshot"
 	"github.com/gpumemtop/gpumemtop/tui/internal/canvas"
 )
 

@@ -8,7 +8,7 @@ import (
 
 	"github.com/gdamore/tcell/v2"
 
-	"github.com/gpumemtop/gpumemtop/internal/snapshot"
+	"github.com/gpumemtop/gpumemtop/internal/ledger/snapshot"
 	"github.com/gpumemtop/gpumemtop/tui/internal/canvas"
 )
 

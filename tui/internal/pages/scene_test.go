@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/gpumemtop/gpumemtop/events"
-	"github.com/gpumemtop/gpumemtop/internal/snapshot"
+	"github.com/gpumemtop/gpumemtop/internal/ledger/snapshot"
 )
 
 // The scene is made up: a machine with two GPUs and a process of each sort.

@@ -1,0 +1,116 @@
+// Package outfile writes to the file that a user names, with that user's rights.
+package outfile
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+
+	"golang.org/x/term"
+
+	"github.com/gpumemtop/gpumemtop/internal/host/invoker"
+)
+
+// File is known to be writable, and is not changed before the first Write. So a
+// run that fails before it has anything to say leaves all as it was.
+type File struct {
+	path     string
+	mode     os.FileMode
+	file     *os.File
+	borrowed bool // a standard stream, which stays open
+}
+
+// Prepare checks that path can be written; "-" is standard output. A new file
+// gets mode, and an old one loses the rights that mode denies to all but its owner.
+func Prepare(path string, mode os.FileMode) (*File, error) {
+	f := &File{path: path, mode: mode}
+	switch path {
+	case "-", "/dev/stdout":
+		f.file, f.borrowed = os.Stdout, true
+	case "/dev/stderr":
+		f.file, f.borrowed = os.Stderr, true
+	default:
+		if err := invoker.Do(f.probe); err != nil {
+			return nil, f.failure(err)
+		}
+	}
+	return f, nil
+}
+
+func (f *File) probe() error {
+	file, err := os.OpenFile(f.path, os.O_WRONLY, 0)
+	if errors.Is(err, fs.ErrNotExist) {
+		file, err = os.OpenFile(f.path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, f.mode)
+		if errors.Is(err, fs.ErrExist) {
+			return nil // a link to a file that is yet to be made
+		}
+		if err != nil {
+			return err
+		}
+		return errors.Join(file.Close(), os.Remove(f.path))
+	}
+	if err != nil {
+		return err
+	}
+	if info, err := file.Stat(); err == nil && !info.Mode().IsRegular() {
+		f.file = file // the reader of a pipe would take a close for the end
+		return nil
+	}
+	return file.Close()
+}
+
+// IsTerminal reports whether what is written would be shown on a terminal.
+func (f *File) IsTerminal() bool { return f.file != nil && term.IsTerminal(int(f.file.Fd())) }
+
+// Is reports whether writing would change the open file other.
+func (f *File) Is(other *os.File) bool {
+	ours, err := os.Stat(f.path)
+	if f.file != nil {
+		ours, err = f.file.Stat()
+	}
+	theirs, otherErr := other.Stat()
+	return err == nil && otherErr == nil && ours.Mode().IsRegular() && os.SameFile(ours, theirs)
+}
+
+// Write replaces the file's old contents at its first call.
+func (f *File) Write(data []byte) (int, error) {
+	if f.file == nil {
+		if err := invoker.Do(f.replace); err != nil {
+			return 0, f.failure(err)
+		}
+	}
+	n, err := f.file.Write(data)
+	return n, f.failure(err)
+}
+
+func (f *File) replace() error {
+	file, err := os.OpenFile(f.path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, f.mode)
+	if err != nil {
+		return err
+	}
+	f.file = file
+	if info, err := file.Stat(); err == nil && f.mode&0o077 == 0 && info.Mode()&0o077 != 0 {
+		// Some file systems have no modes, and only a file's owner may change its own.
+		_ = file.Chmod(f.mode)
+	}
+	return nil
+}
+
+// Close finishes the file, if anything was written.
+func (f *File) Close() error {
+	if f.file == nil || f.borrowed {
+		return nil
+	}
+	return f.failure(f.file.Close())
+}
+
+func (f *File) failure(err error) error {
+	if err == nil {
+		return nil
+	}
+	if cause, ok := errors.AsType[*fs.PathError](err); ok {
+		err = cause.Err
+	}
+	return fmt.Errorf("write %s: %w", f.path, err)
+}

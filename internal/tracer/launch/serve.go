@@ -1,0 +1,96 @@
+package launch
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"os"
+	"strconv"
+	"sync"
+
+	"github.com/gpumemtop/gpumemtop/events"
+	"github.com/gpumemtop/gpumemtop/internal/cli/safetext"
+	"github.com/gpumemtop/gpumemtop/internal/host/peer"
+	"github.com/gpumemtop/gpumemtop/internal/host/procs"
+	"github.com/gpumemtop/gpumemtop/internal/stream"
+	"github.com/gpumemtop/gpumemtop/internal/stream/recording"
+	"github.com/gpumemtop/gpumemtop/internal/tracer"
+)
+
+const maxOptionBytes = 4096
+
+// tracerMain is the tracer's end of a remote.
+func tracerMain(address string) int {
+	_ = os.WriteFile("/proc/self/comm", []byte("gpumemtop"), 0) // or ps would call it "exe"
+	socket, err := net.DialUnix("unix", nil, &net.UnixAddr{Net: "unix", Name: address})
+	if err != nil {
+		return 1
+	}
+	var out sender
+	gated, openGate := stream.Gate(out.send)
+	trace, err := startAsAsked(socket, gated)
+	if err != nil {
+		fmt.Fprintln(socket, safetext.Line(err.Error()))
+		return 1
+	}
+	defer trace.Close()
+	defer socket.Close() // first: the caller need not wait for the probes to go
+	fmt.Fprintln(socket)
+	if out.writer, err = recording.NewWriter(socket, recording.WriterOptions{Fast: true}); err != nil {
+		return 1
+	}
+	openGate()
+	_, _ = io.Copy(io.Discard, socket) // until the command ends, or the caller dies
+	trace.Sync()
+	out.close()
+	return 0
+}
+
+func startAsAsked(socket *net.UnixConn, send stream.Sink) (*tracer.Tracer, error) {
+	var options tracer.Options
+	if err := json.NewDecoder(io.LimitReader(socket, maxOptionBytes)).Decode(&options); err != nil {
+		return nil, err
+	}
+	caller, err := peer.Of(socket)
+	if err != nil {
+		return nil, err
+	}
+	if uid := strconv.Itoa(int(caller.Uid)); int(caller.Uid) != os.Geteuid() && uid != os.Getenv("SUDO_UID") {
+		return nil, errors.New("the tracer serves only the user who raised it")
+	}
+	if len(options.PIDs) == 1 && options.Launched {
+		if command, err := procs.Describe(options.PIDs[0]); err == nil && command.PPID == int(caller.Pid) {
+			return tracer.Start(options, send)
+		}
+	}
+	return nil, errors.New("the tracer serves only a command that its caller started")
+}
+
+// sender writes events to the caller. The writer's first error is final, and the
+// caller learns of it from a stream that is cut short.
+type sender struct {
+	mutex  sync.Mutex
+	writer *recording.Writer // nil once it is closed
+}
+
+func (s *sender) send(batch []events.Event) {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	if s.writer == nil {
+		return
+	}
+	_ = s.writer.Write(batch)
+	// At each tick, so that the caller is never far behind.
+	if last := batch[len(batch)-1]; last.Op == events.OpInfo && last.Detail == nil {
+		_ = s.writer.Flush()
+	}
+}
+
+func (s *sender) close() {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	s.writer.Close()
+	s.writer = nil
+}

@@ -1,0 +1,71 @@
+package report
+
+import (
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/gpumemtop/gpumemtop/internal/ledger/snapshot"
+	"github.com/gpumemtop/gpumemtop/internal/views/report/levels"
+)
+
+// Input is all that a format may draw on.
+type Input struct {
+	Snapshot *snapshot.Snapshot
+	Scope    Scope
+	// History has seen the snapshot's stream. Without it, timelines are coarse.
+	History *levels.History
+	// Warn is told what the format itself has no room to say.
+	Warn func(string)
+}
+
+// Format is one way to write a report.
+type Format struct {
+	Name     string
+	Binary   bool
+	Heap     bool // it needs the command's heap to be traced
+	Timeline bool // it is better with a History
+	Write    func(io.Writer, Input) error
+	// WriteComparison is nil where the format has none.
+	WriteComparison func(*Comparison, io.Writer) error
+}
+
+var formats = []Format{
+	{Name: "text", Write: fromDocument((*Document).WriteText), WriteComparison: (*Comparison).WriteText},
+	{Name: "json", Write: fromDocument((*Document).WriteJSON), WriteComparison: (*Comparison).WriteJSON},
+	{Name: "csv", Write: fromDocument((*Document).WriteCSV)},
+	{Name: "heap-trace", Heap: true, Write: writeHeapTrace},
+	{Name: "pprof", Binary: true, Write: fromDocument((*Document).WritePprof)},
+	{Name: "perfetto", Binary: true, Timeline: true, Write: writePerfetto},
+	{Name: "html", Timeline: true, Write: writeHTML},
+}
+
+func fromDocument(write func(*Document, io.Writer) error) func(io.Writer, Input) error {
+	return func(w io.Writer, in Input) error { return write(Build(in.Snapshot, in.Scope), w) }
+}
+
+// FormatNames lists the formats for a person.
+func FormatNames() string {
+	return strings.Join(convert(formats, func(f Format) string { return f.Name }), ", ")
+}
+
+// FormatNamed finds a format by its name, in any case.
+func FormatNamed(name string) (Format, error) {
+	for _, format := range formats {
+		if strings.EqualFold(format.Name, name) {
+			return format, nil
+		}
+	}
+	return Format{}, fmt.Errorf("there is no format %q: choose one of %s", name, FormatNames())
+}
+
+func writeHeapTrace(w io.Writer, in Input) error {
+	doubts, err := HeapTrace(w, in.Snapshot)
+	if in.Scope.CutShort {
+		doubts = append(doubts, CutShortNotice)
+	}
+	for _, doubt := range doubts {
+		in.Warn(doubt)
+	}
+	return err
+}
