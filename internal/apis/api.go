@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/gpumemtop/gpumemtop/events"
+	"github.com/gpumemtop/gpumemtop/internal/host/hardware"
 )
 
 // Each API numbers its types from its own base, so that they never collide.
@@ -16,7 +17,7 @@ const (
 	HeapTypes
 )
 
-// API describes one runtime interface.
+// API describes one runtime interface, or one framework.
 type API struct {
 	Name string
 	// Signature: a file that exports any of these functions implements the API.
@@ -24,18 +25,28 @@ type API struct {
 	// SkipSONames are prefixes of libraries that match Signature but are only
 	// reached through another one that does.
 	SkipSONames []string
-	// Hooks is empty for an allocator that we know and do not trace. A process
-	// that maps one gets an unhooked_api gap.
-	Hooks []Hook
+	Library     Library
+	Frames      Frames
+	Hooks       []Hook
+	// Types are numbered from 1, in order. A Table gives them their numbers in a trace.
 	Types []events.Type
 	// Reentrant is set where the runtime calls back into the program, so that a
 	// call inside another is real. Otherwise only the outermost call is reported.
 	// Either way, one that the library makes to itself, or that one layer passes
-	// on to the next, is not.
+	// on to the next, is not. A call inside one of another API is always reported.
 	Reentrant bool
-	// NewTranslator is called at a process's first call into the API.
+	// Framework marks a pool or other layer above a runtime, whose calls may enclose the
+	// runtime's. To have missed its earlier calls is no late attach for the process: it
+	// only makes Process.Late true for the framework's own translator.
+	Framework bool
+	// NewTranslator is called at a process's first call into the API. It is nil for an API
+	// that we do not count, whose hooks are all blind spots.
 	NewTranslator func(Process) Translator
 }
+
+// Counted reports whether the API's objects are followed. To have a library of any
+// other mapped says nothing about a process, whenever the hooks came.
+func (a *API) Counted() bool { return a.NewTranslator != nil }
 
 // Translator keeps one process's state for one API.
 type Translator interface {
@@ -43,15 +54,18 @@ type Translator interface {
 	Translate(call *Call, out *Emitter)
 }
 
-// Call is one report from the probes.
+// Call is one report from a source.
 type Call struct {
 	Hook *Hook
 	// Returned is false in a report from the entry, where Result and the values
 	// read at return mean nothing.
 	Returned bool
-	Failed   bool
-	Result   uint64
-	Values   []uint64
+	// Unfollowed marks the report from the entry of a CallsBack hook whose return the
+	// source will not see. It comes whatever When and Quiet say, and is the call's only one.
+	Unfollowed bool
+	Failed     bool
+	Result     uint64
+	Values     []uint64
 	// Unread has bit i set where Values[i] is 0 because its pointer was null or
 	// its memory could not be read.
 	Unread uint16
@@ -74,7 +88,7 @@ type Process interface {
 	// if that could not be read.
 	Getenv(name string) (value string, known bool)
 	// Hardware lists the devices that the machine's drivers report.
-	Hardware() []Hardware
+	Hardware() []hardware.Device
 	// Device returns the identifier for a key as in events.Device. A name or
 	// capacity that the drivers give wins over the one given here.
 	Device(key, name string, totalBytes uint64) events.DeviceID
@@ -82,20 +96,13 @@ type Process interface {
 
 // PCI vendor identifiers.
 const (
-	VendorAMD    = 0x1002
-	VendorIntel  = 0x8086
-	VendorNVIDIA = 0x10de
+	VendorAMD    = hardware.VendorAMD
+	VendorIntel  = hardware.VendorIntel
+	VendorNVIDIA = hardware.VendorNVIDIA
 )
 
 // Hardware is a device as its driver reports it.
-type Hardware struct {
-	Key        string // as in events.Device
-	Name       string
-	TotalBytes uint64
-	Vendor     uint16
-	PCI        string // "0000:17:00.0"
-	UUID       string // as NVML writes it: "GPU-…" or "MIG-…"
-}
+type Hardware = hardware.Device
 
 // Emitter collects the events of calls.
 type Emitter struct {
@@ -113,6 +120,12 @@ type Emitter struct {
 func (e *Emitter) Begin(at time.Duration, process events.ProcessID, thread uint32, call events.CallID, stack events.StackID) {
 	e.time, e.process, e.thread, e.call, e.stack, e.traits = at, process, thread, call, stack, 0
 }
+
+// Stack returns the stack of the call being translated, or 0.
+func (e *Emitter) Stack() events.StackID { return e.stack }
+
+// Time returns when the call being translated was made.
+func (e *Emitter) Time() time.Duration { return e.time }
 
 // Emit adds an event. The caller may fill in more of it until the next Emit, but
 // only adds to its Traits.

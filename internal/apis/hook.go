@@ -1,16 +1,25 @@
 package apis
 
-// Limits of what the probes can capture for one call.
+import (
+	"slices"
+	"strings"
+)
+
+// Limits of what a source can capture for one call.
 const (
 	MaxValues       = 16
 	MaxBlobBytes    = 4096
 	MaxFilterValues = 8
+	MaxChainLinks   = 16
 )
 
 // Hook is one row of an API's table: a function, and what to capture of a call.
 // A library need not have every function.
 type Hook struct {
+	// Symbol is the function's name. One that ends in "*" stands for a family: every export
+	// that begins so and has no row of its own. A family is AtEntry, and has no values.
 	Symbol string
+	Found  Found
 	// Op tells the API's own Translator what the function does.
 	Op      uint8
 	When    When
@@ -24,10 +33,72 @@ type Hook struct {
 	Quiet bool
 	Stack StackPolicy
 	// SizeArg is the argument with the size in bytes, or 0. When stacks are scarce,
-	// large allocations keep theirs.
+	// large allocations keep theirs. A call at entry whose size is negative, as a
+	// framework reports a free, needs none.
 	SizeArg uint8
 	// Deep marks a hot function, hooked only on request.
 	Deep bool
+	// CallsBack marks a function that can run the program's code or wait on it, so that an
+	// exception, a cancellation or a switch of fibers may pass through it. Its return address
+	// must not be rewritten. A source that has no other way to see the return reports the
+	// entry, as Call.Unfollowed.
+	CallsBack bool
+	// CallsBackIf narrows CallsBack to calls where this argument, a blocking flag or a
+	// callback, is not 0. A source that cannot decide call by call takes all to call back.
+	CallsBackIf Value
+	// LookUp is set for a function that hands out the addresses of others.
+	LookUp LookUp
+	// BlindSpot names what the function allocates and we do not count. A call gives the
+	// process a gap, so a source need report only the first. Such a hook is AtEntry, and
+	// has no values.
+	BlindSpot string
+}
+
+// Prefix returns what the names of a family begin with.
+func (h *Hook) Prefix() (prefix string, isFamily bool) { return strings.CutSuffix(h.Symbol, "*") }
+
+// BlindSpots makes the hooks for functions, or families, whose use is a gap.
+func BlindSpots(what string, symbols ...string) []Hook {
+	hooks := make([]Hook, len(symbols))
+	for i, symbol := range symbols {
+		hooks[i] = Hook{Symbol: symbol, When: AtEntry, BlindSpot: what}
+	}
+	return hooks
+}
+
+// Found says where a function's address comes from.
+type Found uint8
+
+const (
+	// Exported is the dynamic symbol table of a file that has the API's Signature.
+	Exported Found = iota
+	// InSymtab is that table or, failing that, the file's .symtab.
+	InSymtab
+	// LookedUp is that table, and also whatever a LookUp returns for the name: code in
+	// a vendor's library, perhaps without a symbol, and different for each vendor.
+	LookedUp
+)
+
+// LookUp describes a function such as vkGetDeviceProcAddr. The zero value is none.
+//
+// An address that is a hooked export belongs to that export's row, whatever name was
+// asked for. Any other belongs to the row of that name, if the row is LookedUp.
+type LookUp struct {
+	// NameArg is the argument with the name.
+	NameArg uint8
+	// AddressArg is the argument through which the address is stored, or 0 if it is the result.
+	AddressArg uint8
+	// OnlyExports says that every address is an export of the same library. A source that
+	// hooks the functions themselves has no need of this one.
+	OnlyExports bool
+}
+
+// LookUpHook makes the hook for a look-up that returns the address. Its Blob is the name.
+func LookUpHook(symbol string, op, nameArg uint8) Hook {
+	return Hook{
+		Symbol: symbol, Op: op, Success: ResultNonZero, LookUp: LookUp{NameArg: nameArg},
+		Values: []Value{Arg(nameArg)}, Blob: Blob{Kind: StringBlob},
+	}
 }
 
 // When says at which moments a call is reported.
@@ -36,8 +107,7 @@ type When uint8
 const (
 	// AtReturn suits creators and queries.
 	AtReturn When = iota
-	// AtEntry needs no return probe. It suits functions that cannot fail, and is
-	// the only safe choice for those that a C++ exception can pass through.
+	// AtEntry is the cheapest. It suits functions that cannot fail.
 	AtEntry
 	// AtEntryAndFailure suits releases: a second report follows only on failure.
 	AtEntryAndFailure
@@ -60,13 +130,17 @@ type StackPolicy uint8
 const (
 	// NoStack takes none.
 	NoStack StackPolicy = iota
-	// WithStack takes one for each report at return, failures included.
+	// WithStack takes one for each report at return, failures included, or at entry
+	// if no other report will follow.
 	WithStack
 	// RetainStack is WithStack, and turns on ReleaseStack for the calling thread.
 	RetainStack
 	// ReleaseStack takes one at entry. Until a thread has retained something,
 	// a release ends its object's history, so the stack would be wasted.
 	ReleaseStack
+	// LendStack takes one at entry for no event of its own. It stands in for the missing
+	// outer frames of the threads that do this call's work, as in PyTorch's backward pass.
+	LendStack
 )
 
 // Value says where a number of up to 64 bits lies. Arguments count from 1; the
@@ -76,6 +150,7 @@ type Value struct {
 	Arg    uint8
 	Width  uint8 // in bytes: 1, 2, 4 or 8
 	Offset uint16
+	Tag    uint32 // for FromChain
 }
 
 // Source is the way to a Value.
@@ -89,6 +164,7 @@ const (
 	FromStackPointer                  // at entry; it tells which calls lie inside which
 	FromSteadyMemory                  // like FromMemoryAtReturn, but not read again while a thread passes the same pointer
 	FromMemoryOnFailure               // like FromMemoryAtReturn, but meaningless after a success
+	FromChain                         // at Offset in the link with Tag, as the call returns; see Chained
 )
 
 // Arg is a 64-bit argument.
@@ -109,6 +185,13 @@ func Field(n uint8, offset uint16) Value {
 // Field32 is Field for 32 bits.
 func Field32(n uint8, offset uint16) Value {
 	return Value{From: FromMemoryAtReturn, Arg: n, Width: 4, Offset: offset}
+}
+
+// Chained is a field of a Vulkan or Level Zero extension. Argument n points to the first
+// of a chain of structures, each with a 32-bit tag at 0 and a pointer to the next at 8.
+// The value is unread if none of the first MaxChainLinks has the tag.
+func Chained(n uint8, tag uint32, offset uint16, width uint8) Value {
+	return Value{From: FromChain, Arg: n, Width: width, Offset: offset, Tag: tag}
 }
 
 // Blob says which bytes go with a call's first report. The zero value is none.
@@ -139,4 +222,16 @@ const (
 type Filter struct {
 	Arg uint8
 	In  []uint32
+	// Mask, unless it is 0, has the bits of the argument that are compared.
+	Mask uint32
+	// Not lets through the calls whose argument has none of the values.
+	Not bool
+}
+
+// Passes reports whether a call with this argument is let through.
+func (f *Filter) Passes(argument uint32) bool {
+	if f.Mask != 0 {
+		argument &= f.Mask
+	}
+	return f.Arg == 0 || slices.Contains(f.In, argument) != f.Not
 }

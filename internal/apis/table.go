@@ -1,12 +1,24 @@
 package apis
 
-import "github.com/gpumemtop/gpumemtop/events"
+import (
+	"math"
+	"strings"
 
-// Table numbers the hooks of several APIs. A row's number is what the probes know
-// it by.
+	"github.com/gpumemtop/gpumemtop/events"
+)
+
+// Table numbers the hooks and types of several APIs. A row's number is what a source
+// knows it by.
 type Table struct {
 	APIs []*API
 	Rows []Row
+	// Types are those of all APIs, under the numbers that events give them.
+	Types []events.Type
+
+	bySymbol map[string]int
+	families []int // the rows that stand for a prefix
+	// typeShifts has, for each API, what turns its own type numbers into those of Types.
+	typeShifts []events.TypeID
 }
 
 // Row is one hook of a Table.
@@ -17,14 +29,100 @@ type Row struct {
 
 // NewTable lists the hooks of the APIs in order.
 func NewTable(all ...*API) *Table {
-	table := &Table{APIs: all}
+	table := &Table{APIs: all, bySymbol: map[string]int{}, typeShifts: make([]events.TypeID, len(all))}
 	for index, api := range all {
 		for i := range api.Hooks {
-			table.Rows = append(table.Rows, Row{Hook: &api.Hooks[i], API: index})
+			hook := &api.Hooks[i]
+			if _, isFamily := hook.Prefix(); isFamily {
+				table.families = append(table.families, len(table.Rows))
+			} else {
+				table.bySymbol[hook.Symbol] = len(table.Rows)
+			}
+			table.Rows = append(table.Rows, Row{Hook: hook, API: index})
 		}
+		if len(api.Types) > 0 {
+			table.typeShifts[index] = events.TypeID(len(table.Types)+1) - api.Types[0].ID
+		}
+		for _, objectType := range api.Types {
+			objectType.ID += table.typeShifts[index]
+			table.Types = append(table.Types, objectType)
+		}
+	}
+	if len(table.Types) > math.MaxUint8 {
+		panic("the APIs have more types than events.TypeID can number")
 	}
 	return table
 }
 
+// RowOf returns a function's own row, or else that of its family.
+func (t *Table) RowOf(symbol string) (row int, ok bool) {
+	if row, ok := t.bySymbol[symbol]; ok {
+		return row, true
+	}
+	for _, row := range t.families {
+		if prefix, _ := t.Rows[row].Prefix(); strings.HasPrefix(symbol, prefix) {
+			return row, true
+		}
+	}
+	return 0, false
+}
+
+// NamedLikeRuntime reports whether a file's base name is that of a library that we hook.
+func (t *Table) NamedLikeRuntime(name string) bool {
+	for _, api := range t.APIs {
+		if api.Library.HasName(name) {
+			return true
+		}
+	}
+	return false
+}
+
 // CallID is what events call a row.
 func CallID(row int) events.CallID { return events.CallID(row + 1) }
+
+// NewTranslator returns what takes one process's calls into one of the table's APIs.
+// Its events have the type numbers of Types.
+func (t *Table) NewTranslator(api int, process Process) Translator {
+	made := &tableTranslator{api: t.APIs[api], typeShift: t.typeShifts[api]}
+	if made.api.NewTranslator != nil {
+		made.own = made.api.NewTranslator(process)
+	}
+	return made
+}
+
+// tableTranslator does what is the same for every API, around the API's own translator.
+type tableTranslator struct {
+	api       *API
+	own       Translator
+	typeShift events.TypeID
+	declared  map[string]bool // the blind spots that the process has already
+}
+
+func (t *tableTranslator) Translate(call *Call, out *Emitter) {
+	if what := call.Hook.BlindSpot; what != "" {
+		t.declare(what, out)
+		return
+	}
+	first := len(out.Events)
+	t.own.Translate(call, out)
+	for i := first; i < len(out.Events); i++ {
+		event := &out.Events[i]
+		if event.Type != 0 {
+			event.Type += t.typeShift
+		}
+		if event.ParentType != 0 {
+			event.ParentType += t.typeShift
+		}
+	}
+}
+
+func (t *tableTranslator) declare(what string, out *Emitter) {
+	if t.declared[what] {
+		return
+	}
+	if t.declared == nil {
+		t.declared = map[string]bool{}
+	}
+	t.declared[what] = true
+	out.Gap(events.GapUnhookedAPI, what)
+}

@@ -10,9 +10,15 @@ import (
 
 // API is the CUDA driver interface.
 var API = &apis.API{
-	Name:          "cuda",
-	Signature:     []string{"cuMemAlloc_v2"},
-	Hooks:         slices.Concat(memoryHooks(), virtualMemoryHooks(), contextHooks(), deviceHooks(), graphHooks(), handleHooks()),
+	Name:      "cuda",
+	Signature: []string{"cuMemAlloc_v2"},
+	Library:   apis.Library{Names: []string{"libcuda"}, DeviceFile: "/dev/nvidia-uvm", RealExport: "cuGetExportTable"},
+	Frames: apis.Frames{
+		Modules:   []string{"libcuda.", "libcudart", "libnvidia-"},
+		Functions: []string{"thrust::", "cub::", "cudart::", "__cuda", "libcudart_static", "__device_stub", "__nv_", "__sti_", "cudarc::", "cust::"},
+		Files:     []string{"/cuda_runtime.h"},
+	},
+	Hooks:         slices.Concat(memoryHooks(), virtualMemoryHooks(), contextHooks(), deviceHooks(), graphHooks(), handleHooks(), lookUpHooks()),
 	Types:         types,
 	NewTranslator: newTranslator,
 }
@@ -187,4 +193,12 @@ func handleHooks() []apis.Hook {
 		creator(opLibraryLoad, made).of("cuLibraryLoadData", "cuLibraryLoadFromFile"),
 		releaser(opLibraryUnload, arg(1)).of("cuLibraryUnload"),
 	)
+}
+
+func lookUpHooks() []apis.Hook {
+	lookUp := apis.LookUp{NameArg: 1, AddressArg: 2, OnlyExports: true}
+	return []apis.Hook{
+		{Symbol: "cuGetProcAddress_v2", Op: uint8(opLookUp), LookUp: lookUp},
+		{Symbol: "cuGetProcAddress", Op: uint8(opLookUp), LookUp: lookUp},
+	}
 }

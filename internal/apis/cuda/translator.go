@@ -76,6 +76,7 @@ const (
 	opModuleUnload
 	opLibraryLoad
 	opLibraryUnload
+	opLookUp
 	operations
 )
 
@@ -149,6 +150,8 @@ var handlers = [operations]handler{
 	opModuleUnload:  destroyer(typeModule),
 	opLibraryLoad:   freeHandleCreator(typeLibrary),
 	opLibraryUnload: destroyer(typeLibrary),
+
+	opLookUp: func(*translator, *apis.Call, *apis.Emitter) {},
 }
 
 type translator struct {

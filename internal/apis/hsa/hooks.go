@@ -11,6 +11,8 @@ import (
 var API = &apis.API{
 	Name:          "hsa",
 	Signature:     []string{"hsa_memory_allocate", "hsa_amd_memory_pool_allocate"},
+	Library:       apis.Library{Names: []string{"libhsa-runtime64"}, DeviceFile: "/dev/kfd", RealExport: "hsa_executable_freeze"},
+	Frames:        apis.Frames{Modules: []string{"libhsa", "libamdhip64"}, Functions: []string{"__hip"}, Files: []string{"/include/hip/"}},
 	Hooks:         hooks,
 	Types:         types,
 	Reentrant:     true,

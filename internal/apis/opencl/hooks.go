@@ -40,6 +40,12 @@ var API = &apis.API{
 		"libamdocl", "libnvidia-opencl", "libigdrcl", "libintelocl", "libMesaOpenCL", "libRusticlOpenCL",
 		"liboclgrind-rt-icd",
 	},
+	Library: apis.Library{Names: []string{"libOpenCL"}, DispatcherText: "OCL_ICD_VENDORS", VendorExport: "clGetExtensionFunctionAddress"},
+	Frames: apis.Frames{
+		Modules:   []string{"libOpenCL", "libpocl", "liboclgrind", "libamdocl", "libnvidia-", "libigdrcl", "libintelocl"},
+		Functions: []string{"cl::", "boost::compute::", "github.com/jgillich/go-opencl/", "ocl::", "ocl_core::", "opencl3::", "cl3::"},
+		Files:     []string{"/CL/cl.hpp", "/CL/cl2.hpp", "/CL/opencl.hpp"},
+	},
 	Hooks: slices.Concat(storageHooks, handleHooks, referenceHooks(), enqueueHooks(), queryHooks),
 	Types: []events.Type{
 		{ID: typeMem, Name: MemType, API: Name, Role: events.RoleStorage},
@@ -230,7 +236,7 @@ func referenceHooks() (hooks []apis.Hook) {
 			apis.Hook{Symbol: "clRetain" + counted.noun, Op: opRetain + uint8(counted.id), Values: handle, Stack: apis.RetainStack, Deep: hot},
 			apis.Hook{
 				Symbol: "clRelease" + counted.noun, Op: opRelease + uint8(counted.id), When: apis.AtEntryAndFailure,
-				Values: handle, Stack: apis.ReleaseStack, Deep: hot,
+				Values: handle, Stack: apis.ReleaseStack, Deep: hot, CallsBack: true,
 			})
 	}
 	return hooks
@@ -291,13 +297,6 @@ var queryHooks = []apis.Hook{
 		Values: []apis.Value{apis.Arg(1), apis.Out(4), apis.Out(5)},
 		Only:   apis.Filter{Arg: 2, In: []uint32{infoContextDevices}},
 	},
-	resolver("clGetExtensionFunctionAddress", 1),
-	resolver("clGetExtensionFunctionAddressForPlatform", 2),
-}
-
-func resolver(symbol string, nameArg uint8) apis.Hook {
-	return apis.Hook{
-		Symbol: symbol, Op: opResolve, Success: apis.ResultNonZero,
-		Values: []apis.Value{apis.Arg(nameArg)}, Blob: apis.Blob{Kind: apis.StringBlob},
-	}
+	apis.LookUpHook("clGetExtensionFunctionAddress", opResolve, 1),
+	apis.LookUpHook("clGetExtensionFunctionAddressForPlatform", opResolve, 2),
 }
