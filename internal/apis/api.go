@@ -35,18 +35,19 @@ type API struct {
 	// Either way, one that the library makes to itself, or that one layer passes
 	// on to the next, is not. A call inside one of another API is always reported.
 	Reentrant bool
-	// Framework marks a pool or other layer above a runtime, whose calls may enclose the
-	// runtime's. To have missed its earlier calls is no late attach for the process: it
-	// only makes Process.Late true for the framework's own translator.
-	Framework bool
-	// NewTranslator is called at a process's first call into the API. It is nil for an API
-	// that we do not count, whose hooks are all blind spots.
+	// NewTranslator is called at a process's first call into a runtime, and NewFramework at
+	// its first into a framework. An API that we do not count has neither, and only blind spots.
 	NewTranslator func(Process) Translator
+	NewFramework  func(Process, Runtimes) Translator
 }
 
-// Counted reports whether the API's objects are followed. To have a library of any
-// other mapped says nothing about a process, whenever the hooks came.
-func (a *API) Counted() bool { return a.NewTranslator != nil }
+// Framework reports whether the API is a pool or other layer above a runtime, whose calls
+// may enclose the runtime's.
+func (a *API) Framework() bool { return a.NewFramework != nil }
+
+// Runtime reports whether the process's figures rest on the API. Only then is it a late
+// attach that the process had its library before the hooks came.
+func (a *API) Runtime() bool { return a.NewTranslator != nil }
 
 // Translator keeps one process's state for one API.
 type Translator interface {

@@ -32,9 +32,10 @@ type Hook struct {
 	// enqueues that return no event.
 	Quiet bool
 	Stack StackPolicy
+	// StackIf limits Stack to some calls, where one function both allocates and frees.
+	StackIf Condition
 	// SizeArg is the argument with the size in bytes, or 0. When stacks are scarce,
-	// large allocations keep theirs. A call at entry whose size is negative, as a
-	// framework reports a free, needs none.
+	// large allocations keep theirs.
 	SizeArg uint8
 	// Deep marks a hot function, hooked only on request.
 	Deep bool
@@ -164,6 +165,7 @@ const (
 	FromStackPointer                  // at entry; it tells which calls lie inside which
 	FromSteadyMemory                  // like FromMemoryAtReturn, but not read again while a thread passes the same pointer
 	FromMemoryOnFailure               // like FromMemoryAtReturn, but meaningless after a success
+	FromMemoryAtEntry                 // at argument + Offset, as the call begins
 	FromChain                         // at Offset in the link with Tag, as the call returns; see Chained
 )
 
@@ -185,6 +187,11 @@ func Field(n uint8, offset uint16) Value {
 // Field32 is Field for 32 bits.
 func Field32(n uint8, offset uint16) Value {
 	return Value{From: FromMemoryAtReturn, Arg: n, Width: 4, Offset: offset}
+}
+
+// EntryField is the field at an offset from argument n, when the call begins.
+func EntryField(n uint8, offset uint16, width uint8) Value {
+	return Value{From: FromMemoryAtEntry, Arg: n, Width: width, Offset: offset}
 }
 
 // Chained is a field of a Vulkan or Level Zero extension. Argument n points to the first
@@ -234,4 +241,10 @@ func (f *Filter) Passes(argument uint32) bool {
 		argument &= f.Mask
 	}
 	return f.Arg == 0 || slices.Contains(f.In, argument) != f.Not
+}
+
+// Condition holds where a 64-bit argument, under Mask, is Equal. The zero value always holds.
+type Condition struct {
+	Arg         uint8
+	Mask, Equal uint64
 }

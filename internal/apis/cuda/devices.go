@@ -83,6 +83,9 @@ func (t *translator) noteDevice(call *apis.Call, _ *apis.Emitter) {
 	t.devices.retrySoon()
 }
 
+// Ordinal implements apis.Numberer.
+func (t *translator) Ordinal(n int) events.DeviceID { return t.devices.identify(ordinal(n)) }
+
 // identify returns 0 unless the evidence points to one device.
 func (d *devices) identify(n ordinal) events.DeviceID {
 	if n == unknownOrdinal && d.count == 1 {

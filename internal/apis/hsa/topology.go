@@ -167,6 +167,24 @@ func (t *topology) placeOf(handle uint64, firstWords []uint64) place {
 	return at
 }
 
+// Ordinal implements apis.Numberer, with HIP's numbers. They follow the order of the
+// agents unless a variable hides some, so only a lone GPU is certain.
+func (t *topology) Ordinal(int) events.DeviceID {
+	var gpus []*agent
+	for handle, a := range t.agents {
+		if handle != 0 && a.kind == events.KindDevice {
+			gpus = append(gpus, a)
+		}
+	}
+	switch len(gpus) {
+	case 0:
+		return t.deviceOf(&agent{kind: events.KindDevice})
+	case 1:
+		return t.deviceOf(gpus[0])
+	}
+	return 0
+}
+
 // deviceOf returns 0 unless the evidence points to one GPU.
 func (t *topology) deviceOf(a *agent) events.DeviceID {
 	if a == nil || a.kind != events.KindDevice {

@@ -1,0 +1,107 @@
+package apis
+
+import (
+	"slices"
+
+	"github.com/gpumemtop/gpumemtop/events"
+	"github.com/gpumemtop/gpumemtop/internal/apis/perthread"
+)
+
+// Runtimes is what a framework may ask about the runtimes below it, in its own process.
+type Runtimes interface {
+	// Ordinal returns the device that an API numbers n, or 0 if that is not known.
+	Ordinal(api string, n int) events.DeviceID
+	// LastStorage says where a thread's latest allocation lay, or would have. The kind is
+	// KindNone if the thread made none, and KindUnknown after a failure that was not the host's.
+	LastStorage(thread uint32) (events.Kind, events.DeviceID)
+}
+
+// Numberer is a Translator whose API gives devices numbers.
+type Numberer interface {
+	Ordinal(n int) events.DeviceID
+}
+
+// Translators takes one process's calls into all APIs of a table.
+type Translators struct {
+	table    *Table
+	process  Process
+	byAPI    []Translator
+	declared map[string]bool // the blind spots that the process has already
+	storage  perthread.State[storage]
+}
+
+type storage struct {
+	kind   events.Kind
+	device events.DeviceID
+}
+
+// NewTranslators begins a process.
+func (t *Table) NewTranslators(process Process) *Translators {
+	return &Translators{table: t, process: process, byAPI: make([]Translator, len(t.APIs)), declared: map[string]bool{}}
+}
+
+// Translate takes a call of one of the table's rows. Its events have the type numbers of
+// Table.Types.
+func (t *Translators) Translate(row int, call *Call, out *Emitter) {
+	if what := call.Hook.BlindSpot; what != "" {
+		if !t.declared[what] {
+			t.declared[what] = true
+			out.Gap(events.GapUnhookedAPI, what)
+		}
+		return
+	}
+	api, first := t.table.Rows[row].API, len(out.Events)
+	t.of(api).Translate(call, out)
+	shift, isRuntime := t.table.typeShifts[api], !t.table.APIs[api].Framework()
+	for i := first; i < len(out.Events); i++ {
+		event := &out.Events[i]
+		if event.Type != 0 {
+			event.Type += shift
+		}
+		if event.ParentType != 0 {
+			event.ParentType += shift
+		}
+		if isRuntime && event.Size > 0 {
+			t.noteStorage(event)
+		}
+	}
+}
+
+func (t *Translators) of(api int) Translator {
+	if t.byAPI[api] == nil {
+		if described := t.table.APIs[api]; described.Framework() {
+			t.byAPI[api] = described.NewFramework(t.process, t)
+		} else {
+			t.byAPI[api] = described.NewTranslator(t.process)
+		}
+	}
+	return t.byAPI[api]
+}
+
+func (t *Translators) noteStorage(event *events.Event) {
+	kind := event.Kind
+	if event.Op == events.OpFail {
+		kind = events.KindUnknown
+	}
+	if kind != events.KindNone && kind != events.KindHeap {
+		*t.storage.Of(event.Thread) = storage{kind, event.Device}
+	}
+}
+
+// LastStorage implements Runtimes.
+func (t *Translators) LastStorage(thread uint32) (events.Kind, events.DeviceID) {
+	last := t.storage.Of(thread)
+	return last.kind, last.device
+}
+
+// Ordinal implements Runtimes.
+func (t *Translators) Ordinal(api string, n int) events.DeviceID {
+	index := slices.IndexFunc(t.table.APIs, func(a *API) bool { return a.Name == api && a.NewTranslator != nil })
+	if index < 0 {
+		return 0
+	}
+	if numberer, ok := t.of(index).(Numberer); ok {
+		return numberer.Ordinal(n)
+	}
+	return 0
+}
