@@ -28,6 +28,8 @@ type Options struct {
 	Origin string
 	// Scope says who is watched; the default is "every process on this machine".
 	Scope string
+	// User, if set, is the only one whose processes are listed.
+	User string
 	// Advice stands above the processes.
 	Advice string
 	// Waiting, if set, is all that an empty screen says.
@@ -65,7 +67,10 @@ func Run(ctx context.Context, options Options) error {
 }
 
 func (o Options) setting() pages.Setting {
-	return pages.Setting{Origin: cmp.Or(o.Origin, "live"), Scope: cmp.Or(o.Scope, "every process on this machine"), Advice: o.Advice, Waiting: o.Waiting}
+	return pages.Setting{
+		Origin: cmp.Or(o.Origin, "live"), Scope: cmp.Or(o.Scope, "every process on this machine"),
+		User: o.User, Advice: o.Advice, Waiting: o.Waiting,
+	}
 }
 
 // printOnce lets a trace that has only just begun see a second's worth of calls.

@@ -21,11 +21,13 @@ const (
 
 // root is the live screen. Each other command's file adds that command to it.
 var root = &cobra.Command{
-	Use:           "gpumemtop",
+	Use:           "gpumemtop [PID... | FILE]",
 	Short:         "Show who holds GPU memory, which line asked for it and why it is still there",
 	Version:       version.Number,
 	SilenceUsage:  true,
 	SilenceErrors: true,
+
+	SuggestionsMinimumDistance: 2,
 }
 
 // exitError ends the program with a status, and with a message if err is set.

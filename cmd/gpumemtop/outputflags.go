@@ -1,12 +1,12 @@
 package main
 
 import (
-	"bytes"
 	"cmp"
-	"errors"
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -40,7 +40,8 @@ func addOutputFlags(cmd *cobra.Command) *outputFlags {
 
 func addFormatFlags(cmd *cobra.Command) *outputFlags {
 	f := &outputFlags{}
-	cmd.Flags().StringVar(&f.formatName, "format", "text", "`FORMAT` of the report: "+report.FormatNames())
+	cmd.Flags().StringVar(&f.formatName, "format", "",
+		"`FORMAT` of the report: "+report.FormatNames()+" (default: as the name of -o ends, else text)")
 	cmd.Flags().StringVarP(&f.path, "output", "o", "", "write the report to `FILE` (- for standard output)")
 	return f
 }
@@ -51,8 +52,11 @@ func addHeapFlag(cmd *cobra.Command, heap *bool) {
 
 // open checks the flags and that the report can be written, to fallback without -o.
 func (f *outputFlags) open(fallback io.Writer) (err error) {
-	if f.format, err = report.FormatNamed(f.formatName); err != nil {
+	if f.format, err = report.FormatNamed(cmp.Or(f.formatName, report.FormatOfFile(f.path))); err != nil {
 		return usageError{fmt.Errorf("--format: %w", err)}
+	}
+	if f.formatName == "" && strings.EqualFold(filepath.Ext(f.path), ".gmt") {
+		return usageError{fmt.Errorf("-o %s would be a report, not a recording: use `gpumemtop record -o`, or `run --record`", f.path)}
 	}
 	if f.format.Heap {
 		f.path = cmp.Or(f.path, os.Getenv("HEAP_TRACE_LOG"))
@@ -92,18 +96,12 @@ func (f *outputFlags) writeSnapshot(s *snapshot.Snapshot, scope report.Scope) er
 	})
 }
 
-// emit touches the file only once the whole report is ready.
+// emit replaces the file only with a whole report.
 func (f *outputFlags) emit(render func(io.Writer) error) error {
-	var whole bytes.Buffer
-	if err := render(&whole); err != nil {
-		return err
-	}
 	if f.file == nil {
-		_, err := whole.WriteTo(f.fallback)
-		return err
+		return outfile.Buffered(f.fallback, render)
 	}
-	_, err := whole.WriteTo(f.file)
-	return errors.Join(err, f.file.Close())
+	return f.file.WriteWhole(render)
 }
 
 func warn(text string) { fmt.Fprintln(os.Stderr, "gpumemtop:", safetext.Line(text)) }

@@ -84,9 +84,6 @@ func (c *reportCommand) selection() (playback.Selection, error) {
 			return selection, usageError{fmt.Errorf("--to %s comes before --from %s", c.to.Duration, c.from.Duration)}
 		}
 	}
-	if _, err := c.options(false); err != nil {
-		return selection, err
-	}
 	return selection, refuseFlags(c.cmd, "is for tracing, not for a recording", "duration", "connect", "socket", "deep", "no-stacks", "buffer")
 }
 

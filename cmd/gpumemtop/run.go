@@ -2,7 +2,10 @@ package main
 
 import (
 	"errors"
+	"fmt"
 	"os"
+	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -28,8 +31,8 @@ returned 0, --fail-on gives 10 if a condition holds, and 11 if that cannot be to
 	cmd.Flags().SetInterspersed(false)
 	tracing, launching, output, gate := addTraceFlags(cmd), addLaunchFlags(cmd), addOutputFlags(cmd), addGateFlags(cmd)
 	cmd.RunE = action(func(_ *cobra.Command, args []string) error {
-		if len(args) == 0 {
-			return usageError{errors.New("name the command to run, as in: gpumemtop run -- python train.py")}
+		if err := checkCommand(cmd, args); err != nil {
+			return err
 		}
 		options, err := tracing.options(true)
 		if err == nil {
@@ -56,4 +59,19 @@ returned 0, --fail-on gives 10 if a condition holds, and 11 if that cannot be to
 		return exitWith(status)
 	})
 	root.AddCommand(cmd)
+}
+
+// checkCommand refuses a gate's flag after the command, where it would silently gate
+// nothing. After an explicit --, every argument is the command's.
+func checkCommand(cmd *cobra.Command, args []string) error {
+	if len(args) == 0 {
+		return usageError{errors.New("name the command to run, as in: gpumemtop run -- python train.py")}
+	}
+	for _, argument := range args[1:] {
+		name, _, _ := strings.Cut(argument, "=")
+		if cmd.ArgsLenAtDash() < 0 && slices.Contains([]string{"--fail-on", "--suppressions", "--accept-gap"}, name) {
+			return usageError{fmt.Errorf("%s after %s would go to that program: put it first, as in: gpumemtop run %[1]s … -- %[2]s", name, args[0])}
+		}
+	}
+	return nil
 }

@@ -1,13 +1,14 @@
 package main
 
 import (
+	"context"
 	"os"
 	"path/filepath"
 
 	"github.com/spf13/cobra"
 
 	"github.com/gpumemtop/gpumemtop/internal/stream/playback"
-	"github.com/gpumemtop/gpumemtop/internal/views/report"
+	"github.com/gpumemtop/gpumemtop/internal/views/words"
 	"github.com/gpumemtop/gpumemtop/tui"
 )
 
@@ -23,17 +24,20 @@ It needs no root. With no terminal on stdout, it prints the final table.`,
 		ValidArgsFunction: func(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {
 			return []string{"gmt"}, cobra.ShellCompDirectiveFilterFileExt
 		},
-		RunE: action(func(cmd *cobra.Command, args []string) error {
-			player, err := playback.Open(args[0], os.Stderr)
-			if err != nil {
-				return err
-			}
-			defer player.Close()
-			options := tui.Options{Source: player, Origin: filepath.Base(args[0])}
-			if player.CutShort() {
-				options.Advice = report.CutShortNotice
-			}
-			return tui.Run(cmd.Context(), options)
-		}),
+		RunE: action(func(cmd *cobra.Command, args []string) error { return viewRecording(cmd.Context(), args[0], "") }),
 	})
+}
+
+// viewRecording shows only the processes of user, if that is set.
+func viewRecording(ctx context.Context, path, user string) error {
+	player, err := playback.Open(path, os.Stderr)
+	if err != nil {
+		return err
+	}
+	defer player.Close()
+	options := tui.Options{Source: player, Origin: filepath.Base(path), User: user}
+	if player.CutShort() {
+		options.Advice = words.CutShort
+	}
+	return tui.Run(ctx, options)
 }

@@ -1,4 +1,4 @@
-// Package units reads and writes sizes for people.
+// Package units reads and writes sizes and times for people.
 package units
 
 import (

@@ -59,6 +59,21 @@ func FormatNamed(name string) (Format, error) {
 	return Format{}, fmt.Errorf("there is no format %q: choose one of %s", name, FormatNames())
 }
 
+var formatsByEnding = map[string]string{
+	".json": "json", ".csv": "csv", ".html": "html", ".htm": "html",
+	".pprof": "pprof", ".pb.gz": "pprof", ".pftrace": "perfetto", ".perfetto": "perfetto", ".perfetto-trace": "perfetto",
+}
+
+// FormatOfFile names the format that a file's name asks for, which is text unless its ending is known.
+func FormatOfFile(path string) string {
+	for ending, name := range formatsByEnding {
+		if strings.HasSuffix(strings.ToLower(path), ending) {
+			return name
+		}
+	}
+	return "text"
+}
+
 func writeHeapTrace(w io.Writer, in Input) error {
 	doubts, err := HeapTrace(w, in.Snapshot)
 	if in.Scope.CutShort {

@@ -50,6 +50,8 @@ type Setting struct {
 	Origin string
 	// Scope says which processes are watched, as in "every process on this machine".
 	Scope string
+	// User, if set, is the only one whose processes are listed.
+	User string
 	// Advice stands above the process table, if there is any.
 	Advice string
 	// Waiting, if set, is all that an empty screen says.

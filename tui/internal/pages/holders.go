@@ -60,6 +60,9 @@ const (
 var groupingNames = [groupings]string{byUser: "user", byContainer: "container", byDevice: "device"}
 
 func (o *overview) admits(p *snapshot.Process) bool {
+	if user := o.app.setting.User; user != "" && p.User != user {
+		return false
+	}
 	return o.match.admits(func() []string {
 		return append([]string{strconv.Itoa(p.PID), p.Name, p.User, containerName(p.Container), apiNames(p)}, p.Command...)
 	})
