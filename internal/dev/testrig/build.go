@@ -94,9 +94,11 @@ var provide = sync.OnceValue(func() error {
 })
 
 // Binary returns the path of gpumemtop, with gpumemtop-workload beside it. They
-// are built on first use, unless GPUMEMTOP_BIN names a folder that has them.
+// are built on first use, unless GPUMEMTOP_BIN names a folder that has them. Tests of
+// the built programs load probes, so they need root.
 func Binary(t testing.TB) string {
 	t.Helper()
+	NeedRoot(t)
 	dir := SharedDir(t)
 	if err := provide(); err != nil {
 		t.Fatal(err)
