@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 )
 
 // Only /proc tells who has a DRM device open, and reading all of it at each poll
@@ -27,6 +28,9 @@ type clientScanner struct {
 	processes map[int]*scannedProcess
 	// credit, of the young and of the old, is negative after a large process.
 	credit [2]int
+	// engines are the clients' counters at the last poll, which was at read.
+	engines map[drmClient]map[string]engineTime
+	read    time.Time
 }
 
 type scannedProcess struct {
@@ -43,8 +47,14 @@ func newClientScanner(proc string) *clientScanner {
 	return &clientScanner{proc: proc, processes: map[int]*scannedProcess{}}
 }
 
+// use is what one process holds and does on one device.
+type use struct {
+	bytes       *uint64
+	utilisation *uint8
+}
+
 // holdings counts a client that processes share once, for the lowest PID.
-func (s *clientScanner) holdings() map[holding]*uint64 {
+func (s *clientScanner) holdings(sharesMemory func(pci string) bool) map[holding]use {
 	s.polls++
 	s.searchDue(s.listProcesses())
 	var holders []*scannedProcess
@@ -54,15 +64,20 @@ func (s *clientScanner) holdings() map[holding]*uint64 {
 		}
 	}
 	slices.SortFunc(holders, func(a, b *scannedProcess) int { return cmp.Compare(a.rank(), b.rank()) })
-	held := map[holding]*uint64{}
-	counted := map[drmClient]bool{}
+	held := map[holding]use{}
+	before, elapsed := s.engines, time.Since(s.read)
+	s.engines, s.read = map[drmClient]map[string]engineTime{}, time.Now()
 	for _, process := range holders {
 		for _, path := range process.fdinfos {
-			client, bytes, ok := parseFdinfo(readText(path))
-			if ok && !counted[client] {
-				counted[client] = true
-				key := holding{process.pid, client.pci}
-				held[key] = plus(held[key], bytes)
+			client, now, ok := parseFdinfo(readText(path))
+			if !ok || s.engines[client] != nil {
+				continue
+			}
+			s.engines[client] = now.engines
+			key := holding{process.pid, client.pci}
+			held[key] = use{
+				bytes:       plus(held[key].bytes, now.bytes(sharesMemory(client.pci))),
+				utilisation: larger(held[key].utilisation, utilisation(before[client], now.engines, elapsed)),
 			}
 		}
 	}

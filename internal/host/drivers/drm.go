@@ -7,23 +7,30 @@ import (
 	"regexp"
 	"slices"
 
-	"github.com/gpumemtop/gpumemtop/internal/apis"
+	"github.com/gpumemtop/gpumemtop/internal/host/hardware"
 )
 
 var (
-	drmVendors  = map[string]uint16{"amdgpu": apis.VendorAMD, "i915": apis.VendorIntel, "xe": apis.VendorIntel}
+	drmVendors  = map[string]uint16{"amdgpu": hardware.VendorAMD, "i915": hardware.VendorIntel, "xe": hardware.VendorIntel}
 	cardPattern = regexp.MustCompile(`^card\d+$`)
 )
 
 // drm reads AMD's and Intel's drivers through sysfs and fdinfo.
 type drm struct {
 	root    string
-	cards   map[string]apis.Hardware // by name in /sys/class/drm; zero for other drivers'
+	cards   map[string]drmCard // by name in /sys/class/drm; zero for other drivers'
 	clients *clientScanner
 }
 
+type drmCard struct {
+	hardware.Device
+	name string
+	// sharesMemory marks an APU, which allocates in the machine's memory (GTT) beside its own.
+	sharesMemory bool
+}
+
 func newDRM(root string) *drm {
-	return &drm{root: root, cards: map[string]apis.Hardware{}, clients: newClientScanner(filepath.Join(root, "proc"))}
+	return &drm{root: root, cards: map[string]drmCard{}, clients: newClientScanner(filepath.Join(root, "proc"))}
 }
 
 func (d *drm) cardNames() []string {
@@ -37,57 +44,82 @@ func (d *drm) attribute(card, name string) string {
 }
 
 // locate returns the zero value for a card that is not ours to read.
-func (d *drm) locate(card string) apis.Hardware {
+func (d *drm) locate(card string) hardware.Device {
 	uevent := readFields(d.attribute(card, "uevent"), "=")
 	vendor, address := drmVendors[uevent["DRIVER"]], uevent["PCI_SLOT_NAME"]
 	if vendor == 0 || address == "" {
-		return apis.Hardware{}
+		return hardware.Device{}
 	}
-	return apis.Hardware{Key: pciKey(address), Vendor: vendor, PCI: address}
+	return hardware.Device{Key: pciKey(address), Vendor: vendor, PCI: address}
 }
 
-func (d *drm) describe(card string) apis.Hardware {
-	hardware := d.locate(card)
-	if hardware.Key == "" {
-		return hardware
+func (d *drm) describe(name string) drmCard {
+	card := drmCard{Device: d.locate(name), name: name}
+	if card.Key == "" {
+		return card
 	}
-	if total := readNumber(d.attribute(card, "mem_info_vram_total")); total != nil {
-		hardware.TotalBytes = *total
+	card.sharesMemory = d.isAPU(card)
+	if total := d.memory(card, "total"); total != nil {
+		card.TotalBytes = *total
 	}
-	if hardware.Name = readText(d.attribute(card, "product_name")); hardware.Name == "" {
-		hardware.Name = pciName(d.root, readFields(d.attribute(card, "uevent"), "=")["PCI_ID"])
+	if card.Name = readText(d.attribute(name, "product_name")); card.Name == "" {
+		card.Name = pciName(d.root, readFields(d.attribute(name, "uevent"), "=")["PCI_ID"])
 	}
-	return hardware
+	return card
 }
 
-func (d *drm) list() (hardware []apis.Hardware) {
+// isAPU knows one by compute being offered more memory than the card has of its own.
+func (d *drm) isAPU(card drmCard) bool {
+	own := readNumber(d.attribute(card.name, "mem_info_vram_total"))
+	if own == nil {
+		return false
+	}
+	return slices.ContainsFunc(kfdNodes(d.root, d.isPresent), func(node kfdNode) bool {
+		return node.pci == card.PCI && node.memoryBytes() > *own
+	})
+}
+
+func (d *drm) isPresent(pci string) bool {
+	return slices.ContainsFunc(d.list(), func(card hardware.Device) bool { return card.PCI == pci })
+}
+
+// memory reads a card's "total" or "used".
+func (d *drm) memory(card drmCard, figure string) *uint64 {
+	bytes := readNumber(d.attribute(card.name, "mem_info_vram_"+figure))
+	if card.sharesMemory {
+		return plus(bytes, readNumber(d.attribute(card.name, "mem_info_gtt_"+figure)))
+	}
+	return bytes
+}
+
+func (d *drm) list() (found []hardware.Device) {
 	for _, card := range d.cardNames() {
 		if located := d.locate(card); located.Key != "" {
-			hardware = append(hardware, located)
+			found = append(found, located)
 		}
 	}
-	return hardware
+	return found
 }
 
-func (d *drm) identify() (hardware []apis.Hardware) {
-	for _, device := range d.devices() {
-		hardware = append(hardware, device.Hardware)
+func (d *drm) identify() (found []hardware.Device) {
+	for _, card := range d.ownCards() {
+		found = append(found, card.Device)
 	}
-	return hardware
+	return found
 }
 
-func (d *drm) devices() (devices []DeviceUse) {
+func (d *drm) ownCards() (cards []drmCard) {
 	names := d.cardNames()
-	maps.DeleteFunc(d.cards, func(card string, _ apis.Hardware) bool { return !slices.Contains(names, card) })
-	for _, card := range names {
-		if _, known := d.cards[card]; !known {
-			d.cards[card] = d.describe(card)
+	maps.DeleteFunc(d.cards, func(name string, _ drmCard) bool { return !slices.Contains(names, name) })
+	for _, name := range names {
+		if _, known := d.cards[name]; !known {
+			d.cards[name] = d.describe(name)
 		}
-		if hardware := d.cards[card]; hardware.Key != "" {
-			devices = append(devices, DeviceUse{Hardware: hardware, UsedBytes: readNumber(d.attribute(card, "mem_info_vram_used"))})
+		if card := d.cards[name]; card.Key != "" {
+			cards = append(cards, card)
 		}
 	}
-	return devices
+	return cards
 }
 
 // holding names what one process holds on the device at one PCI address.
@@ -96,24 +128,37 @@ type holding struct {
 	pci string
 }
 
-func (d *drm) poll() Sample {
-	sample := Sample{Devices: d.devices()}
-	if len(sample.Devices) == 0 {
+func (d *drm) poll() (sample Sample) {
+	cards := d.ownCards()
+	if len(cards) == 0 {
 		return sample
 	}
-	present := map[string]bool{}
-	for _, device := range sample.Devices {
-		present[device.PCI] = true
+	byPCI := map[string]drmCard{}
+	for _, card := range cards {
+		byPCI[card.PCI] = card
 	}
-	held := d.clients.holdings()
-	// The two may count the same buffers, so they are never added.
-	for key, bytes := range kfdHoldings(d.root, present) {
-		held[key] = larger(held[key], bytes)
+	held := d.clients.holdings(func(pci string) bool { return byPCI[pci].sharesMemory })
+	computing := kfdHoldings(d.root, func(pci string) bool { return byPCI[pci].Key != "" })
+	for key, bytes := range computing {
+		// The two may count the same buffers, so they are never added.
+		held[key] = use{bytes: larger(held[key].bytes, bytes), utilisation: held[key].utilisation}
 	}
-	for key, bytes := range held {
-		if present[key.pci] {
-			sample.Holders = append(sample.Holders, Holder{PID: key.pid, DeviceKey: pciKey(key.pci), Bytes: bytes})
+	for _, card := range cards {
+		device := DeviceUse{Device: card.Device, UsedBytes: d.memory(card, "used")}
+		if d.canRead(card, held, computing) {
+			device.Sensors = d.sensors(card)
 		}
+		for key, use := range held {
+			if key.pci != card.PCI {
+				continue
+			}
+			if computing[key] != nil && !isAtWork(use.utilisation) {
+				// ROCm's queues pass by the counters of engines: only an idle card shows that they are idle.
+				use.utilisation = idleOrUnknown(device.Utilisation)
+			}
+			sample.Holders = append(sample.Holders, Holder{PID: key.pid, DeviceKey: card.Key, Bytes: use.bytes, Utilisation: use.utilisation})
+		}
+		sample.Devices = append(sample.Devices, device)
 	}
 	slices.SortFunc(sample.Holders, func(a, b Holder) int {
 		return cmp.Or(cmp.Compare(a.PID, b.PID), cmp.Compare(a.DeviceKey, b.DeviceKey))

@@ -54,7 +54,8 @@ var memoryLines = map[string]struct{ text, want string }{
 
 func TestParseFdinfo(t *testing.T) {
 	for name, test := range memoryLines {
-		client, bytes, ok := parseFdinfo(fdinfo("any", "0000:03:00.0", 14, test.text))
+		client, use, ok := parseFdinfo(fdinfo("any", "0000:03:00.0", 14, test.text))
+		bytes := use.bytes(false)
 		if !ok || client != (drmClient{"0000:03:00.0", "14"}) || figure(bytes) != test.want {
 			t.Errorf("%s: got %v, %s, %v; want %s", name, client, figure(bytes), ok, test.want)
 		}
@@ -69,8 +70,12 @@ func FuzzParseFdinfo(f *testing.F) {
 		f.Add(fdinfo("xe", "0000:03:00.0", 1, test.text))
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		if client, bytes, ok := parseFdinfo(text); ok == (client.id == "") || !ok && bytes != nil {
+		client, use, ok := parseFdinfo(text)
+		if bytes := use.bytes(true); ok == (client.id == "") || !ok && bytes != nil {
 			t.Errorf("got %v, %s, %v", client, figure(bytes), ok)
+		}
+		if busy := utilisation(map[string]engineTime{}, use.engines, time.Second); busy != nil && *busy > 100 {
+			t.Errorf("got %d%%", *busy)
 		}
 	})
 }

@@ -65,7 +65,7 @@ func listNames(path string) []string {
 }
 
 // larger treats nil as no figure.
-func larger(a, b *uint64) *uint64 {
+func larger[T uint8 | uint64](a, b *T) *T {
 	if a == nil || b != nil && *b > *a {
 		return b
 	}
@@ -79,5 +79,7 @@ func plus(a, b *uint64) *uint64 {
 	}
 	return new(*a + *b)
 }
+
+func percent(value uint64) *uint8 { return new(uint8(min(value, 100))) }
 
 func pciKey(address string) string { return "pci:" + address }

@@ -6,14 +6,14 @@ import (
 	"strings"
 	"time"
 
-	"github.com/gpumemtop/gpumemtop/internal/apis"
+	"github.com/gpumemtop/gpumemtop/internal/host/hardware"
 )
 
 // nvidia asks NVML, and where that fails still names the devices from /proc.
 type nvidia struct {
 	gpusDir string
 	library string
-	named   []apis.Hardware
+	named   []hardware.Device
 	session *nvmlSession
 	tried   time.Time
 }
@@ -22,15 +22,15 @@ func newNVIDIA(root, library string) *nvidia {
 	return &nvidia{gpusDir: filepath.Join(root, "proc/driver/nvidia/gpus"), library: library}
 }
 
-func (n *nvidia) list() []apis.Hardware {
-	var hardware []apis.Hardware
+func (n *nvidia) list() []hardware.Device {
+	var found []hardware.Device
 	for _, address := range slices.Sorted(slices.Values(listNames(n.gpusDir))) {
-		hardware = append(hardware, apis.Hardware{Key: pciKey(address), Vendor: apis.VendorNVIDIA, PCI: address})
+		found = append(found, hardware.Device{Key: pciKey(address), Vendor: hardware.VendorNVIDIA, PCI: address})
 	}
-	return hardware
+	return found
 }
 
-func (n *nvidia) identify() []apis.Hardware {
+func (n *nvidia) identify() []hardware.Device {
 	n.named = n.list()
 	for i := range n.named {
 		device := &n.named[i]

@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/gpumemtop/gpumemtop/internal/apis"
+	"github.com/gpumemtop/gpumemtop/internal/host/hardware"
 )
 
 // withDouble returns the double's path in a process of the test's own, since a
@@ -69,7 +69,7 @@ func TestNVML(t *testing.T) {
 	}
 	sample := newNVIDIA(t.TempDir(), library).poll()
 	expect(t, sample, doubleSample...)
-	if got := sample.Devices[1].Hardware; got.UUID != "MIG-aaaa" || got.PCI != "0000:ca:00.0" || got.Vendor != 0x10de {
+	if got := sample.Devices[1].Device; got.UUID != "MIG-aaaa" || got.PCI != "0000:ca:00.0" || got.Vendor != 0x10de {
 		t.Errorf("the partition is %+v", got)
 	}
 	if got := survey(t.TempDir(), library, time.Minute)[0]; !got.Found || !strings.HasPrefix(got.Detail, "Double H100 (pci:0000:17:00.0), ") {
@@ -99,7 +99,7 @@ func TestLibraryThatLacksAFunction(t *testing.T) {
 func TestDevicesAreNamedWithoutNVML(t *testing.T) {
 	root := nvidiaMachine(t)
 	source := newNVIDIA(root, root+"/missing.so")
-	want := []apis.Hardware{
+	want := []hardware.Device{
 		{Key: "pci:0000:17:00.0", Name: "Double H100", Vendor: 0x10de, PCI: "0000:17:00.0", UUID: "GPU-1111"},
 		{Key: "pci:0000:ca:00.0", Vendor: 0x10de, PCI: "0000:ca:00.0"},
 	}

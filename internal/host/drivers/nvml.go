@@ -10,10 +10,13 @@ import (
 	"github.com/NVIDIA/go-nvml/pkg/dl"
 	"github.com/NVIDIA/go-nvml/pkg/nvml"
 
-	"github.com/gpumemtop/gpumemtop/internal/apis"
+	"github.com/gpumemtop/gpumemtop/internal/host/hardware"
 )
 
-const nvmlLibrary = "libnvidia-ml.so.1"
+const (
+	nvmlLibrary = "libnvidia-ml.so.1"
+	mpsList     = "nvmlDeviceGetMPSComputeRunningProcesses"
+)
 
 // A call to a function that the library lacks would end our process, so each is
 // looked up first.
@@ -26,9 +29,9 @@ var (
 		"nvmlDeviceGetMigMode", "nvmlDeviceGetMaxMigDeviceCount", "nvmlDeviceGetMigDeviceHandleByIndex", "nvmlDeviceGetGpuInstanceId",
 	}
 	nvmlProcessLists = map[string]processList{
-		"nvmlDeviceGetComputeRunningProcesses":    nvml.Device.GetComputeRunningProcesses,
-		"nvmlDeviceGetGraphicsRunningProcesses":   nvml.Device.GetGraphicsRunningProcesses,
-		"nvmlDeviceGetMPSComputeRunningProcesses": nvml.Device.GetMPSComputeRunningProcesses,
+		"nvmlDeviceGetComputeRunningProcesses":  nvml.Device.GetComputeRunningProcesses,
+		"nvmlDeviceGetGraphicsRunningProcesses": nvml.Device.GetGraphicsRunningProcesses,
+		mpsList:                                 nvml.Device.GetMPSComputeRunningProcesses,
 	}
 )
 
@@ -38,16 +41,18 @@ type processList func(nvml.Device) ([]nvml.ProcessInfo, nvml.Return)
 
 type nvmlSession struct {
 	api                  nvml.Interface
-	processLists         []processList
+	processLists         map[string]processList
 	memoryV2, partitions bool
+	has                  func(function string) bool
 	gpus                 map[int]*nvmlDevice // by index
 }
 
 type nvmlDevice struct {
 	handle   nvml.Device
-	hardware apis.Hardware
+	identity hardware.Device
 	// sharesMemory marks one of several compute instances of a GPU instance.
 	sharesMemory bool
+	activity     nvmlActivity
 }
 
 func openNVML(path string) (*nvmlSession, error) {
@@ -61,15 +66,21 @@ func openNVML(path string) (*nvmlSession, error) {
 	if missing := slices.IndexFunc(nvmlRequired, lacks); missing >= 0 {
 		return nil, fmt.Errorf("%s has no %s", nvmlLibrary, nvmlRequired[missing])
 	}
+	optional := map[string]bool{}
+	for _, function := range nvmlReadings {
+		optional[function] = has(function)
+	}
 	session := &nvmlSession{
-		api:        nvml.New(nvml.WithLibraryPath(path)),
-		memoryV2:   has("nvmlDeviceGetMemoryInfo_v2"),
-		partitions: !slices.ContainsFunc(nvmlPartitioning, lacks),
-		gpus:       map[int]*nvmlDevice{},
+		api:          nvml.New(nvml.WithLibraryPath(path)),
+		memoryV2:     has("nvmlDeviceGetMemoryInfo_v2"),
+		partitions:   !slices.ContainsFunc(nvmlPartitioning, lacks),
+		has:          func(function string) bool { return optional[function] },
+		processLists: map[string]processList{},
+		gpus:         map[int]*nvmlDevice{},
 	}
 	for function, list := range nvmlProcessLists {
 		if has(function) || has(function+"_v2") || has(function+"_v3") {
-			session.processLists = append(session.processLists, list)
+			session.processLists[function] = list
 		}
 	}
 	if result := session.api.Init(); result != nvml.SUCCESS {
@@ -82,8 +93,10 @@ func (s *nvmlSession) close() { _ = s.api.Shutdown() }
 
 func (s *nvmlSession) sample() (sample Sample) {
 	for _, device := range s.devices() {
-		holders, listed := s.holders(device)
+		holders, mpsClients, listed := s.holders(device)
 		use := s.memory(device)
+		use.Sensors = s.sensors(device)
+		s.shareOutWork(device, use.Utilisation, holders, mpsClients)
 		if !listed || device.sharesMemory {
 			use.UsedBytes = nil // or others' memory would seem to have no owner
 		}
@@ -119,14 +132,14 @@ func (s *nvmlSession) devices() (devices []*nvmlDevice) {
 func describeByUUID(handle nvml.Device) *nvmlDevice {
 	name, _ := handle.GetName()
 	uuid, _ := handle.GetUUID()
-	return &nvmlDevice{handle: handle, hardware: apis.Hardware{Key: "uuid:" + uuid, Name: name, Vendor: apis.VendorNVIDIA, UUID: uuid}}
+	return &nvmlDevice{handle: handle, identity: hardware.Device{Key: "uuid:" + uuid, Name: name, Vendor: hardware.VendorNVIDIA, UUID: uuid}}
 }
 
 func describeGPU(handle nvml.Device) *nvmlDevice {
 	gpu := describeByUUID(handle)
 	if pci, result := handle.GetPciInfo(); result == nvml.SUCCESS {
-		gpu.hardware.PCI = fmt.Sprintf("%04x:%02x:%02x.%c", pci.Domain, pci.Bus, pci.Device, pciFunction(pci))
-		gpu.hardware.Key = pciKey(gpu.hardware.PCI)
+		gpu.identity.PCI = fmt.Sprintf("%04x:%02x:%02x.%c", pci.Domain, pci.Bus, pci.Device, pciFunction(pci))
+		gpu.identity.Key = pciKey(gpu.identity.PCI)
 	}
 	return gpu
 }
@@ -155,7 +168,7 @@ func (s *nvmlSession) partitionsOf(gpu *nvmlDevice) (partitions []*nvmlDevice) {
 			continue
 		}
 		partition := describeByUUID(handle)
-		partition.hardware.PCI = gpu.hardware.PCI
+		partition.identity.PCI = gpu.identity.PCI
 		if instance, result := handle.GetGpuInstanceId(); result == nvml.SUCCESS {
 			if sibling := byInstance[instance]; sibling != nil {
 				sibling.sharesMemory, partition.sharesMemory = true, true
@@ -173,25 +186,28 @@ func (s *nvmlSession) memory(device *nvmlDevice) DeviceUse {
 	var used *uint64
 	if s.memoryV2 {
 		if memory, result := device.handle.GetMemoryInfo_v2(); result == nvml.SUCCESS {
-			device.hardware.TotalBytes, used = memory.Total, &memory.Used
+			device.identity.TotalBytes, used = memory.Total, &memory.Used
 		}
 	} else if memory, result := device.handle.GetMemoryInfo(); result == nvml.SUCCESS {
-		device.hardware.TotalBytes, used = memory.Total, &memory.Used
+		device.identity.TotalBytes, used = memory.Total, &memory.Used
 	}
-	return DeviceUse{Hardware: device.hardware, UsedBytes: used}
+	return DeviceUse{Device: device.identity, UsedBytes: used}
 }
 
 // holders merges the lists by PID: each gives a process's whole use, not a part.
-func (s *nvmlSession) holders(device *nvmlDevice) (holders []Holder, listed bool) {
+func (s *nvmlSession) holders(device *nvmlDevice) (holders []Holder, mpsClients []int, listed bool) {
 	const notAvailable = math.MaxUint64
 	held := map[int]*uint64{}
 	listed = true
-	for _, list := range s.processLists {
+	for function, list := range s.processLists {
 		processes, result := list(device.handle)
 		if result != nvml.SUCCESS && result != nvml.ERROR_NOT_SUPPORTED {
 			listed = false
 		}
 		for _, process := range processes {
+			if function == mpsList {
+				mpsClients = append(mpsClients, int(process.Pid))
+			}
 			bytes := &process.UsedGpuMemory
 			if *bytes == notAvailable {
 				bytes = nil
@@ -201,7 +217,7 @@ func (s *nvmlSession) holders(device *nvmlDevice) (holders []Holder, listed bool
 	}
 	delete(held, 0) // processes outside our PID namespace
 	for _, pid := range slices.Sorted(maps.Keys(held)) {
-		holders = append(holders, Holder{PID: pid, DeviceKey: device.hardware.Key, Bytes: held[pid]})
+		holders = append(holders, Holder{PID: pid, DeviceKey: device.identity.Key, Bytes: held[pid]})
 	}
-	return holders, listed
+	return holders, mpsClients, listed
 }

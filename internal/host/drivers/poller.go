@@ -1,4 +1,4 @@
-// Package drivers polls what the GPU drivers themselves say about memory.
+// Package drivers polls what the GPU drivers themselves say: who holds memory, and who is at work.
 package drivers
 
 import (
@@ -9,8 +9,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/gpumemtop/gpumemtop/internal/apis"
 	"github.com/gpumemtop/gpumemtop/internal/host/clock"
+	"github.com/gpumemtop/gpumemtop/internal/host/hardware"
 )
 
 // Sample is everything known at one moment. It must not be changed.
@@ -21,8 +21,15 @@ type Sample struct {
 
 // DeviceUse is a device and all that is in use on it, which is nil if not known.
 type DeviceUse struct {
-	apis.Hardware
+	hardware.Device
 	UsedBytes *uint64
+	Sensors
+}
+
+// Sensors are a device's readings, each nil if not known.
+type Sensors struct {
+	Utilisation         *uint8 // in percent
+	Celsius, Milliwatts *uint64
 }
 
 // Holder is what one process holds on one device, which is nil if not known.
@@ -30,14 +37,16 @@ type Holder struct {
 	PID       int
 	DeviceKey string
 	Bytes     *uint64
+	// Utilisation, in percent, is 0 only on evidence that the process was idle since the last sample.
+	Utilisation *uint8
 }
 
 // source is one family of drivers.
 type source interface {
 	// list names the devices without entering a driver.
-	list() []apis.Hardware
+	list() []hardware.Device
 	// identify is list with what the driver adds, before the first poll.
-	identify() []apis.Hardware
+	identify() []hardware.Device
 	poll() Sample
 	close()
 }
@@ -95,12 +104,12 @@ func start(interval, hungAfter time.Duration, deliver func(Sample), sources ...s
 }
 
 // Hardware lists the devices known so far, without asking a driver.
-func (p *Poller) Hardware() []apis.Hardware {
-	var hardware []apis.Hardware
+func (p *Poller) Hardware() []hardware.Device {
+	var found []hardware.Device
 	for _, device := range p.sample().Devices {
-		hardware = append(hardware, device.Hardware)
+		found = append(found, device.Device)
 	}
-	return hardware
+	return found
 }
 
 // Close ends the polling. It waits neither for a query nor for a delivery that is
@@ -205,10 +214,10 @@ func (p *Poller) sample() Sample {
 	return all
 }
 
-func withoutFigures(hardware []apis.Hardware) Sample {
+func withoutFigures(found []hardware.Device) Sample {
 	var sample Sample
-	for _, device := range hardware {
-		sample.Devices = append(sample.Devices, DeviceUse{Hardware: device})
+	for _, device := range found {
+		sample.Devices = append(sample.Devices, DeviceUse{Device: device})
 	}
 	return sample
 }
@@ -217,7 +226,7 @@ func withoutFigures(hardware []apis.Hardware) Sample {
 func withdrawn(last Sample) Sample {
 	sample := Sample{Devices: slices.Clone(last.Devices)}
 	for i := range sample.Devices {
-		sample.Devices[i].UsedBytes = nil
+		sample.Devices[i].UsedBytes, sample.Devices[i].Sensors = nil, Sensors{}
 	}
 	for _, holder := range last.Holders {
 		if _, err := unix.Getpgid(holder.PID); err == nil {

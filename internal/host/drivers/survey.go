@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/gpumemtop/gpumemtop/internal/apis"
+	"github.com/gpumemtop/gpumemtop/internal/host/hardware"
 )
 
 // Status says whether one way of asking the drivers works here, and if not, why.
@@ -62,11 +62,11 @@ func surveyNVML(source *nvidia) (string, error) {
 		return "", fmt.Errorf("%w: see whether nvidia-smi works", err)
 	}
 	defer session.close()
-	var hardware []apis.Hardware
+	var found []hardware.Device
 	for _, device := range session.devices() {
-		hardware = append(hardware, device.hardware)
+		found = append(found, device.identity)
 	}
-	return nameDevices(hardware, "NVML lists no device")
+	return nameDevices(found, "NVML lists no device")
 }
 
 func surveyKFD(root string) (string, error) {
@@ -76,12 +76,12 @@ func surveyKFD(root string) (string, error) {
 	return "figures for each process in /" + kfdDir + "/proc", nil
 }
 
-func nameDevices(hardware []apis.Hardware, ifNone string) (string, error) {
-	if len(hardware) == 0 {
+func nameDevices(found []hardware.Device, ifNone string) (string, error) {
+	if len(found) == 0 {
 		return "", errors.New(ifNone)
 	}
 	var names []string
-	for _, device := range hardware {
+	for _, device := range found {
 		names = append(names, fmt.Sprintf("%s (%s)", cmp.Or(device.Name, "GPU"), device.Key))
 	}
 	return strings.Join(names, ", "), nil

@@ -1,6 +1,7 @@
 // A double of libnvidia-ml: one whole GPU, and one in three partitions of which two
 // share their memory. Queries hang while the file $NVML_DOUBLE_HANG exists.
-// $NVML_DOUBLE_PID holds 1 GiB.
+// $NVML_DOUBLE_PID holds 1 GiB. The whole GPU is $NVML_DOUBLE_BUSY percent busy, with
+// the work of the PID $NVML_DOUBLE_WORKER.
 // -DOLD leaves out what drivers before release 450 lack.
 #include <stdint.h>
 #include <stdio.h>
@@ -151,6 +152,45 @@ int nvmlDeviceGetMPSComputeRunningProcesses_v3(struct device *device, unsigned *
 	static const struct process whole[] = { { 5000001, 518 * MIB }, { 5000005, 8 * MIB } };
 
 	return list(whole, device == &gpus[0] ? COUNT(whole) : 0, count, to);
+}
+
+int nvmlDeviceGetUtilizationRates(struct device *device, unsigned rates[2])
+{
+	rates[0] = atoi(getenv("NVML_DOUBLE_BUSY") ?: "0");
+	return device == &gpus[0] ? SUCCESS : NOT_SUPPORTED;
+}
+
+int nvmlDeviceGetTemperature(struct device *device, int sensor, unsigned *celsius)
+{
+	*celsius = 61;
+	return device == &gpus[0] ? SUCCESS : NOT_SUPPORTED;
+}
+
+int nvmlDeviceGetPowerUsage(struct device *device, unsigned *milliwatts)
+{
+	*milliwatts = 312500;
+	return device == &gpus[0] ? SUCCESS : NOT_SUPPORTED;
+}
+
+struct work {
+	unsigned pid;
+	uint64_t time;
+	unsigned sm, memory, encoder, decoder;
+};
+
+int nvmlDeviceGetProcessUtilization(struct device *device, struct work *to, unsigned *count, uint64_t since)
+{
+	const char *worker = getenv("NVML_DOUBLE_WORKER");
+
+	if (device != &gpus[0])
+		return NOT_SUPPORTED;
+	*count = 1;
+	if (!to)
+		return INSUFFICIENT_SIZE;
+	if (!worker || !*worker)
+		return NOT_FOUND;
+	*to = (struct work){ .pid = atoi(worker), .time = since + 1, .sm = 70, .memory = 20 };
+	return SUCCESS;
 }
 
 struct memory_v2 {

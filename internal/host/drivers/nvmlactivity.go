@@ -1,0 +1,89 @@
+package drivers
+
+import (
+	"slices"
+	"time"
+
+	"github.com/NVIDIA/go-nvml/pkg/nvml"
+)
+
+const (
+	nvmlRates       = "nvmlDeviceGetUtilizationRates"
+	nvmlTemperature = "nvmlDeviceGetTemperature"
+	nvmlPower       = "nvmlDeviceGetPowerUsage"
+	nvmlWork        = "nvmlDeviceGetProcessUtilization"
+)
+
+// nvmlReadings are the functions that we can do without.
+var nvmlReadings = []string{nvmlRates, nvmlTemperature, nvmlPower, nvmlWork}
+
+// nvmlActivity is what one device's samples of work have shown so far.
+type nvmlActivity struct {
+	seenUntil uint64 // in microseconds since 1970
+	// namesHolders says that work has been put down to one of the holders. Until then its PIDs
+	// may be of another namespace, and a holder that it leaves out may be busy.
+	namesHolders bool
+}
+
+func (s *nvmlSession) sensors(device *nvmlDevice) (sensors Sensors) {
+	if s.has(nvmlRates) {
+		if rates, result := device.handle.GetUtilizationRates(); result == nvml.SUCCESS {
+			sensors.Utilisation = percent(uint64(rates.Gpu))
+		}
+	}
+	if s.has(nvmlTemperature) {
+		if celsius, result := device.handle.GetTemperature(nvml.TEMPERATURE_GPU); result == nvml.SUCCESS {
+			sensors.Celsius = new(uint64(celsius))
+		}
+	}
+	if s.has(nvmlPower) {
+		if milliwatts, result := device.handle.GetPowerUsage(); result == nvml.SUCCESS {
+			sensors.Milliwatts = new(uint64(milliwatts))
+		}
+	}
+	return sensors
+}
+
+// shareOutWork fills in the holders' utilisation. The driver puts the work of MPS's clients down to their server.
+func (s *nvmlSession) shareOutWork(device *nvmlDevice, whole *uint8, holders []Holder, mpsClients []int) {
+	if len(holders) == 0 {
+		return
+	}
+	work, told := s.workByPID(device)
+	activity := &device.activity
+	activity.namesHolders = activity.namesHolders || slices.ContainsFunc(holders, func(h Holder) bool { return work[h.PID] > 0 })
+	for i := range holders {
+		holder := &holders[i]
+		switch {
+		case work[holder.PID] > 0:
+			holder.Utilisation = percent(uint64(work[holder.PID]))
+		case told && activity.namesHolders && !slices.Contains(mpsClients, holder.PID):
+			holder.Utilisation = percent(0)
+		case len(work) == 0:
+			holder.Utilisation = idleOrUnknown(whole)
+		}
+	}
+}
+
+// workByPID has those that were at work since the last call, each with its busiest engine.
+func (s *nvmlSession) workByPID(device *nvmlDevice) (work map[int]uint32, told bool) {
+	if !s.has(nvmlWork) {
+		return nil, false
+	}
+	activity := &device.activity
+	if activity.seenUntil == 0 {
+		activity.seenUntil = uint64(time.Now().Add(-time.Second).UnixMicro())
+	}
+	samples, result := device.handle.GetProcessUtilization(activity.seenUntil)
+	if result != nvml.SUCCESS {
+		return nil, result == nvml.ERROR_NOT_FOUND
+	}
+	work = map[int]uint32{}
+	for _, sample := range samples {
+		activity.seenUntil = max(activity.seenUntil, sample.TimeStamp)
+		if busiest := max(sample.SmUtil, sample.MemUtil, sample.EncUtil, sample.DecUtil); busiest > 0 {
+			work[int(sample.Pid)] = max(work[int(sample.Pid)], busiest)
+		}
+	}
+	return work, true
+}
