@@ -8,15 +8,18 @@ SUDO = $(if $(filter 0,$(shell id -u)),,sudo)
 # go-opencl does not say which OpenCL it is for, and the headers would remark on it.
 export CGO_CPPFLAGS = -DCL_TARGET_OPENCL_VERSION=300
 
-.PHONY: build generate clean
+.PHONY: build help generate clean
 
-build:
+build: ## Build both programs into bin/
 	$(GO) build -ldflags='-s -w' -o bin/ ./cmd/...
 
-generate:
-	$(GO) generate ./internal/source/probes
+help: ## List these targets
+	@sed -n 's/^\([a-z0-9-]*\):.*## /\1\t/p' $(MAKEFILE_LIST) | sort | expand -t 18
 
-clean:
+generate: ## Rebuild the committed probes and agent, with clang 16
+	$(GO) generate ./internal/source/...
+
+clean: ## Remove bin/ and dist/
 	rm -rf bin dist
 
 include $(wildcard mk/*.mk)

@@ -14,11 +14,11 @@ import (
 	"github.com/gpumemtop/gpumemtop/internal/views/report"
 )
 
-var updateReference = flag.Bool("update-reference", false, "rewrite the manual of commands, and add to api.txt")
+var updateReference = flag.Bool("update-reference", false, "rewrite the manual of commands, and api.txt")
 
 const (
 	sourceTree    = "../../"
-	listingHeader = "# All that gpumemtop exports. `make reference` adds lines; none may ever be removed.\n"
+	listingHeader = "# The names that users rely on, from `make reference`. One may leave only with an upgrade step in CHANGELOG.md.\n"
 )
 
 func readOrUpdate(t *testing.T, name, updated string) string {
@@ -48,19 +48,19 @@ func TestReferenceManualIsCurrent(t *testing.T) {
 	}
 }
 
-func exported(t *testing.T) []string {
-	lines, err := reference.GoAPI(os.DirFS(sourceTree))
-	if err != nil {
-		t.Fatal(err)
-	}
-	lines = slices.Concat(lines, reference.CommandLine(root),
+// promised leaves out Go, where the promise is that aggregate's Example builds and runs.
+func promised() []string {
+	lines := slices.Concat(reference.CommandLine(root), reference.ExitStatuses(),
 		reference.JSONFields("report", reflect.TypeFor[report.Document]()),
 		reference.JSONFields("comparison", reflect.TypeFor[report.Comparison]()))
 	for name := range strings.SplitSeq(report.FormatNames(), ", ") {
 		lines = append(lines, "format "+name)
 	}
 	for _, family := range metrics.Families {
-		lines = append(lines, "metric "+family.Name+"{"+strings.Join(family.Labels, ",")+"}")
+		lines = append(lines, "metric "+family.Name)
+		for _, label := range family.Labels {
+			lines = append(lines, "metric "+family.Name+" label "+label)
+		}
 	}
 	for pattern := range serve.Routes {
 		lines = append(lines, "route "+pattern)
@@ -68,22 +68,25 @@ func exported(t *testing.T) []string {
 	return lines
 }
 
-func TestReferenceListsAllThatIsExported(t *testing.T) {
+func TestReferenceListsWhatUsersRelyOn(t *testing.T) {
 	var listed []string
 	for line := range strings.Lines(readSource(t, "api.txt")) {
 		if line = strings.TrimSpace(line); line != "" && line[0] != '#' {
 			listed = append(listed, line)
 		}
 	}
-	removed, added := reference.Compare(listed, exported(t))
+	current, changelog := promised(), readSource(t, "CHANGELOG.md")
+	removed, added := reference.Compare(listed, current)
 	for _, line := range removed {
-		t.Errorf("no longer exported, which breaks those who use it: %s", line)
+		if !reference.HasUpgradeStep(changelog, line) {
+			t.Errorf("gone, with no step under \"Upgrading\" in CHANGELOG.md: %s", line)
+		}
 	}
-	if *updateReference {
-		readOrUpdate(t, "api.txt", listingHeader+strings.Join(slices.Sorted(slices.Values(append(listed, added...))), "\n")+"\n")
-		return
-	}
-	for _, line := range added {
-		t.Errorf("not in api.txt; if it is meant to stay for ever, run `make reference`: %s", line)
+	switch {
+	case t.Failed():
+	case *updateReference:
+		readOrUpdate(t, "api.txt", listingHeader+strings.Join(slices.Compact(slices.Sorted(slices.Values(current))), "\n")+"\n")
+	case len(removed)+len(added) > 0:
+		t.Errorf("api.txt is out of date; run `make reference`. New: %q. Gone: %q", added, removed)
 	}
 }

@@ -1,5 +1,5 @@
-// Package reference derives the manual of commands, and the listing of all that is
-// exported, from the program itself. Only tests import it.
+// Package reference derives the manual of commands, and the listing of the names that
+// users rely on, from the program itself. Only tests import it.
 package reference
 
 import (

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"reflect"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -17,11 +18,23 @@ func CommandLine(root *cobra.Command) (lines []string) {
 		path := command.CommandPath()
 		lines = append(lines, "command "+path)
 		for _, flag := range flags(command) {
-			lines = append(lines, fmt.Sprintf("flag %s --%s %s", path, flag.Name, flag.Value.Type()))
+			line := fmt.Sprintf("flag %s --%s", path, flag.Name)
+			if flag.NoOptDefVal == "" {
+				line += " VALUE"
+			}
+			lines = append(lines, line)
 			if flag.Shorthand != "" {
 				lines = append(lines, fmt.Sprintf("flag %s -%s for --%s", path, flag.Shorthand, flag.Name))
 			}
 		}
+	}
+	return lines
+}
+
+// ExitStatuses lists the statuses that the manual explains.
+func ExitStatuses() (lines []string) {
+	for _, status := range exitStatuses {
+		lines = append(lines, "status "+status.name)
 	}
 	return lines
 }
@@ -68,4 +81,25 @@ func without(lines, others []string) []string {
 	rest := slices.DeleteFunc(slices.Clone(lines), func(line string) bool { return slices.Contains(others, line) })
 	slices.Sort(rest)
 	return slices.Compact(rest)
+}
+
+var quoted = regexp.MustCompile("`[^`]+`")
+
+// HasUpgradeStep reports whether an "Upgrading" section of the changelog quotes the
+// name that a line of the listing stands for.
+func HasUpgradeStep(changelog, line string) bool {
+	words := strings.Fields(line)[1:]
+	for section := range strings.SplitSeq(changelog, "\n#") {
+		if heading, _, _ := strings.Cut(section, "\n"); !strings.Contains(heading, "Upgrading") {
+			continue
+		}
+		for _, name := range quoted.FindAllString(section, -1) {
+			name = strings.Trim(name, "`")
+			names := func(word string) bool { return word == name || strings.HasSuffix(word, "."+name) }
+			if name != "gpumemtop" && slices.ContainsFunc(words, names) {
+				return true
+			}
+		}
+	}
+	return false
 }

@@ -4,31 +4,8 @@ import (
 	"reflect"
 	"slices"
 	"testing"
-	"testing/fstest"
 	"time"
 )
-
-func TestGoAPI(t *testing.T) {
-	got, err := GoAPI(fstest.MapFS{
-		"a/a.go": {Data: []byte(`package a
-			const A, b = 1, 2
-			type T struct{ X, y int; fmt.Stringer }
-			type hidden struct{ X int }
-			func F(a, b int, rest ...string) (n int, err error)
-			func (t *T) M()
-			func (h hidden) M()`)},
-		"a/a_test.go":     {Data: []byte("package a; func TestA()")},
-		"a/internal/b.go": {Data: []byte("package b; func B()")},
-		"cmd/main.go":     {Data: []byte("package main; func C()")},
-	})
-	want := []string{
-		"go a: const A", "go a: type T struct", "go a: member T.X int", "go a: member T embeds fmt.Stringer",
-		"go a: func F(int, int, ...string) int, error", "go a: method (*T) M()",
-	}
-	if err != nil || !slices.Equal(got, want) {
-		t.Errorf("got %q, %v", got, err)
-	}
-}
 
 func TestJSONFields(t *testing.T) {
 	type Inner struct {
@@ -56,5 +33,20 @@ func TestCompare(t *testing.T) {
 func TestRoff(t *testing.T) {
 	if got, want := roff(".a --b\n'≥\\."), `\&.a \-\-b`+"\n"+`\(aq\[u2265]\e.`; got != want {
 		t.Errorf("got %s, want %s", got, want)
+	}
+}
+
+func TestHasUpgradeStep(t *testing.T) {
+	const changelog = "## 2\n### Upgrading\n- Drop `--old`.\n- `sites[].gone` and `old_bytes` left.\n### Added\n- `--other`\n"
+	for line, want := range map[string]bool{
+		"flag tool run --old":             true,
+		"json report.sites[].gone number": true,
+		"metric old_bytes label user":     true,
+		"flag tool run --other":           false,
+		"flag tool run --ol":              false,
+	} {
+		if HasUpgradeStep(changelog, line) != want {
+			t.Errorf("%s: want %t", line, want)
+		}
 	}
 }
