@@ -6,20 +6,21 @@ import (
 	"time"
 
 	"github.com/gpumemtop/gpumemtop/events"
+	"github.com/gpumemtop/gpumemtop/internal/ledger"
 	"github.com/gpumemtop/gpumemtop/internal/ledger/snapshot"
 )
 
 // Ledger folds a stream of events in bounded memory. It is not safe for
 // concurrent use.
-type Ledger struct{ books *books }
+type Ledger struct{ books *ledger.Books }
 
 // New returns an empty ledger.
-func New() *Ledger { return &Ledger{newBooks(defaultLimits)} }
+func New() *Ledger { return &Ledger{ledger.New()} }
 
 // Apply enters events in order. A checkpoint restores the ledger if it is the
 // first event of all, and is ignored otherwise. The only error is a checkpoint
 // that cannot be restored; the figures are incomplete from then on.
-func (l *Ledger) Apply(batch []events.Event) error { return l.books.apply(batch) }
+func (l *Ledger) Apply(batch []events.Event) error { return l.books.Apply(batch) }
 
 // Usage is the account of some GPU memory, in bytes.
 type Usage struct {
@@ -56,18 +57,14 @@ type ProcessTotals struct {
 
 // Totals returns the figures so far.
 func (l *Ledger) Totals() Totals {
-	totals := Totals{Memory: Usage(l.books.total.usage)}
-	for _, p := range l.books.processes {
-		if p.traced {
-			gaps, _ := l.books.gapsOf(p)
+	view := l.books.Snapshot(snapshot.Query{})
+	totals := Totals{Memory: Usage(view.Memory)}
+	for i := range view.Processes {
+		if p := &view.Processes[i]; p.Traced {
 			totals.Processes = append(totals.Processes, ProcessTotals{
-				ID: p.id, PID: p.identity.PID, Name: p.identity.Name, Exited: p.exited, Memory: Usage(p.memory.usage), Gaps: gaps,
+				ID: p.ID, PID: p.PID, Name: p.Name, Exited: p.Exited, Memory: Usage(p.Memory), Gaps: p.Gaps,
 			})
 		}
 	}
 	return totals
 }
-
-// Internal is the bridge to gpumemtop's own views. It is no part of the public
-// API: other modules cannot make its argument, and it may change at any time.
-func (l *Ledger) Internal(snapshot.Key) snapshot.Books { return l.books }

@@ -13,13 +13,17 @@ type Start struct {
 	Version string // of the gpumemtop that traced
 	Stacks  bool   // call stacks are taken
 	Heap    bool   // the command's heap is traced
+	Source  string // "probes", "agent", or "drivers" where no call can be seen
 }
 
 // Call explains a CallID.
 type Call struct {
 	ID   CallID
 	Name string
-	API  string // "opencl", "hsa", "cuda" or "heap"
+	API  string // such as "opencl", "cuda" or "heap"
+	// Submits marks a call that gives the device work, and is seen after a Deep. Mark
+	// all of an API's or none: silence of that API is then taken for idleness.
+	Submits bool
 }
 
 // Type explains a TypeID.
@@ -29,6 +33,9 @@ type Type struct {
 	API  string
 	Role Role
 	Deep bool // watched only after a Deep
+	// Pool names the pool, such as "pytorch", that objects of this type lie inside. They
+	// add to no total but that pool's, and their handles are their addresses.
+	Pool string
 }
 
 // Role is what a type of object means to someone who looks for a leak.
@@ -59,7 +66,14 @@ type Process struct {
 	Launched bool
 	// Bystander marks a process that is not watched, but shares a device with one that is.
 	Bystander bool
+	UID       *uint32 // nil if not known
+	Job       string  // the Slurm job or systemd unit, or empty
+	Ancestors []int   // their PIDs in the host's namespace, the parent first
 }
+
+// WorkEnded says that the program's own work is over, and its runtime shuts down.
+// Only a process's first counts.
+type WorkEnded struct{}
 
 // Container says where a process runs. Fields that are not known are empty.
 type Container struct {
@@ -75,6 +89,7 @@ type Stack struct {
 	Frames    []Frame // innermost first
 	Truncated bool    // outer frames are missing
 	Note      string  // why frames are missing, if some are
+	Purpose   string  // what memory from here is for, such as "gradients", if the frames show it
 }
 
 // Frame is one function of a Stack. Fields that are not known are zero.
@@ -86,6 +101,8 @@ type Frame struct {
 	BuildID  string
 	Offset   uint64 // of the return address in Module
 	Python   bool
+	Text     string // the source line, as it read at the time of the trace
+	User     bool   // the tracer took this for the user's own code
 }
 
 // Device explains a DeviceID. A later one with the same ID replaces it.
@@ -108,6 +125,10 @@ type DriverUse struct {
 	Device  DeviceID
 	Bytes   uint64
 	Unknown bool // the driver names the process but gives no figure
+	// These are nil where the driver does not tell.
+	Utilisation *uint8  // the percentage of time that the device worked
+	Celsius     *int32  // of process 0 only
+	Milliwatts  *uint32 // of process 0 only
 }
 
 // Survivors lists the children that keep a device open after the event's process
@@ -120,33 +141,17 @@ type Survivor struct {
 	Name string
 }
 
-// Gap says that the figures of the event's process are not exact or, for process
-// 0, that no process's are. Counts of one kind add up.
-type Gap struct {
-	Kind   GapKind
-	Count  uint64
-	Detail string
-}
-
-// GapKind is the reason for a Gap.
-type GapKind string
-
-// The kinds of gap.
-const (
-	GapLateAttach      GapKind = "late_attach"
-	GapLostEvents      GapKind = "lost_events"
-	GapTableFull       GapKind = "table_full"
-	GapUnknownSize     GapKind = "unknown_size"
-	GapUnknownLayering GapKind = "unknown_layering"
-	GapUnhookedAPI     GapKind = "unhooked_api"
-	GapGraphMemory     GapKind = "graph_memory"  // a CUDA graph allocates when it is launched
-	GapUnknownOwner    GapKind = "unknown_owner" // a context's end may have freed more, or less
-)
-
 // Failure goes with OpFail.
 type Failure struct {
-	Error       string // the runtime's name for it; empty if the caller did not ask
-	OutOfMemory bool
+	Error string // the runtime's name for it; empty if the caller did not ask
+	// At most one of these four is set.
+	OutOfMemory bool // device memory is known to have run out
+	TooLarge    bool // the size is negative, or above Limit
+	Host        bool // host memory, pinned or not, ran out
+	Unsure      bool // a lack of device memory is one of several possible causes
+
+	Limit uint64 // the most that one object may have, or 0 if not known
+	Pool  string // the pool that refused, as in Type.Pool; empty if the runtime did
 }
 
 // Image goes with the OpCreate of an OpenCL image, so that it can be made again.
@@ -166,6 +171,7 @@ func (*Call) detail()         {}
 func (*Type) detail()         {}
 func (*Deep) detail()         {}
 func (*Process) detail()      {}
+func (*WorkEnded) detail()    {}
 func (*Stack) detail()        {}
 func (*Device) detail()       {}
 func (*DriverSample) detail() {}

@@ -1,4 +1,4 @@
-// Package events is the vocabulary of a trace, and opens recordings of one.
+// Package events is the vocabulary of a trace.
 //
 // Everything that the ledger knows reaches it as an Event, so a recording gives
 // the same figures as the live run did. Numeric constants are stored in
@@ -34,6 +34,14 @@ const (
 	OpFail
 	// OpExit ends the process, by exit or by exec.
 	OpExit
+	// OpPoolLevel says that Type's pool on Device now has Size bytes in use and
+	// Offset bytes reserved. It follows the creation or release that it goes with,
+	// and precedes a failure. It is needed only where the bytes in use changed by
+	// other than that object's size, or the bytes reserved differ from the last level.
+	OpPoolLevel
+	// OpSettle says that the commands which could use the storage of Queued releases
+	// have finished: of those with this event's Owner or, if that is 0, of all.
+	OpSettle
 )
 
 // Kind is where an object's storage lies.
@@ -57,7 +65,7 @@ func (k Kind) String() string {
 	if int(k) < len(kindNames) {
 		return kindNames[k]
 	}
-	return kindNames[KindUnknown]
+	return kindNames[KindNone] // like that, it counts in no total
 }
 
 // Traits qualify an Event.
@@ -69,6 +77,12 @@ const (
 	Layered Traits = 1 << iota
 	// SameCall marks each event after the first that one call gives rise to.
 	SameCall
+	// Pooled marks a creation that the runtime serves from a pool of its own, as it
+	// does cudaMallocAsync. The object counts as memory and is in use in that pool.
+	Pooled
+	// Queued marks a release of storage that unfinished commands may still use. What
+	// it frees stays in the process's backlog until an OpSettle of the event's Owner.
+	Queued
 )
 
 // Identifiers are local to one trace. Each is explained by a Detail, which comes
@@ -98,7 +112,7 @@ type Event struct {
 	Size uint64
 	// Parent, of type ParentType, is the object that this one holds, or 0.
 	Parent uint64
-	// Owner groups objects for OpDropOwned, or is 0. It is unique across APIs.
+	// Owner groups objects for OpDropOwned and releases for OpSettle, or is 0. It is unique across APIs.
 	Owner uint64
 	// Flags are the call's own flags, such as cl_mem_flags.
 	Flags uint64

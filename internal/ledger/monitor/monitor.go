@@ -5,26 +5,24 @@ package monitor
 import (
 	"sync"
 
-	"github.com/gpumemtop/gpumemtop/aggregate"
 	"github.com/gpumemtop/gpumemtop/events"
 	"github.com/gpumemtop/gpumemtop/internal/findings"
+	"github.com/gpumemtop/gpumemtop/internal/ledger"
 	"github.com/gpumemtop/gpumemtop/internal/ledger/snapshot"
 )
 
 // Monitor is a ledger that is safe for concurrent use.
 type Monitor struct {
-	mutex  sync.Mutex
-	ledger *aggregate.Ledger
-	books  snapshot.Books
-	err    error
+	mutex sync.Mutex
+	books *ledger.Books
+	err   error
 
 	explainer findings.Explainer
 }
 
 // New returns an empty monitor.
 func New() *Monitor {
-	ledger := aggregate.New()
-	return &Monitor{ledger: ledger, books: ledger.Internal(snapshot.Key{})}
+	return &Monitor{books: ledger.New()}
 }
 
 // Apply is a stream.Sink. A checkpoint restores the monitor if it is the first
@@ -32,7 +30,7 @@ func New() *Monitor {
 func (m *Monitor) Apply(batch []events.Event) {
 	m.mutex.Lock()
 	defer m.mutex.Unlock()
-	if err := m.ledger.Apply(batch); err != nil {
+	if err := m.books.Apply(batch); err != nil {
 		m.err = err
 	}
 }

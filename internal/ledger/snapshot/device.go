@@ -1,6 +1,30 @@
 package snapshot
 
-import "time"
+import (
+	"time"
+
+	"github.com/gpumemtop/gpumemtop/events"
+)
+
+// Device is one device. An unknown one has the key "unknown".
+type Device struct {
+	events.Device
+	Memory      Usage
+	MinutePeak  uint64  // the highest value in the last minute
+	DriverBytes *uint64 // nil where no driver tells
+	// Unowned is what the driver counts on the device beyond its processes.
+	Unowned  *uint64
+	Growth   float64        // bytes a minute, recently
+	FullIn   *time.Duration // nil unless growth is steady and the capacity is known
+	Timeline Timeline
+	// Certainty and Gaps leave out the processes that are known to be elsewhere.
+	Certainty Certainty
+	Gaps      []events.Gap
+	// These are nil where the driver does not tell.
+	Utilisation *uint8 // percent
+	Celsius     *int32
+	Milliwatts  *uint32
+}
 
 // FullAtRate returns how long the device's free memory lasts at a number of bytes
 // a minute, or nil if its capacity is unknown or that is more than a year.

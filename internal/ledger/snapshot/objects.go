@@ -42,6 +42,8 @@ type Object struct {
 	Type       string
 	Handle     uint64
 	Kind       events.Kind
+	Tier       Tier
+	Pool       string // as in its site
 	Size       uint64
 	Created    time.Duration
 	References uint32

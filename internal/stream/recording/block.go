@@ -55,7 +55,7 @@ type blockEncoder struct {
 	times, bodies []byte
 	fields        []byte
 	mask          uint64
-	detail        coder
+	detail        []byte
 }
 
 func (b *blockEncoder) size() int { return len(b.times) + len(b.bodies) }
@@ -67,10 +67,10 @@ func (b *blockEncoder) put(field int, value, predicted uint64) {
 	}
 }
 
-func (b *blockEncoder) add(e *events.Event) error {
-	b.detail.data = b.detail.data[:0]
+func (b *blockEncoder) add(e *events.Event) (err error) {
+	b.detail = b.detail[:0]
 	if e.Detail != nil {
-		if err := b.detail.encode(e.Detail); err != nil {
+		if b.detail, err = encodeDetail(b.detail, e.Detail); err != nil {
 			return err
 		}
 	}
@@ -87,7 +87,7 @@ func (b *blockEncoder) add(e *events.Event) error {
 	b.put(fieldOwner, e.Owner, last.Owner)
 	b.put(fieldFlags, e.Flags, last.Flags)
 	b.put(fieldOffset, e.Offset, last.Offset)
-	b.put(fieldDetail, uint64(len(b.detail.data)), 0)
+	b.put(fieldDetail, uint64(len(b.detail)), 0)
 	*last, b.handles[e.Type] = *e, e.Handle
 	last.Detail = nil
 
@@ -95,7 +95,7 @@ func (b *blockEncoder) add(e *events.Event) error {
 	b.times = binary.AppendUvarint(b.times, uint64(at-b.time))
 	b.time = at
 	b.bodies = binary.AppendUvarint(append(b.bodies, byte(e.Op)), uint64(e.Call))
-	b.bodies = append(append(binary.AppendUvarint(b.bodies, b.mask), b.fields...), b.detail.data...)
+	b.bodies = append(append(binary.AppendUvarint(b.bodies, b.mask), b.fields...), b.detail...)
 	b.count++
 	return nil
 }

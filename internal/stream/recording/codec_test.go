@@ -101,7 +101,8 @@ func fill(t testing.TB, value reflect.Value, random *rand.Rand) {
 func emptyDetails() []events.Detail {
 	details := []events.Detail{&events.Checkpoint{}}
 	for _, codec := range detailCodecs {
-		details = append(details, codec.read(&coder{reading: true}))
+		detail, _ := codec.read(nil)
+		details = append(details, detail)
 	}
 	return details
 }

@@ -4,168 +4,70 @@ import (
 	"fmt"
 
 	"github.com/gpumemtop/gpumemtop/events"
+	"github.com/gpumemtop/gpumemtop/internal/ledger/wire"
 )
 
-// detailCodec carries one type of detail.
+// detailCodec carries one type of detail: a byte for its kind, then its message.
 type detailCodec struct {
 	kind  byte
-	write func(*coder, events.Detail) (matched bool)
-	read  func(*coder) events.Detail
+	write func(data []byte, detail events.Detail) (longer []byte, matched bool)
+	read  func(message []byte) (events.Detail, error)
 }
 
-func codecOf[T any, D interface {
+type detailOf[T any] interface {
 	*T
 	events.Detail
-}](kind byte, fields func(*coder, *T)) detailCodec {
+}
+
+func codecOf[T any, D detailOf[T]](kind byte, schema func(*wire.Codec, *T)) detailCodec {
 	return detailCodec{
 		kind: kind,
-		write: func(c *coder, detail events.Detail) bool {
+		write: func(data []byte, detail events.Detail) ([]byte, bool) {
 			value, matched := detail.(D)
 			if matched {
-				c.data = append(c.data, kind)
-				fields(c, value)
+				data = wire.Append(append(data, kind), func(c *wire.Codec) { schema(c, value) })
 			}
-			return matched
+			return data, matched
 		},
-		read: func(c *coder) events.Detail {
+		read: func(message []byte) (events.Detail, error) {
 			value := new(T)
-			fields(c, value)
-			return D(value)
+			return D(value), wire.Decode(message, func(c *wire.Codec) { schema(c, value) })
 		},
 	}
 }
 
-// Kinds and the order of fields are the format. A field that is added goes last,
-// and is read only if bytes remain. A detail is optional if no traced
-// figure would be wrong without it.
+// A kind is never used again, and those up to 13 are format 1's. A detail is optional
+// if no traced figure would be wrong without it.
 var detailCodecs = []detailCodec{
-	codecOf(1, startFields),
-	codecOf(2, callFields),
-	codecOf(3, typeFields),
-	codecOf(4, func(*coder, *events.Deep) {}),
-	codecOf(5, processFields),
-	codecOf(6, deviceFields),
-	codecOf(7, gapFields),
-	codecOf(8, failureFields),
-	codecOf(9|optional, stackFields),
-	codecOf(10|optional, func(c *coder, d *events.DriverSample) { list(c, &d.Uses, sized(driverUseFields)) }),
-	codecOf(11|optional, func(c *coder, d *events.Survivors) { list(c, &d.Children, sized(survivorFields)) }),
-	codecOf(12|optional, imageFields),
-	codecOf(13|optional, func(c *coder, d *events.Libraries) { list(c, &d.Paths, text) }),
+	codecOf(21, wire.Start),
+	codecOf(22, wire.Call),
+	codecOf(23, wire.Type),
+	codecOf(24, func(*wire.Codec, *events.Deep) {}),
+	codecOf(25, wire.Process),
+	codecOf(26, wire.Device),
+	codecOf(27, wire.Gap),
+	codecOf(28, wire.Failure),
+	codecOf(29|optional, wire.Stack),
+	codecOf(30|optional, wire.DriverSample),
+	codecOf(31|optional, wire.Survivors),
+	codecOf(32|optional, wire.Image),
+	codecOf(33|optional, wire.Libraries),
+	codecOf(34, func(*wire.Codec, *events.WorkEnded) {}),
 }
 
-func startFields(c *coder, d *events.Start) {
-	instant(c, &d.Time)
-	text(c, &d.Host)
-	text(c, &d.Version)
-	flag(c, &d.Stacks)
-	flag(c, &d.Heap)
-}
-
-func callFields(c *coder, d *events.Call) {
-	number(c, &d.ID)
-	text(c, &d.Name)
-	text(c, &d.API)
-}
-
-func typeFields(c *coder, d *events.Type) {
-	number(c, &d.ID)
-	text(c, &d.Name)
-	text(c, &d.API)
-	number(c, &d.Role)
-	flag(c, &d.Deep)
-}
-
-func processFields(c *coder, d *events.Process) {
-	number(c, &d.PID)
-	number(c, &d.NSPID)
-	number(c, &d.PPID)
-	instant(c, &d.Started)
-	text(c, &d.Name)
-	list(c, &d.Command, text)
-	text(c, &d.User)
-	maybe(c, &d.Container, sized(containerFields))
-	flag(c, &d.Launched)
-	flag(c, &d.Bystander)
-}
-
-func containerFields(c *coder, d *events.Container) {
-	text(c, &d.ID)
-	text(c, &d.Name)
-	text(c, &d.Pod)
-	text(c, &d.Namespace)
-}
-
-func deviceFields(c *coder, d *events.Device) {
-	number(c, &d.ID)
-	text(c, &d.Key)
-	text(c, &d.Name)
-	number(c, &d.TotalBytes)
-}
-
-func gapFields(c *coder, d *events.Gap) {
-	text(c, &d.Kind)
-	number(c, &d.Count)
-	text(c, &d.Detail)
-}
-
-func failureFields(c *coder, d *events.Failure) {
-	text(c, &d.Error)
-	flag(c, &d.OutOfMemory)
-}
-
-func stackFields(c *coder, d *events.Stack) {
-	number(c, &d.ID)
-	list(c, &d.Frames, sized(frameFields))
-	flag(c, &d.Truncated)
-	text(c, &d.Note)
-}
-
-func frameFields(c *coder, d *events.Frame) {
-	text(c, &d.Function)
-	text(c, &d.File)
-	number(c, &d.Line)
-	text(c, &d.Module)
-	text(c, &d.BuildID)
-	number(c, &d.Offset)
-	flag(c, &d.Python)
-}
-
-func driverUseFields(c *coder, d *events.DriverUse) {
-	number(c, &d.Process)
-	number(c, &d.Device)
-	number(c, &d.Bytes)
-	flag(c, &d.Unknown)
-}
-
-func survivorFields(c *coder, d *events.Survivor) {
-	number(c, &d.PID)
-	text(c, &d.Name)
-}
-
-func imageFields(c *coder, d *events.Image) {
-	number(c, &d.Type)
-	number(c, &d.ChannelOrder)
-	number(c, &d.ChannelType)
-	number(c, &d.MipLevels)
-	number(c, &d.Width)
-	number(c, &d.Height)
-	number(c, &d.Depth)
-	number(c, &d.ArraySize)
-}
-
-// encode writes a detail, which is all that the coder then holds.
-func (c *coder) encode(detail events.Detail) error {
+// encodeDetail writes a detail into room, which is empty.
+func encodeDetail(room []byte, detail events.Detail) ([]byte, error) {
 	for _, codec := range detailCodecs {
-		if !codec.write(c, detail) {
+		data, matched := codec.write(room, detail)
+		if !matched {
 			continue
 		}
-		if len(c.data) > maxDetailBytes {
-			return fmt.Errorf("record a %T of %d bytes: the limit is %d", detail, len(c.data), maxDetailBytes)
+		if len(data) > maxDetailBytes {
+			return nil, fmt.Errorf("record a %T of %d bytes: the limit is %d", detail, len(data), maxDetailBytes)
 		}
-		return nil
+		return data, nil
 	}
-	return fmt.Errorf("record a %T: the format has no place for it", detail)
+	return nil, fmt.Errorf("record a %T: the format has no place for it", detail)
 }
 
 // detailDecoder shares small details that repeat, such as those of failing calls.
@@ -201,12 +103,19 @@ func decodeDetail(data []byte) (events.Detail, error) {
 	}
 	for _, codec := range detailCodecs {
 		if codec.kind == data[0] {
-			c := coder{cursor: cursor{data: data[1:]}, reading: true}
-			if detail := codec.read(&c); !c.bad {
-				return detail, nil
+			detail, err := codec.read(data[1:])
+			if err != nil {
+				return nil, fmt.Errorf("%w: %w", errMalformed, err)
 			}
-			return nil, errMalformed
+			return detail, nil
 		}
+	}
+	if read := format1Details[data[0]]; read != nil {
+		c := cursor{data: data[1:]}
+		if detail := read(&c); !c.bad {
+			return detail, nil
+		}
+		return nil, errMalformed
 	}
 	if data[0]&optional == 0 {
 		return nil, fmt.Errorf("%w (it has an essential detail of kind %d)", ErrNewer, data[0])

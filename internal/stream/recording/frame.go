@@ -9,9 +9,10 @@ import (
 	"hash/crc32"
 )
 
-// Version is that of the format. Additions that old readers can skip, or can
+// Version is that of the format which is written; all earlier ones are read.
+// Additions that old readers can skip, or can
 // recognise and refuse, do not change it.
-const Version = 1
+const Version = 2
 
 // magic shows damage by tools that change line ends or the eighth bit.
 const magic = "\x89GMT\r\n\x1a\n"

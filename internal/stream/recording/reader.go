@@ -54,8 +54,8 @@ func NewReader(in io.Reader) (*Reader, error) {
 	case n < fileHeaderSize || string(header[:len(magic)]) != magic:
 		return nil, ErrForeign
 	}
-	if version := binary.LittleEndian.Uint16(header[len(magic):]); version != Version {
-		return nil, fmt.Errorf("%w (it has format %d, and this release reads %d)", ErrNewer, version, Version)
+	if version := binary.LittleEndian.Uint16(header[len(magic):]); version == 0 || version > Version {
+		return nil, fmt.Errorf("%w (it has format %d, and this release reads up to %d)", ErrNewer, version, Version)
 	}
 	return newReaderAt(in, int64(fileHeaderSize))
 }

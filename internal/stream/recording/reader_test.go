@@ -108,7 +108,7 @@ func TestBadInputIsRefusedInLittleMemory(t *testing.T) {
 	}{
 		"empty":                    {nil, ErrForeign},
 		"JSON":                     {[]byte(`{"schema": 1, "processes": []}`), ErrForeign},
-		"a later version":          {[]byte(magic + "\x02\x00"), ErrNewer},
+		"a later version":          {[]byte(magic + "\x03\x00"), ErrNewer},
 		"a record of 4 GiB":        {slices.Concat([]byte(versionOne), hugeHeader), ErrDamaged},
 		"a billion events":         {fileOf(appendRecord(nil, 1, varints(1e9, 1, 1))), ErrDamaged},
 		"lengths that wrap":        {fileOf(appendRecord(nil, 1, varints(1, 2, 1<<64-1))), ErrDamaged},

@@ -1,0 +1,48 @@
+package ledger
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/gpumemtop/gpumemtop/events"
+)
+
+// clip bounds text that the ledger keeps. It copies, to let go of the rest.
+func clip(text string) string { return clipTo(text, maxTextBytes) }
+
+func clipTo(text string, room int) string {
+	const mark = "…"
+	if len(text) <= room {
+		return text
+	}
+	return strings.ToValidUTF8(text[:max(0, room-len(mark))], "") + mark
+}
+
+func clipIdentity(identity events.Process) events.Process {
+	identity.Started = identity.Started.UTC()
+	identity.Name, identity.User = clip(identity.Name), clip(identity.User)
+	if c := identity.Container; c != nil {
+		identity.Container = &events.Container{ID: clip(c.ID), Name: clip(c.Name), Pod: clip(c.Pod), Namespace: clip(c.Namespace)}
+	}
+	const headerBytes = 16
+	room := maxCommandBytes
+	for i, argument := range identity.Command {
+		if len(argument) > room {
+			identity.Command = append(slices.Clone(identity.Command[:i]), clipTo(argument, room))
+			break
+		}
+		room -= len(argument) + headerBytes
+	}
+	if len(identity.Command) == 0 {
+		identity.Command = nil
+	}
+	return identity
+}
+
+func clipSurvivors(children []events.Survivor) (kept []events.Survivor) {
+	const nameBytes = 64
+	for _, child := range children[:min(len(children), maxListLength)] {
+		kept = append(kept, events.Survivor{PID: child.PID, Name: clipTo(child.Name, nameBytes)})
+	}
+	return kept
+}

@@ -1,0 +1,192 @@
+package ledger
+
+import (
+	"slices"
+	"time"
+
+	"github.com/gpumemtop/gpumemtop/events"
+	"github.com/gpumemtop/gpumemtop/internal/ledger/timeline"
+)
+
+const unknownDevice = "unknown"
+
+type device struct {
+	events.Device
+	memory account
+	// driver is all that the driver counts on the device, and unowned the part of
+	// it that the driver gives to no process.
+	driver, unowned figure
+	driverTimeline  timeline.Timeline
+}
+
+// figure is a number of bytes that may be unknown.
+type figure struct {
+	bytes uint64
+	known bool
+}
+
+func (f figure) pointer() *uint64 {
+	if !f.known {
+		return nil
+	}
+	return &f.bytes
+}
+
+// driverView is what the drivers say of one process.
+type driverView struct {
+	uses    []driverUse // from the latest sample that named the process
+	namedAt time.Duration
+	current bool // uses still hold, or held at the exit
+	// beforeFall are the uses before the untraced part last fell by half, unless it
+	// has risen since.
+	beforeFall []driverUse
+	fellAt     time.Duration
+
+	timeline timeline.Timeline
+	untraced timeline.Timeline // the driver's figure less ours
+}
+
+type driverUse struct {
+	device events.DeviceID
+	figure
+}
+
+func (b *Books) nameDevice(named events.Device) {
+	if named.ID == 0 {
+		return
+	}
+	named.Key, named.Name = clip(named.Key), clip(named.Name)
+	if b.knownDevice(named.ID) == 0 {
+		if b.used.devices >= maxDevices {
+			return
+		}
+		b.used.devices++
+		b.devices = reach(b.devices, int(named.ID))
+		b.devices[named.ID] = &device{}
+	}
+	b.devices[named.ID].Device = named
+}
+
+// knownDevice turns a device that was never named into the unknown one.
+func (b *Books) knownDevice(id events.DeviceID) events.DeviceID {
+	if int(id) < len(b.devices) && b.devices[id] != nil {
+		return id
+	}
+	return 0
+}
+
+func (b *Books) sampleDrivers(uses []events.DriverUse) {
+	b.sampleDevices(uses)
+	var dropped []*process
+	for _, p := range b.processes {
+		if !p.exited && p.driver.current {
+			p.driver.current = false
+			dropped = append(dropped, p)
+		}
+	}
+	type update struct {
+		*process
+		before []driverUse
+	}
+	var named []update
+	for _, use := range uses {
+		p := b.processByID[use.Process]
+		if p == nil || p.exited {
+			continue
+		}
+		if !p.driver.current {
+			named = append(named, update{p, p.driver.uses})
+			p.driver.uses, p.driver.namedAt, p.driver.current = nil, b.now, true
+		}
+		p.driver.add(b.knownDevice(use.Device), figure{use.Bytes, !use.Unknown})
+	}
+	for _, p := range named {
+		p.driver.record(b.now, p.memory.Outstanding, p.before)
+	}
+	for _, p := range dropped {
+		if !p.driver.current && p.driver.timeline.Current.Last != 0 {
+			p.driver.timeline.Record(b.now, 0, processSpans)
+		}
+	}
+}
+
+func (v *driverView) record(now time.Duration, traced uint64, before []driverUse) {
+	total := v.on(anyDevice)
+	if !total.known {
+		return
+	}
+	untraced := total.bytes - min(total.bytes, traced)
+	if last := v.untraced.Current.Last; untraced > last {
+		v.beforeFall = nil
+	} else if untraced < last/2 && (v.beforeFall == nil || now-v.fellAt > dying) {
+		v.beforeFall, v.fellAt = before, now
+	}
+	recordChange(&v.timeline, now, total.bytes, processSpans)
+	recordChange(&v.untraced, now, untraced, processSpans)
+}
+
+func recordChange(t *timeline.Timeline, now time.Duration, value uint64, room int) {
+	if t.Current.End == 0 || t.Current.Last != value {
+		t.Record(now, value, room)
+	}
+}
+
+func (b *Books) sampleDevices(uses []events.DriverUse) {
+	for _, d := range b.devices {
+		if d != nil {
+			d.driver, d.unowned = figure{}, figure{}
+		}
+	}
+	for _, use := range uses {
+		if use.Process == 0 && !use.Unknown {
+			d := b.devices[b.knownDevice(use.Device)]
+			d.driver, d.unowned = figure{use.Bytes, true}, figure{use.Bytes, true}
+			recordChange(&d.driverTimeline, b.now, use.Bytes, processSpans)
+		}
+	}
+	for _, use := range uses {
+		if d := b.devices[b.knownDevice(use.Device)]; use.Process != 0 {
+			d.unowned.bytes -= min(d.unowned.bytes, use.Bytes)
+			d.unowned.known = d.unowned.known && !use.Unknown
+		}
+	}
+}
+
+func (v *driverView) add(device events.DeviceID, amount figure) {
+	i := slices.IndexFunc(v.uses, func(use driverUse) bool { return use.device == device })
+	if i < 0 {
+		v.uses = append(v.uses, driverUse{device, amount})
+		return
+	}
+	v.uses[i].figure = figure{v.uses[i].bytes + amount.bytes, v.uses[i].known && amount.known}
+}
+
+// anyDevice stands for all devices together in a question about one: where the
+// device is unknown, any may be meant.
+const anyDevice events.DeviceID = 0
+
+func (v *driverView) names(device events.DeviceID) bool {
+	return v.current && slices.ContainsFunc(v.uses, func(use driverUse) bool { return device == anyDevice || use.device == device })
+}
+
+func (v *driverView) on(device events.DeviceID) figure {
+	total := figure{known: v.names(device)}
+	for _, use := range v.uses {
+		if device == anyDevice || use.device == device {
+			total = figure{total.bytes + use.bytes, total.known && use.known}
+		}
+	}
+	return total
+}
+
+// dying is how long before its exit a process may begin to close its devices.
+const dying = 3 * time.Second
+
+// freeze keeps the driver's last figure from before the process was dying.
+func (v *driverView) freeze(now time.Duration) {
+	if v.beforeFall != nil && now-v.fellAt <= dying {
+		v.uses = v.beforeFall
+	}
+	v.beforeFall = nil
+	v.current = v.current || len(v.uses) > 0 && now-v.namedAt <= dying
+}

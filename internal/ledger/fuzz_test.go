@@ -1,0 +1,79 @@
+package ledger
+
+import (
+	"math"
+	"testing"
+
+	"github.com/gpumemtop/gpumemtop/events"
+	"github.com/gpumemtop/gpumemtop/internal/dev/scripted"
+	"github.com/gpumemtop/gpumemtop/internal/ledger/snapshot"
+)
+
+// askEverything returns the answer to every kind of question.
+func askEverything(b *Books) (views []snapshot.Snapshot, histories []snapshot.History) {
+	views = []snapshot.Snapshot{*b.Snapshot(everything), *b.Snapshot(snapshot.Query{AllSites: true, Since: b.now / 2})}
+	for _, p := range b.processes {
+		for _, o := range b.Objects(snapshot.ObjectQuery{Process: p.id, Limit: math.MaxInt}).Objects {
+			history, _ := b.History(p.id, o.ID)
+			histories = append(histories, history)
+		}
+	}
+	return views, histories
+}
+
+func FuzzApply(f *testing.F) {
+	for seed := range byte(30) {
+		f.Add(scripted.WildBytes(seed, 600), uint16(seed)*20)
+	}
+	f.Fuzz(func(t *testing.T, data []byte, cut uint16) {
+		stream := scripted.Wild(data)
+		for _, limits := range []limits{defaultLimits, tinyLimits} {
+			b := foldWithin(t, limits, stream)
+			checkBalance(t, b)
+			checkResumes(t, b, stream, 1+int(cut)%len(stream))
+		}
+	})
+}
+
+// checkBalance compares the running totals with the objects that they stand for.
+func checkBalance(t *testing.T, b *Books) {
+	var whole uint64
+	for _, p := range b.processes {
+		if p.exited {
+			continue
+		}
+		var held uint64
+		for o := range p.objects.liveSince(0) {
+			if p.siteOf(o).inMemory() {
+				held += o.size
+			}
+			equal(t, "a live object is wanted", o.wanted() && o.references >= 0, true)
+		}
+		equal(t, "outstanding", [2]uint64{p.memory.Outstanding, p.memory.Allocated - p.memory.Freed}, [2]uint64{held, held})
+		equal(t, "the peak covers it", p.memory.Peak >= held, true)
+		whole += held
+	}
+	equal(t, "the whole", b.total.Outstanding, whole)
+}
+
+func FuzzRestore(f *testing.F) {
+	for seed := range byte(4) {
+		f.Add(foldWithin(f, tinyLimits, scripted.Wild(scripted.WildBytes(seed, 120))).Checkpoint().State)
+	}
+	f.Fuzz(func(_ *testing.T, state []byte) { useIfRestored(state) })
+}
+
+var afterRestoring = scripted.Wild(scripted.WildBytes(9, 200))
+
+// useIfRestored must not panic or hang, whatever the state holds.
+func useIfRestored(state []byte) (restored bool) {
+	b := newBooks(tinyLimits)
+	if b.Apply([]events.Event{{Detail: &events.Checkpoint{State: state}}}) != nil {
+		return false
+	}
+	askEverything(b)
+	_ = b.Apply(afterRestoring)
+	askEverything(b)
+	b.Checkpoint()
+	return true
+}

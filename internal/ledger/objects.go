@@ -1,0 +1,179 @@
+package ledger
+
+import (
+	"math"
+
+	"github.com/gpumemtop/gpumemtop/events"
+)
+
+// tidyEvery is a number of creations, for streams whose clock stands still.
+const tidyEvery = 1 << 22
+
+func (b *Books) create(p *process, e *events.Event) {
+	if b.creations++; b.creations%tidyEvery == 0 {
+		b.tidy()
+	}
+	if i := p.objects.find(e.Type, e.Handle); i != 0 {
+		b.replace(p, i)
+	}
+	if p.objects.count >= b.limits.objectsPerProcess || b.used.objects >= b.limits.objects {
+		p.gaps.add(b.now, events.Gap{Kind: events.GapTableFull, Count: 1, Detail: "too many live objects: the newest were left out"})
+		return
+	}
+	device := b.knownDevice(e.Device)
+	s := b.site(p, e, device)
+	if s == nil {
+		p.gaps.add(b.now, events.Gap{Kind: events.GapTableFull, Count: 1, Detail: "too many call sites: objects from the newest were left out"})
+		return
+	}
+	size := e.Size
+	if size > maxSize {
+		p.gaps.add(b.now, events.Gap{Kind: events.GapUnknownSize, Count: 1, Detail: "a size larger than any address space was left out"})
+		size = 0
+	}
+	parent := p.objects.parentFor(e)
+	p.serial++
+	b.used.objects++
+	i, o := p.objects.add()
+	*o = object{}
+	o.handle, o.size, o.created, o.serial, o.owner = e.Handle, size, b.now, p.serial, e.Owner
+	o.references, o.parent, o.site, o.device, o.objectType, o.state = 1, parent, s.id, device, e.Type, live
+	p.objects.link(i, o)
+
+	if s.kind != events.KindHeap {
+		p.progress++
+	}
+	s.beforeCreation(b.now, p.progress, size)
+	s.device = device
+	s.created++
+	s.live++
+	if s.kind != events.KindNone {
+		b.postAllocation(p, s, o)
+		if p.unrecovered && s.kind != events.KindHeap {
+			p.noteSuccess(device, size)
+		}
+	}
+	s.afterCreation(b.now, p.progress)
+}
+
+func (s *store) parentFor(e *events.Event) slot {
+	if e.Parent == 0 {
+		return 0
+	}
+	parent := s.find(e.ParentType, e.Parent)
+	if parent == 0 || s.at(parent).depth >= maxDepth {
+		return 0
+	}
+	return parent
+}
+
+// replace clears the way for a new object with the same handle. If the old one
+// is live its free was missed, which matters only if it had bytes and the program
+// still seemed to hold it.
+func (b *Books) replace(p *process, i slot) {
+	if o := p.objects.at(i); o.state == live && o.references > 0 && o.size > 0 && p.siteOf(o).kind != events.KindNone {
+		p.gaps.add(b.now, events.Gap{Kind: events.GapLostEvents, Count: 1, Detail: "a live handle was given out again, so its free was missed"})
+	}
+	b.destroy(p, i)
+}
+
+func (b *Books) retain(p *process, e *events.Event) {
+	i := p.objects.find(e.Type, e.Handle)
+	if i == 0 {
+		return
+	}
+	o := p.objects.at(i)
+	o.addReference()
+	b.noteStep(p, o, e)
+	p.objects.noteRetain(o, origin{e.Call, e.Stack})
+}
+
+func (o *object) addReference() {
+	if o.references < math.MaxInt32 {
+		o.references++
+	}
+}
+
+func (b *Books) release(p *process, e *events.Event) {
+	call := b.releaseCall(p, e)
+	i := p.objects.find(e.Type, e.Handle)
+	if i != 0 {
+		o := p.objects.at(i)
+		if o.state == live && o.references == 0 || o.references == math.MinInt32 {
+			i = 0
+		} else {
+			o.references--
+			o.pins++
+			if o.history != 0 || o.state == live && o.wanted() {
+				b.noteStep(p, o, e)
+			}
+			b.freeUnwanted(p, o)
+		}
+	}
+	b.remember(p, call, pendingRelease{e.Handle, i, e.Type})
+}
+
+func (o *object) wanted() bool { return o.references > 0 || o.children > 0 }
+
+// freeUnwanted frees an object that nothing holds, and then its parents in turn.
+func (b *Books) freeUnwanted(p *process, o *object) {
+	for o != nil && o.state == live && !o.wanted() {
+		o = b.free(p, o)
+	}
+}
+
+// free returns the parent that the object no longer holds, or nil.
+func (b *Books) free(p *process, o *object) *object {
+	o.state = freed
+	s := p.siteOf(o)
+	s.live--
+	if s.kind != events.KindNone {
+		b.postFree(p, s, o)
+	}
+	if o.parent == 0 {
+		return nil
+	}
+	parent := p.objects.at(o.parent)
+	parent.children--
+	return parent
+}
+
+// destroy ends an object for good, whatever holds it.
+func (b *Books) destroy(p *process, i slot) {
+	o := p.objects.at(i)
+	if o.state == live {
+		b.freeUnwanted(p, b.free(p, o))
+	}
+	p.objects.bury(i, o)
+	b.reclaim(p, i)
+}
+
+func (b *Books) dropOwned(p *process, owner uint64) {
+	for i := p.objects.byOwner[owner]; i != 0; i = p.objects.byOwner[owner] {
+		b.destroy(p, i)
+	}
+}
+
+// reclaim vacates the slot of a dead object that nothing points at, and then
+// those of its parents in turn.
+func (b *Books) reclaim(p *process, i slot) {
+	for {
+		o := p.objects.at(i)
+		if o.state == live || o.pins > 0 {
+			return
+		}
+		if o.state == freed {
+			p.objects.bury(i, o)
+		}
+		if o.history != 0 {
+			p.objects.spare = append(p.objects.spare, o.history)
+			b.used.histories--
+		}
+		p.objects.vacate(i, o)
+		b.used.objects--
+		if i = o.parent; i == 0 {
+			return
+		}
+		p.objects.at(i).pins--
+	}
+}

@@ -1,0 +1,30 @@
+package snapshot
+
+import "github.com/gpumemtop/gpumemtop/events"
+
+// Finding is a conclusion in plain words, with its evidence.
+type Finding struct {
+	Kind    string // one of the constants below
+	Summary string // holds names from the traced program: untrusted text
+	// Process and Site are the ones that matter most, or 0.
+	Process events.ProcessID
+	Site    SiteID
+}
+
+// The kinds of Finding.
+const (
+	FindingGrowth         = "growth"
+	FindingHeldAtExit     = "held_at_exit"
+	FindingHeldBy         = "held_by"
+	FindingRatchet        = "ratchet"
+	FindingIdleContext    = "idle_context"
+	FindingUntracedGrowth = "untraced_growth"
+	FindingOutOfMemory    = "out_of_memory"
+	FindingOrphaned       = "orphaned"
+	FindingFrameworkCache = "framework_cache"
+	FindingPeak           = "peak"
+	FindingCollectedLate  = "collected_late"
+	FindingBacklog        = "backlog"
+	FindingTooLarge       = "too_large"
+	FindingDriverStep     = "driver_step"
+)
