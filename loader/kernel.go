@@ -73,7 +73,7 @@ func (k *kernel) specFor(config source.Config) (*ebpf.CollectionSpec, error) {
 	if k.multi {
 		parts.CallEntry.AttachType, parts.CallReturn.AttachType = ebpf.AttachTraceUprobeMulti, ebpf.AttachTraceUprobeMulti
 	}
-	parts.Ring.MaxEntries = 1 << bits.Len32(config.RingBytes-1)
+	parts.Ring.MaxEntries = 1 << bits.Len32(config.BufferBytes-1)
 	if len(config.PIDs) == 0 {
 		parts.Targets.MaxEntries = 1 // its buckets alone take a megabyte
 	}

@@ -18,9 +18,18 @@ import (
 	"github.com/gpumemtop/gpumemtop/internal/source/preflight"
 )
 
-// Open starts watching. It returns once the libraries that are installed or in use
-// have their probes.
-func Open(config source.Config) (source.Session, error) {
+// Probes sees calls through uprobes. It needs root, and can watch any process.
+var Probes = source.Kind{Name: "probes", Open: func(config source.Config) (source.Source, error) {
+	s, err := open(config, false)
+	if err != nil {
+		return nil, err
+	}
+	return s, nil
+}}
+
+// open returns once the libraries in use have their probes. For a diagnosis it goes on
+// where machine-wide tracing is refused, and then attaches nothing.
+func open(config source.Config, diagnose bool) (*session, error) {
 	if err := preflight.All(); err != nil {
 		return nil, err
 	}
@@ -31,7 +40,7 @@ func Open(config source.Config) (source.Session, error) {
 		return nil, err
 	}
 	s := &session{kernel: kernel, backlog: newBacklog()}
-	if err := s.start(config, trial); err != nil {
+	if err := s.start(config, trial, diagnose); err != nil {
 		s.Close()
 		return nil, err
 	}
@@ -47,12 +56,12 @@ type session struct {
 	closeOnce  sync.Once
 }
 
-func (s *session) start(config source.Config, trial *hazard.Trial) error {
+func (s *session) start(config source.Config, trial *hazard.Trial, diagnose bool) error {
 	hazardous, err := trial.Run(s.kernel.attachTrial)
 	if err != nil {
 		return fmt.Errorf("try a return probe on a child of our own: %w (`gpumemtop doctor` may tell why)", err)
 	}
-	if hazardous && len(config.PIDs) == 0 && !config.Diagnose {
+	if hazardous && len(config.PIDs) == 0 && !diagnose {
 		return errors.New(hazard.Explanation + ", so machine-wide tracing is refused: update the kernel (6.12.14 and 6.14 have the fix), or use -p or run on unconfined processes")
 	}
 	handler, err := config.Connect(s.kernel.collection.Maps)
@@ -126,10 +135,7 @@ func (s *session) Deepen(pid int) (err error) {
 	return err
 }
 
-func (s *session) Survey() (survey source.Survey) {
-	s.discoverer.do(func() { survey = s.discoverer.survey() })
-	return survey
-}
+func (s *session) Admit(int) { s.Settle() }
 
 func (s *session) Done() <-chan struct{} { return s.discoverer.done }
 

@@ -36,7 +36,7 @@ func processOf(serial uint32, ids probes.BpfProcessIds) source.Process {
 func identityOf(record *probes.BpfProcessRecord) source.Identity {
 	identity := source.Identity{
 		Process:  processOf(record.Head.Serial, record.Ids),
-		InnerPID: int(record.InnerPid), ParentPID: int(record.ParentPid), UID: record.Ids.Uid,
+		InnerPID: int(record.InnerPid), Ancestors: []int{int(record.ParentPid)}, UID: record.Ids.Uid,
 		SinceBoot: record.StartBoottime, Name: unix.ByteSliceToString(record.Name[:]),
 		CommandCut: record.CommandSize == 0 || int(record.CommandSize) == len(record.Command),
 	}

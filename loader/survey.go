@@ -5,8 +5,24 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/gpumemtop/gpumemtop/internal/apis"
 	"github.com/gpumemtop/gpumemtop/internal/source"
 )
+
+// Survey tries the probes on some processes, or on all, and says how that went.
+func Survey(table *apis.Table, pids []int) (survey source.Survey, err error) {
+	// With Stacks the kernel checks that code too. Nothing reads what it yields.
+	s, err := open(source.Config{
+		Table: table, PIDs: pids, Stacks: true, BufferBytes: 1 << 20,
+		Connect: func(any) (source.Handler, error) { return source.Discard{}, nil },
+	}, true)
+	if err != nil {
+		return survey, err
+	}
+	defer s.Close()
+	s.discoverer.do(func() { survey = s.discoverer.survey() })
+	return survey, nil
+}
 
 func (d *discoverer) survey() source.Survey {
 	libraries := map[inode]*source.Library{}

@@ -11,8 +11,8 @@ import (
 
 // traceFlags are the flags of every command that traces.
 type traceFlags struct {
+	processChoice
 	cmd      *cobra.Command
-	pids     []int
 	noStacks bool
 	deep     bool
 	buffer   string
@@ -28,20 +28,19 @@ func addTraceFlags(cmd *cobra.Command) *traceFlags {
 
 // withPIDs adds -p.
 func (f *traceFlags) withPIDs() *traceFlags {
-	f.cmd.Flags().IntSliceVarP(&f.pids, "pid", "p", nil, "only these `PID`s and their future children")
+	f.cmd.Flags().VarP(&f.processChoice, "pid", "p", "only these processes, by `PID` or name, and their descendants")
 	return f
 }
 
 // options returns what the flags ask for; launching says that a command is run.
 func (f *traceFlags) options(launching bool) (tracer.Options, error) {
-	options := tracer.Options{PIDs: f.pids, Stacks: !f.noStacks, Deep: launching || len(f.pids) > 0}
+	pids, err := f.running()
+	if err != nil {
+		return tracer.Options{}, err
+	}
+	options := tracer.Options{PIDs: pids, Stacks: !f.noStacks, Deep: launching || len(pids) > 0}
 	if f.cmd.Flags().Changed("deep") {
 		options.Deep = f.deep
-	}
-	for _, pid := range f.pids {
-		if pid <= 0 {
-			return options, usageError{fmt.Errorf("-p %d: a PID is a number above 0", pid)}
-		}
 	}
 	if f.buffer != "" {
 		size, err := units.ParseBytes(f.buffer)

@@ -8,13 +8,14 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/gpumemtop/gpumemtop/internal/apis/registry"
 	"github.com/gpumemtop/gpumemtop/internal/cli/safetext"
 	"github.com/gpumemtop/gpumemtop/internal/host/drivers"
 	"github.com/gpumemtop/gpumemtop/internal/host/procs"
 	"github.com/gpumemtop/gpumemtop/internal/source"
 	"github.com/gpumemtop/gpumemtop/internal/source/hazard"
 	"github.com/gpumemtop/gpumemtop/internal/source/preflight"
-	"github.com/gpumemtop/gpumemtop/internal/tracer"
+	"github.com/gpumemtop/gpumemtop/loader"
 )
 
 type grade string
@@ -60,7 +61,7 @@ func Examine(out io.Writer, pid int) (healthy bool, err error) {
 		pids = []int{pid}
 	}
 	if e.machine() {
-		survey, err := tracer.Survey(pids)
+		survey, err := loader.Survey(registry.Table(false), pids)
 		if e.require("probes", "they load and attach", err) {
 			e.kernel(survey)
 			e.libraries(survey.Libraries, pid, true)

@@ -5,10 +5,10 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/gpumemtop/gpumemtop/internal/apis/registry"
 	"github.com/gpumemtop/gpumemtop/internal/host/procs"
 	"github.com/gpumemtop/gpumemtop/internal/source"
 	"github.com/gpumemtop/gpumemtop/internal/source/library"
-	"github.com/gpumemtop/gpumemtop/internal/tracer"
 )
 
 // readableLibraries is what can be learnt without probes: the runtimes that a process
@@ -18,7 +18,7 @@ func readableLibraries(pid int) (found []source.Library) {
 	if pid != 0 {
 		root, paths, users = pid, mappedCode(pid), []int{pid}
 	}
-	inspector := library.NewInspector(tracer.Table(false))
+	inspector := library.NewInspector(registry.Table(false))
 	for _, path := range paths {
 		contents, err := inspect(inspector, root, path)
 		switch {

@@ -1,98 +1,91 @@
-// Package source is the contract between the loader and the tracer.
+// Package source is the contract between the tracer and what sees the calls: the
+// probes in the kernel, or the agent in the program.
 package source
 
 import (
-	"github.com/cilium/ebpf"
-
 	"github.com/gpumemtop/gpumemtop/events"
 	"github.com/gpumemtop/gpumemtop/internal/apis"
 )
 
-// Config says what the loader probes.
-type Config struct {
-	Table *apis.Table
-	// Private is the API, if any, that is probed only in the launched process.
-	Private *apis.API
-	// PIDs, as in our /proc, are watched with their future descendants. With none,
-	// all processes are. Our own PID stands for our future children alone.
-	PIDs []int
-	// Launched says that PIDs is one process of ours, and Held that it and its
-	// descendants are under our ptrace.
-	Launched, Held bool
-	Stacks, Deep   bool
-	// Diagnose goes on where machine-wide tracing is refused, and then attaches nothing.
-	Diagnose  bool
-	RingBytes uint32
-	// Connect is called once the probes' maps exist, before anything is attached.
-	Connect func(maps map[string]*ebpf.Map) (Handler, error)
+// Kind is one way to see calls.
+type Kind struct {
+	Name string // as in events.Start
+	// Open returns once calls are being watched. Its errors are ready to be shown.
+	Open func(Config) (Source, error)
 }
 
-// Session is a running loader. Its methods may be called from any goroutine.
-type Session interface {
+// Config says what a Source watches.
+type Config struct {
+	Table *apis.Table
+	// Private is the API, if any, that is watched only in the launched process.
+	Private *apis.API
+	// PIDs, as in our /proc, are watched with their descendants. With none, all
+	// processes are. Our own PID stands for our future children alone.
+	PIDs []int
+	// Launched says that PIDs is one process of ours, which waits to start its command.
+	Launched     bool
+	Held         bool
+	Exclude      Exclusions
+	Stacks, Deep bool
+	BufferBytes  uint32
+	// Connect is called once, before anything is reported. Without Stacks the link is nil.
+	Connect func(stacks any) (Handler, error)
+}
+
+// Exclusions name processes that are listed, but left untouched.
+type Exclusions struct {
+	UIDs []uint32
+	// Cgroups are paths from the root of the hierarchy. Those below them are excluded too.
+	Cgroups []string
+}
+
+// Source watches calls. Its methods may be called from any goroutine.
+type Source interface {
 	// Post runs a function among the Handler's ordered calls, after what has been
 	// read so far.
 	Post(func())
 	// Sync returns once the Handler has been given all that happened before.
 	Sync()
-	// Settle returns once every library mapped so far has its probes.
-	Settle()
-	// TookHold reports whether a signal was sent to the thread only to hold it.
-	TookHold(tid, signal int) bool
-	// Ending says that a held process is about to exit, with its memory still there.
-	Ending(pid int)
-	// NeedsPtrace reports whether a held process must be let go, since it will use
-	// ptrace itself. It is meant for after Settle.
-	NeedsPtrace(pid int) bool
-	// Enlist gives serials to processes that the probes may never have seen, so that
+	// Enlist gives serials to processes that the source may never have seen, so that
 	// their ends are reported. It posts then with those that are alive.
 	Enlist(pids []int, then func(byPID map[int]Process))
-	// StopHolding says that some processes are no longer held.
-	StopHolding()
 	// Deepen adds the hot functions for one process.
 	Deepen(pid int) error
-	// Survey describes the kernel and every runtime library in use, for a diagnosis.
-	Survey() Survey
 	// Done is closed when no watched process is left.
 	Done() <-chan struct{}
-	// Close detaches. No call of the Handler follows.
+	// Close lets go of all processes. No call of the Handler follows.
 	Close()
 }
 
-// Survey is what a Session knows of the machine.
-type Survey struct {
-	MultiLinks bool // the kernel has uprobe_multi
-	Hazard     bool // return probes kill confined processes
-	Libraries  []Library
-}
-
-// Library is a runtime, or a file named like one.
-type Library struct {
-	Path     string
-	Hooks    int
-	Unhooked []string
-	Problem  string // why it is not probed
-	PIDs     []int  // that have it mapped
+// Admitter is a Source that needs time to get ready for a process, or for its new library.
+type Admitter interface {
+	// Admit returns once the calls into all that a process has mapped will be seen. The
+	// caller vouches that the process waits meanwhile, and that it is admitted again before
+	// it calls any library that it maps later. Such a process is never late.
+	Admit(pid int)
 }
 
 // Process is one image of one process.
 type Process struct {
-	Serial  uint32
+	Serial  uint32 // never 0, and never used twice
 	HostPID int
 	PID     int // in our /proc; 0 if it is not visible there
 	// Bystander is set by Enlist for a process that is not watched.
 	Bystander bool
 }
 
-// Identity is what the kernel said of a process.
+// Identity is what a process was when the source first saw it.
 type Identity struct {
 	Process
-	InnerPID, ParentPID int
-	UID                 uint32
-	SinceBoot           uint64 // when it started, in nanoseconds
-	Name                string
-	Command             []string
-	CommandCut          bool
-	Cgroups             []string
+	InnerPID int
+	// Ancestors are host PIDs, the parent first: by birth, where the source saw that.
+	Ancestors  []int
+	UID        uint32
+	SinceBoot  uint64 // when it started, in nanoseconds
+	Name       string
+	Command    []string
+	CommandCut bool
+	Cgroups    []string
 }
 
 // Call is one report of a call. Nothing in it outlives the Handler's method.
@@ -104,21 +97,22 @@ type Call struct {
 	Row    int
 }
 
-// Handler receives what the loader learns.
+// Handler receives what a Source learns.
 type Handler interface {
 	Ordered
-	// Drained is called each time the ring has been read, and must not block. It reports
-	// whether it wants the next call soon.
+	// Drained is called each time the source has read what waits, and must not block. It
+	// reports whether it wants the next call soon.
 	Drained() (busy bool)
 	// Glimpse says, as early as possible and from any goroutine, that a process has
 	// mapped a runtime or made its first call. It must not block.
 	Glimpse(Process)
-	// Look is like Glimpse for a process that is held until it returns.
+	// Look is like Glimpse for a process that waits until it returns.
 	Look(Process)
 }
 
 // Ordered is the part of a Handler that is called from one goroutine, in order.
 type Ordered interface {
+	// Announce comes before a process's first call. A later one replaces it.
 	Announce(Identity)
 	Call(*Call)
 	// Gap says that a process's figures are not exact. With list set, that is reason
@@ -129,8 +123,10 @@ type Ordered interface {
 	// End is an exit or an exec. Gaps may still follow it, until Retire.
 	End(serial uint32, time uint64, exec bool)
 	Retire(serial uint32)
+	// Libraries lists the runtimes that are being watched.
 	Libraries(paths []string)
-	// Tick says that all that happened before a time has been passed on.
+	// Tick says that all that happened before a time has been passed on. It comes about
+	// twice a second, and at each Sync.
 	Tick(time uint64)
 	// Pause follows each run of the above, with the bytes of records still waiting.
 	Pause(backlog int)

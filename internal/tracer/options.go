@@ -1,10 +1,12 @@
-// Package tracer turns what the probes, /proc and the drivers see into one stream
+// Package tracer turns what a source of calls, /proc and the drivers see into one stream
 // of events.
 package tracer
 
+import "github.com/gpumemtop/gpumemtop/internal/source"
+
 // Options say what to trace.
 type Options struct {
-	// PIDs limits tracing to these processes and their future descendants. With
+	// PIDs limits tracing to these processes and their descendants. With
 	// none, the whole machine is traced.
 	PIDs []int
 	// Launched says that the one process in PIDs is ours and waits to start its
@@ -12,11 +14,12 @@ type Options struct {
 	// unless NoHold is set.
 	Launched bool
 	NoHold   bool
+	Exclude  source.Exclusions
 
 	Stacks bool
 	Deep   bool
 	// Heap also traces malloc and its kin, in the launched process only.
 	Heap bool
-	// BufferBytes is the size of the kernel's ring of calls; 0 picks one.
+	// BufferBytes is the size of the source's ring of calls; 0 picks one.
 	BufferBytes uint64
 }

@@ -17,14 +17,14 @@ const (
 	maxChildren = 1024
 )
 
-// process is one image of a process. Most that the loader mentions never touch a
+// process is one image of a process. Most that a source mentions never touch a
 // GPU, so one enters the stream only when there is something to say of it.
 type process struct {
 	source.Process
 	surroundings
 	id          events.ProcessID // 0 until it is in the stream
 	identity    *source.Identity
-	translators []apis.Translator
+	translators *apis.Translators
 	// gaps are those that it has; until it is in the stream, they wait here.
 	gaps     []events.Gap
 	children []int
@@ -32,11 +32,11 @@ type process struct {
 	deep     bool
 }
 
-func (w *weaver) processFor(known source.Process) *process {
-	p := w.bySerial[known.Serial]
+func (b *streamBuilder) processFor(known source.Process) *process {
+	p := b.bySerial[known.Serial]
 	if p == nil {
-		p = &process{surroundings: surroundings{devices: w.devices}}
-		w.bySerial[known.Serial] = p
+		p = &process{surroundings: surroundings{devices: b.devices}}
+		b.bySerial[known.Serial] = p
 	}
 	if p.HostPID == 0 {
 		p.Process, p.pid = known, known.PID
@@ -44,38 +44,38 @@ func (w *weaver) processFor(known source.Process) *process {
 	return p
 }
 
-func (w *weaver) Announce(identity source.Identity) {
-	p := w.processFor(identity.Process)
+func (b *streamBuilder) Announce(identity source.Identity) {
+	p := b.processFor(identity.Process)
 	p.identity = &identity
 	if p.id != 0 && !p.ended {
-		w.inform(p.id, w.describe(p))
+		b.inform(p.id, b.describe(p))
 	}
 }
 
 // declare puts a process into the stream, unless it is there.
-func (w *weaver) declare(p *process) {
+func (b *streamBuilder) declare(p *process) {
 	if p.id != 0 {
 		return
 	}
 	if !p.ended {
 		// An earlier owner of the PID is still open only if its end was never seen.
-		if earlier := w.byHostPID[p.HostPID]; earlier != nil && earlier.Serial < p.Serial {
-			w.End(earlier.Serial, 0, true)
+		if earlier := b.byHostPID[p.HostPID]; earlier != nil && earlier.Serial < p.Serial {
+			b.End(earlier.Serial, 0, true)
 		}
-		w.byHostPID[p.HostPID] = p
+		b.byHostPID[p.HostPID] = p
 	}
-	w.lastID++
-	p.id, p.translators = w.lastID, make([]apis.Translator, len(w.table.APIs))
-	w.inform(p.id, w.describe(p))
+	b.lastID++
+	p.id = b.lastID
+	b.inform(p.id, b.describe(p))
 	for _, gap := range p.gaps {
-		w.inform(p.id, &gap)
+		b.inform(p.id, &gap)
 	}
 	if p.ended {
-		w.emitExit(p)
+		b.emitExit(p)
 	}
 }
 
-func (w *weaver) describe(p *process) *events.Process {
+func (b *streamBuilder) describe(p *process) *events.Process {
 	var described events.Process
 	if p.identity == nil || p.identity.CommandCut {
 		described = ask(&p.stuck, func() events.Process {
@@ -91,21 +91,24 @@ func (w *weaver) describe(p *process) *events.Process {
 		}
 		age := clock.SinceBoot() - time.Duration(told.SinceBoot)
 		described = events.Process{
-			NSPID: told.InnerPID, PPID: told.ParentPID, Started: time.Now().Add(-age).Round(time.Millisecond), Name: told.Name,
+			NSPID: told.InnerPID, Started: time.Now().Add(-age).Round(time.Millisecond), Name: told.Name,
 			Command: command, User: procs.UserName(told.UID), Container: procs.ContainerOf(told.Cgroups...),
+		}
+		if len(told.Ancestors) > 0 {
+			described.PPID = told.Ancestors[0]
 		}
 	}
 	described.PID, described.Bystander = p.HostPID, p.Bystander
-	described.Launched = w.options.Launched && p.PID == w.options.PIDs[0]
+	described.Launched = b.options.Launched && p.PID == b.options.PIDs[0]
 	return &described
 }
 
-func (w *weaver) Gap(known source.Process, gap events.Gap, list bool) {
+func (b *streamBuilder) Gap(known source.Process, gap events.Gap, list bool) {
 	if known.Serial == 0 {
-		w.inform(0, &gap)
+		b.inform(0, &gap)
 		return
 	}
-	p := w.processFor(known)
+	p := b.processFor(known)
 	p.late = p.late || gap.Kind == events.GapLateAttach
 	// Each scan finds the same faults again. Only losses add up.
 	at := slices.IndexFunc(p.gaps, func(had events.Gap) bool { return had.Kind == gap.Kind && had.Detail == gap.Detail })
@@ -118,52 +121,52 @@ func (w *weaver) Gap(known source.Process, gap events.Gap, list bool) {
 		gap.Count = 0
 	}
 	if p.id != 0 && gap.Count > 0 {
-		w.inform(p.id, &gap)
+		b.inform(p.id, &gap)
 	}
 	if list {
-		w.declare(p)
+		b.declare(p)
 	}
 }
 
-func (w *weaver) Fork(parent uint32, child int) {
-	if p := w.bySerial[parent]; p != nil && p.id != 0 {
+func (b *streamBuilder) Fork(parent uint32, child int) {
+	if p := b.bySerial[parent]; p != nil && p.id != 0 {
 		p.children = append(p.children[max(0, len(p.children)+1-maxChildren):], child)
 	}
 }
 
-func (w *weaver) End(serial uint32, time uint64, exec bool) {
-	p := w.processFor(source.Process{Serial: serial})
+func (b *streamBuilder) End(serial uint32, time uint64, exec bool) {
+	p := b.processFor(source.Process{Serial: serial})
 	if p.ended {
 		return
 	}
-	p.ended, p.translators, w.recent = true, nil, &process{}
-	w.stacks.forget(serial)
+	p.ended, p.translators, b.recent = true, nil, &process{}
+	b.stacks.forget(serial)
 	if p.id == 0 {
 		return
 	}
-	if w.byHostPID[p.HostPID] == p {
-		delete(w.byHostPID, p.HostPID)
+	if b.byHostPID[p.HostPID] == p {
+		delete(b.byHostPID, p.HostPID)
 	}
-	w.advance(time)
-	w.emitExit(p)
+	b.advance(time)
+	b.emitExit(p)
 	if !exec {
-		w.orphanage.admit(p.id, p.children, w.inform)
+		b.orphanage.admit(p.id, p.children, b.inform)
 	}
 }
 
-func (w *weaver) emitExit(p *process) {
-	w.out.Events = append(w.out.Events, events.Event{Time: w.now, Process: p.id, Op: events.OpExit})
+func (b *streamBuilder) emitExit(p *process) {
+	b.out.Events = append(b.out.Events, events.Event{Time: b.now, Process: p.id, Op: events.OpExit})
 }
 
-func (w *weaver) Retire(serial uint32) {
-	delete(w.bySerial, serial)
+func (b *streamBuilder) Retire(serial uint32) {
+	delete(b.bySerial, serial)
 	// A look at the process may have been under way when it ended.
-	w.stacks.forget(serial)
+	b.stacks.forget(serial)
 }
 
-func (w *weaver) deepened(p *process) {
-	if !p.ended && !w.options.Deep && !p.deep {
+func (b *streamBuilder) deepened(p *process) {
+	if !p.ended && !b.options.Deep && !p.deep {
 		p.deep = true
-		w.inform(p.id, &events.Deep{})
+		b.inform(p.id, &events.Deep{})
 	}
 }

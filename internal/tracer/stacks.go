@@ -14,15 +14,18 @@ import (
 // trace without stacks.
 type stackFeed struct {
 	resolver *stacks.Resolver
+	// owners has the process of each stack that still waits for its names.
+	owners map[events.StackID]events.ProcessID
+	newest events.StackID
 
 	mutex sync.Mutex
 	ready []*events.Stack
 }
 
-func newStackFeed(maps map[string]*ebpf.Map) (*stackFeed, error) {
-	f := &stackFeed{}
+func newStackFeed(link any) (*stackFeed, error) {
+	f := &stackFeed{owners: map[events.StackID]events.ProcessID{}}
 	var err error
-	f.resolver, err = stacks.New(maps, func(stack *events.Stack) {
+	f.resolver, err = stacks.New(link.(map[string]*ebpf.Map), func(stack *events.Stack) {
 		f.mutex.Lock()
 		defer f.mutex.Unlock()
 		f.ready = append(f.ready, stack)
@@ -31,6 +34,20 @@ func newStackFeed(maps map[string]*ebpf.Map) (*stackFeed, error) {
 		return nil, err
 	}
 	return f, nil
+}
+
+func (f *stackFeed) resolve(p *process, token uint32) events.StackID {
+	id := f.resolver.Resolve(p.Serial, token)
+	if id > f.newest {
+		f.newest, f.owners[id] = id, p.id
+	}
+	return id
+}
+
+func (f *stackFeed) takeOwner(id events.StackID) events.ProcessID {
+	owner := f.owners[id]
+	delete(f.owners, id)
+	return owner
 }
 
 // named returns the stacks that have got their names since the last call.

@@ -5,24 +5,17 @@ import (
 	"fmt"
 	"os"
 	"runtime/debug"
-	"slices"
 	"sync"
 	"time"
 
-	"github.com/cilium/ebpf"
-
 	"github.com/gpumemtop/gpumemtop/events"
 	"github.com/gpumemtop/gpumemtop/internal/apis"
-	"github.com/gpumemtop/gpumemtop/internal/apis/cuda"
 	"github.com/gpumemtop/gpumemtop/internal/apis/heap"
-	"github.com/gpumemtop/gpumemtop/internal/apis/hsa"
-	"github.com/gpumemtop/gpumemtop/internal/apis/opencl"
-	"github.com/gpumemtop/gpumemtop/internal/apis/unhooked"
+	"github.com/gpumemtop/gpumemtop/internal/apis/registry"
 	"github.com/gpumemtop/gpumemtop/internal/cli/version"
 	"github.com/gpumemtop/gpumemtop/internal/host/clock"
 	"github.com/gpumemtop/gpumemtop/internal/source"
 	"github.com/gpumemtop/gpumemtop/internal/source/hold"
-	"github.com/gpumemtop/gpumemtop/internal/source/preflight"
 	"github.com/gpumemtop/gpumemtop/internal/stream"
 	"github.com/gpumemtop/gpumemtop/loader"
 )
@@ -30,88 +23,90 @@ import (
 const defaultBufferBytes = 8 << 20
 
 // Table returns the hooks of every API that is traced.
-func Table(withHeap bool) *apis.Table {
-	all := slices.Concat([]*apis.API{opencl.API, hsa.API, cuda.API}, unhooked.APIs)
-	if withHeap {
-		all = append(all, heap.API)
-	}
-	return apis.NewTable(all...)
-}
+func Table(withHeap bool) *apis.Table { return registry.Table(withHeap) }
 
 // Tracer is a running trace. Its methods may be called from any goroutine but the sink's.
 type Tracer struct {
-	session   source.Session
-	weaver    *weaver
+	source    source.Source
+	builder   *streamBuilder
 	drivers   *driverFeed
 	closeOnce sync.Once
 }
 
-// Start returns once the probes are in place. Its errors are ready to be shown.
+// Start traces through the probes.
 func Start(options Options, sink stream.Sink) (*Tracer, error) {
-	if err := preflight.All(); err != nil {
-		return nil, err
+	if !options.Launched || options.NoHold {
+		return StartWith(loader.Probes, options, sink)
 	}
-	t := &Tracer{drivers: startDrivers()}
-	t.weaver = newWeaver(options, Table(options.Heap), t.drivers.poller.Hardware, sink)
-	var holder *hold.Holder
-	if options.Launched && !options.NoHold {
-		// Where ptrace is forbidden, the command runs unheld, and its report says if that cost anything.
-		holder, _ = hold.Seize(options.PIDs[0])
-	}
-	var err error
-	t.session, err = loader.Open(source.Config{
-		Table: t.weaver.table, Private: heap.API, PIDs: options.PIDs, Launched: options.Launched, Held: holder != nil,
-		Stacks: options.Stacks, Deep: options.Deep, RingBytes: uint32(cmp.Or(options.BufferBytes, defaultBufferBytes)),
-		Connect: func(maps map[string]*ebpf.Map) (source.Handler, error) { return t.weaver, t.weaver.connect(maps) },
-	})
+	return StartWith(source.Kind{Name: loader.Probes.Name, Open: openHeld}, options, sink)
+}
+
+func openHeld(config source.Config) (source.Source, error) {
+	// Where ptrace is forbidden, the command runs unheld, and its report says if that cost anything.
+	holder, _ := hold.Seize(config.PIDs[0])
+	config.Held = holder != nil
+	opened, err := loader.Probes.Open(config)
 	if holder != nil {
-		holder.Serve(t.session)
+		session, _ := opened.(source.Session)
+		holder.Serve(session)
 	}
+	return opened, err
+}
+
+// unheld lets any source stand where a Session is asked for.
+type unheld struct {
+	source.Source
+	wide
+}
+
+type wide struct{ source.Session }
+
+// StartWith returns once calls are being watched. Its errors are ready to be shown.
+func StartWith(kind source.Kind, options Options, sink stream.Sink) (*Tracer, error) {
+	t := &Tracer{drivers: startDrivers()}
+	t.builder = newStreamBuilder(options, registry.Table(options.Heap), t.drivers.poller.Hardware, sink)
+	var err error
+	t.source, err = kind.Open(source.Config{
+		Table: t.builder.table, Private: heap.API, PIDs: options.PIDs, Launched: options.Launched, Exclude: options.Exclude,
+		Stacks: options.Stacks, Deep: options.Deep, BufferBytes: uint32(cmp.Or(options.BufferBytes, defaultBufferBytes)),
+		Connect: func(link any) (source.Handler, error) { return t.builder, t.builder.connect(link) },
+	})
 	if err != nil {
 		t.drivers.poller.Close()
-		t.weaver.stacks.close()
+		t.builder.stacks.close()
 		return nil, err
 	}
-	t.drivers.feed(t.session, t.weaver)
+	t.drivers.feed(unheld{Source: t.source}, t.builder)
 	// Loading leaves megabytes of garbage, and an idle trace would never collect it.
 	go debug.FreeOSMemory()
 	return t, nil
 }
 
-// Survey tries the probes on some processes, or on all, and says how that went.
-func Survey(pids []int) (source.Survey, error) {
-	w := newWeaver(Options{}, Table(false), func() []apis.Hardware { return nil }, func([]events.Event) {})
-	session, err := loader.Open(source.Config{
-		Table: w.table, PIDs: pids, Diagnose: true, RingBytes: defaultBufferBytes,
-		// The kernel then checks the code for stacks too. Nothing reads what it yields.
-		Stacks:  true,
-		Connect: func(map[string]*ebpf.Map) (source.Handler, error) { return w, nil },
-	})
-	if err != nil {
-		return source.Survey{}, err
+// Admit is that of source.Admitter, for the sources that need it.
+func (t *Tracer) Admit(pid int) {
+	if admitter, ok := t.source.(source.Admitter); ok {
+		admitter.Admit(pid)
 	}
-	defer session.Close()
-	return session.Survey(), nil
 }
 
 // Epoch returns the moment of events.Start in nanoseconds of CLOCK_MONOTONIC.
-func (t *Tracer) Epoch() int64 { return int64(t.weaver.epoch) }
+func (t *Tracer) Epoch() int64 { return int64(t.builder.epoch) }
 
 // Sync returns once every call and exit so far has reached the sink, with the names
 // of its stack.
 func (t *Tracer) Sync() {
 	t.drivers.awaitFirst()
-	t.session.Sync()
-	if t.weaver.stacks.flush() {
-		t.session.Sync()
+	t.source.Sync()
+	if t.builder.stacks.flush() {
+		t.source.Sync()
 	}
 }
 
 // Deepen adds the hot calls of one process, given by its PID in the stream.
 func (t *Tracer) Deepen(pid int) error {
 	found := make(chan *process, 1)
-	t.session.Post(func() { found <- t.weaver.byHostPID[pid] })
-	t.session.Sync()
+	t.source.Post(func() { found <- t.builder.byHostPID[pid] })
+	t.source.Sync()
 	var target *process
 	select {
 	case target = <-found:
@@ -120,23 +115,23 @@ func (t *Tracer) Deepen(pid int) error {
 	if target == nil {
 		return fmt.Errorf("process %d has ended", pid)
 	}
-	if err := t.session.Deepen(target.PID); err != nil {
+	if err := t.source.Deepen(target.PID); err != nil {
 		return err
 	}
-	t.session.Post(func() { t.weaver.deepened(target) })
+	t.source.Post(func() { t.builder.deepened(target) })
 	return nil
 }
 
 // Done is closed when all of Options.PIDs and their descendants have exited.
-func (t *Tracer) Done() <-chan struct{} { return t.session.Done() }
+func (t *Tracer) Done() <-chan struct{} { return t.source.Done() }
 
 // Close syncs and then detaches. The sink is not called after it.
 func (t *Tracer) Close() error {
 	t.closeOnce.Do(func() {
 		t.Sync()
 		t.drivers.poller.Close()
-		t.session.Close()
-		t.weaver.stacks.close()
+		t.source.Close()
+		t.builder.stacks.close()
 	})
 	return nil
 }
@@ -149,10 +144,8 @@ func opening(options Options, table *apis.Table) (details []events.Detail, epoch
 	for row, hook := range table.Rows {
 		details = append(details, &events.Call{ID: apis.CallID(row), Name: hook.Symbol, API: table.APIs[hook.API].Name})
 	}
-	for _, api := range table.APIs {
-		for i := range api.Types {
-			details = append(details, &api.Types[i])
-		}
+	for i := range table.Types {
+		details = append(details, &table.Types[i])
 	}
 	if options.Deep {
 		details = append(details, &events.Deep{})

@@ -6,15 +6,16 @@ import (
 
 	"github.com/gpumemtop/gpumemtop/events"
 	"github.com/gpumemtop/gpumemtop/internal/apis"
+	"github.com/gpumemtop/gpumemtop/internal/apis/registry"
 	"github.com/gpumemtop/gpumemtop/internal/ledger/monitor"
 	"github.com/gpumemtop/gpumemtop/internal/ledger/snapshot"
 	"github.com/gpumemtop/gpumemtop/internal/source"
 )
 
-func newRig(t testing.TB) (*weaver, *monitor.Monitor) {
+func newRig(t testing.TB) (*streamBuilder, *monitor.Monitor) {
 	t.Helper()
 	books := monitor.New()
-	w := newWeaver(Options{}, Table(false), func() []apis.Hardware { return nil }, books.Apply)
+	w := newStreamBuilder(Options{}, registry.Table(false), func() []apis.Hardware { return nil }, books.Apply)
 	if err := w.connect(nil); err != nil {
 		t.Fatal(err)
 	}
@@ -22,7 +23,7 @@ func newRig(t testing.TB) (*weaver, *monitor.Monitor) {
 }
 
 // callOf fills in the values of a call from its arguments.
-func callOf(w *weaver, symbol string, result uint64, args ...uint64) *source.Call {
+func callOf(w *streamBuilder, symbol string, result uint64, args ...uint64) *source.Call {
 	row := slices.IndexFunc(w.table.Rows, func(row apis.Row) bool { return row.Symbol == symbol })
 	hook := w.table.Rows[row].Hook
 	call := &source.Call{Serial: 1, Row: row, Time: w.epoch, Call: apis.Call{Hook: hook, Result: result, Returned: hook.When == apis.AtReturn}}
