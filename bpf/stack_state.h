@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: (MIT OR GPL-2.0-only) */
-// The maps, records and per-thread state of stack capture. internal/stacks/kernel
+// The maps, records and per-thread state of stack capture. internal/stacks/capture
 // is the other side of each.
 #pragma once
 

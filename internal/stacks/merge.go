@@ -7,9 +7,9 @@ import (
 	"slices"
 
 	"github.com/gpumemtop/gpumemtop/internal/source/probes"
+	"github.com/gpumemtop/gpumemtop/internal/stacks/capture"
+	"github.com/gpumemtop/gpumemtop/internal/stacks/codemap"
 	"github.com/gpumemtop/gpumemtop/internal/stacks/cpython"
-	"github.com/gpumemtop/gpumemtop/internal/stacks/image"
-	"github.com/gpumemtop/gpumemtop/internal/stacks/kernel"
 )
 
 var errManagedCut = errors.New("the stack has too many Python or Go frames, or one could not be read")
@@ -18,6 +18,8 @@ var errManagedCut = errors.New("the stack has too many Python or Go frames, or o
 type mergedStack struct {
 	frames []mergedFrame
 	err    error // why frames are missing
+	note   string
+	thread uint32 // that had it first
 	// doubtful says that another sample of this stack may give a better result.
 	doubtful bool
 }
@@ -28,15 +30,15 @@ type mergedFrame struct {
 	line        int
 }
 
-func merge(p *image.Process, sample *kernel.Sample, native *nativeStack) *mergedStack {
-	stack := &mergedStack{frames: make([]mergedFrame, 0, len(native.frames)+len(sample.Managed)), err: native.err}
+func merge(p *codemap.Process, sample *capture.Sample, native *nativeStack) *mergedStack {
+	stack := &mergedStack{frames: make([]mergedFrame, 0, len(native.frames)+len(sample.Managed)), err: native.err, thread: sample.Header.Thread}
 	if sample.Is(probes.BpfStackLanguageSTACK_PYTHON) && len(sample.Managed) > 0 {
 		stack.addPython(sample, native, p.Interpreter())
 	} else {
 		for _, frame := range native.frames {
 			stack.frames = append(stack.frames, mergedFrame{nativeFrame: frame})
 		}
-		if sample.Is(probes.BpfStackLanguageSTACK_GO) && len(sample.Managed) > 0 && errors.Is(native.err, image.ErrCgoCall) {
+		if sample.Is(probes.BpfStackLanguageSTACK_GO) && len(sample.Managed) > 0 && errors.Is(native.err, codemap.ErrCgoCall) {
 			stack.addGoroutine(sample, p.History())
 		}
 	}
@@ -46,7 +48,7 @@ func merge(p *image.Process, sample *kernel.Sample, native *nativeStack) *merged
 	return stack
 }
 
-func (s *mergedStack) addGoroutine(sample *kernel.Sample, history image.History) {
+func (s *mergedStack) addGoroutine(sample *capture.Sample, history codemap.History) {
 	code := target{Sample: sample, history: history}
 	for _, managed := range sample.Managed {
 		var frame nativeFrame
@@ -62,7 +64,7 @@ func (s *mergedStack) addGoroutine(sample *kernel.Sample, history image.History)
 // frame is known by a variable of its own on the stack: its name may have been stripped.
 // The interpreter's other frames are left out. They change as it specialises the bytecode,
 // which would split one line of Python into several sites.
-func (s *mergedStack) addPython(sample *kernel.Sample, native *nativeStack, interpreter *image.Module) {
+func (s *mergedStack) addPython(sample *capture.Sample, native *nativeStack, interpreter *codemap.Module) {
 	minor, rest := int(sample.PythonMinor), sample.Managed
 	s.doubtful = interpreter == nil // a forked child that we have yet to look at
 	end := slices.IndexFunc(rest, isLoopMark)
@@ -76,16 +78,16 @@ func (s *mergedStack) addPython(sample *kernel.Sample, native *nativeStack, inte
 			rest, isLoop = rest[end+1:], true
 			end = slices.IndexFunc(rest, isLoopMark)
 		}
-		if !inInterpreter || !isLoop && !image.IsPythonName(frame.mapping.Path) {
+		if !inInterpreter || !isLoop && !codemap.IsPythonName(frame.mapping.Path) {
 			s.frames = append(s.frames, mergedFrame{nativeFrame: frame})
 		}
 	}
 	s.addPythonFrames(rest, minor)
 }
 
-func isLoopMark(m kernel.Managed) bool { return m.ID == 0 }
+func isLoopMark(m capture.Managed) bool { return m.ID == 0 }
 
-func (s *mergedStack) addPythonFrames(frames []kernel.Managed, minor int) {
+func (s *mergedStack) addPythonFrames(frames []capture.Managed, minor int) {
 	for _, frame := range frames {
 		switch code := frame.Code; {
 		case isLoopMark(frame):

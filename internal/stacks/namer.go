@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/gpumemtop/gpumemtop/events"
-	"github.com/gpumemtop/gpumemtop/internal/stacks/image"
+	"github.com/gpumemtop/gpumemtop/internal/stacks/codemap"
 )
 
 const (
@@ -18,7 +18,7 @@ const (
 
 // namer runs jobs in order on one goroutine, since debug information is slow to read.
 type namer struct {
-	emit  func(*events.Stack)
+	emit  func(uint32, *events.Stack)
 	names *names
 	wake  chan struct{}
 
@@ -29,7 +29,7 @@ type namer struct {
 	emitting      sync.Mutex
 }
 
-func startNamer(emit func(*events.Stack)) *namer {
+func startNamer(emit func(uint32, *events.Stack)) *namer {
 	n := &namer{emit: emit, names: newNames(), wake: make(chan struct{}, 1)}
 	go n.run()
 	return n
@@ -98,7 +98,7 @@ func (n *namer) count(frames int) bool {
 }
 
 // name returns false if there is no room for the stack.
-func (n *namer) name(id events.StackID, p *image.Process, stack *mergedStack) bool {
+func (n *namer) name(id events.StackID, p *codemap.Process, stack *mergedStack) bool {
 	size := len(stack.frames) + 1
 	return n.count(size) && n.enqueue(func() {
 		if !n.count(-size) {
@@ -109,12 +109,12 @@ func (n *namer) name(id events.StackID, p *image.Process, stack *mergedStack) bo
 		n.emitting.Lock()
 		defer n.emitting.Unlock()
 		if n.count(0) {
-			n.emit(named)
+			n.emit(p.Serial(), named)
 		}
 	})
 }
 
-func (n *namer) release(p *image.Process) {
+func (n *namer) release(p *codemap.Process) {
 	n.enqueue(func() {
 		n.names.release(p)
 		p.Close()

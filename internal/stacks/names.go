@@ -9,8 +9,9 @@ import (
 
 	"github.com/gpumemtop/gpumemtop/events"
 	"github.com/gpumemtop/gpumemtop/internal/host/elffile"
+	"github.com/gpumemtop/gpumemtop/internal/host/safefile"
+	"github.com/gpumemtop/gpumemtop/internal/stacks/codemap"
 	"github.com/gpumemtop/gpumemtop/internal/stacks/cpython"
-	"github.com/gpumemtop/gpumemtop/internal/stacks/image"
 	"github.com/gpumemtop/gpumemtop/internal/stacks/symbols"
 )
 
@@ -25,13 +26,13 @@ var errGoCallback = errors.New("the C frames that called back into Go are hidden
 // names looks up and caches the names of native frames. It is for one goroutine.
 type names struct {
 	places  map[place][]events.Frame
-	tables  map[*image.Module]*table
-	ownRoot *image.Root // nil if it cannot be opened
+	tables  map[*codemap.Module]*table
+	ownRoot *safefile.Root // nil if it cannot be opened
 	used    bool
 }
 
 type place struct {
-	module *image.Module
+	module *codemap.Module
 	offset uint64
 }
 
@@ -39,15 +40,15 @@ type table struct {
 	*symbols.Table
 	closeDebugFile func()
 	// lender is the process in whose root the debug file lies, or nil.
-	lender *image.Process
+	lender *codemap.Process
 }
 
 func newNames() *names {
-	root, _ := image.OpenRoot(os.Getpid())
-	return &names{places: map[place][]events.Frame{}, tables: map[*image.Module]*table{}, ownRoot: root}
+	root, _ := safefile.OpenRoot("/")
+	return &names{places: map[place][]events.Frame{}, tables: map[*codemap.Module]*table{}, ownRoot: root}
 }
 
-func (n *names) describe(p *image.Process, stack *mergedStack) *events.Stack {
+func (n *names) describe(p *codemap.Process, stack *mergedStack) *events.Stack {
 	described, err := &events.Stack{Frames: make([]events.Frame, 0, len(stack.frames))}, stack.err
 	for _, frame := range stack.frames {
 		if frame.code != nil {
@@ -69,11 +70,14 @@ func (n *names) describe(p *image.Process, stack *mergedStack) *events.Stack {
 	if reason := whyNoPython(p, described.Frames); reason != "" {
 		notes = append(notes, "no Python frames: "+reason)
 	}
+	if stack.note != "" {
+		notes = append(notes, stack.note)
+	}
 	described.Note = strings.Join(notes, "; ")
 	return described
 }
 
-func whyNoPython(p *image.Process, frames []events.Frame) string {
+func whyNoPython(p *codemap.Process, frames []events.Frame) string {
 	switch {
 	case p.Interpreter() != nil && p.Interpreter().Language().PythonErr != nil:
 		return p.Interpreter().Language().PythonErr.Error()
@@ -85,7 +89,7 @@ func whyNoPython(p *image.Process, frames []events.Frame) string {
 	return ""
 }
 
-func (n *names) lookUp(p *image.Process, frame nativeFrame) []events.Frame {
+func (n *names) lookUp(p *codemap.Process, frame nativeFrame) []events.Frame {
 	key := place{frame.mapping.Module, frame.offset()}
 	if frames := n.places[key]; frames != nil {
 		return frames
@@ -110,7 +114,7 @@ func (n *names) lookUp(p *image.Process, frame nativeFrame) []events.Frame {
 	return frames
 }
 
-func (n *names) table(p *image.Process, mapping *image.Mapping, file *elffile.File) *table {
+func (n *names) table(p *codemap.Process, mapping *codemap.Mapping, file *elffile.File) *table {
 	n.used = true
 	if t := n.tables[mapping.Module]; t != nil {
 		return t
@@ -122,11 +126,11 @@ func (n *names) table(p *image.Process, mapping *image.Mapping, file *elffile.Fi
 	t.Table = symbols.Open(file, mapping.Path, func(path string, matches func(*elffile.File) bool) *elffile.File {
 		// The host may have a container's debug files, but nothing else of it is looked at.
 		if strings.HasPrefix(path, symbols.DebugRoot+"/") {
-			if found := t.open(n.ownRoot, path, matches); found != nil {
+			if found := t.open(uint32(os.Getuid()), n.ownRoot, path, matches); found != nil {
 				return found
 			}
 		}
-		found := t.open(p.Root(), path, matches)
+		found := t.open(p.User(), p.Root(), path, matches)
 		if found != nil {
 			t.lender = p
 		}
@@ -152,19 +156,20 @@ func (n *names) rest() {
 	}
 }
 
-func (t *table) open(root *image.Root, path string, matches func(*elffile.File) bool) *elffile.File {
+func (t *table) open(user uint32, root *safefile.Root, path string, matches func(*elffile.File) bool) *elffile.File {
 	if root == nil {
 		return nil
 	}
-	found, closeFile, err := root.OpenELF(path)
+	file, err := safefile.Open(user, func() (*os.File, error) { return root.Open(path) })
 	if err != nil {
 		return nil
 	}
-	if !matches(found) {
-		closeFile()
+	found, err := elffile.Open(file, int64(file.Size))
+	if err != nil || !matches(found) {
+		file.Close()
 		return nil
 	}
-	t.closeDebugFile = closeFile
+	t.closeDebugFile = file.Close
 	return found
 }
 
@@ -175,7 +180,7 @@ func (n *names) takeUsed() (used bool) {
 }
 
 // release closes the files that were opened in a process's root.
-func (n *names) release(p *image.Process) {
+func (n *names) release(p *codemap.Process) {
 	for module, t := range n.tables {
 		if t.lender == p {
 			n.dropTable(module)
@@ -183,7 +188,7 @@ func (n *names) release(p *image.Process) {
 	}
 }
 
-func (n *names) dropTable(module *image.Module) {
+func (n *names) dropTable(module *codemap.Module) {
 	n.tables[module].closeDebugFile()
 	delete(n.tables, module)
 }

@@ -4,8 +4,9 @@ import (
 	"errors"
 	"time"
 
-	"github.com/gpumemtop/gpumemtop/internal/stacks/image"
-	"github.com/gpumemtop/gpumemtop/internal/stacks/kernel"
+	"github.com/gpumemtop/gpumemtop/internal/host/safefile"
+	"github.com/gpumemtop/gpumemtop/internal/stacks/capture"
+	"github.com/gpumemtop/gpumemtop/internal/stacks/codemap"
 	"github.com/gpumemtop/gpumemtop/internal/stacks/unwind"
 )
 
@@ -19,7 +20,7 @@ type nativeStack struct {
 }
 
 type nativeFrame struct {
-	mapping     *image.Mapping
+	mapping     *codemap.Mapping
 	address, sp uint64
 }
 
@@ -28,7 +29,7 @@ func (f nativeFrame) offset() uint64 { return f.address - f.mapping.Start + f.ma
 var errForgotten = errors.New("the native frames were dropped to make room")
 
 // nativeFrames also returns the leaf by which the probes now recognise them, or 0.
-func (r *Resolver) nativeFrames(p *process, sample *kernel.Sample) (*nativeStack, uint32) {
+func (r *Resolver) nativeFrames(p *process, sample *capture.Sample) (*nativeStack, uint32) {
 	if sample.Leaf != 0 {
 		if known := r.forest.Leaf(sample); known != nil {
 			return known, sample.Leaf
@@ -39,11 +40,11 @@ func (r *Resolver) nativeFrames(p *process, sample *kernel.Sample) (*nativeStack
 		r.lookAgain(p)
 	}
 	stack, reads := walk(p.History(), sample)
-	if errors.Is(stack.err, image.ErrNotSeen) && !p.History().LookedSince(sample.Time) && r.lookAgain(p) {
+	if errors.Is(stack.err, codemap.ErrNotSeen) && !p.History().LookedSince(sample.Time) && r.lookAgain(p) {
 		stack, reads = walk(p.History(), sample)
 	}
-	if errors.Is(stack.err, kernel.ErrNotCopied) || errors.Is(stack.err, image.ErrHung) ||
-		errors.Is(stack.err, image.ErrNotSeen) && !p.History().LookedSince(sample.Time) {
+	if errors.Is(stack.err, capture.ErrNotCopied) || errors.Is(stack.err, safefile.ErrHung) ||
+		errors.Is(stack.err, codemap.ErrNotSeen) && !p.History().LookedSince(sample.Time) {
 		return stack, 0 // the next sample may do better
 	}
 	return stack, r.forest.Learn(sample, reads, stack)
@@ -60,15 +61,15 @@ func (r *Resolver) lookAgain(p *process) bool {
 
 // target is a sample and the code of its time.
 type target struct {
-	*kernel.Sample
-	history image.History
+	*capture.Sample
+	history codemap.History
 	frames  []nativeFrame
 	began   time.Time
 }
 
 func (t *target) locate(address uint64) (nativeFrame, error) {
-	if t.history.StartStack != t.StartStack {
-		return nativeFrame{}, image.ErrNotSeen
+	if t.StartStack != 0 && t.history.StartStack != t.StartStack {
+		return nativeFrame{}, codemap.ErrNotSeen
 	}
 	mapping, err := t.history.Find(address, t.Time)
 	return nativeFrame{mapping: mapping, address: address}, err
@@ -82,12 +83,12 @@ func (t *target) Rule(address uint64) (*unwind.Rule, error) {
 	}
 	t.frames = append(t.frames, frame)
 	if time.Since(t.began) > maxWalk {
-		return nil, image.ErrHung
+		return nil, safefile.ErrHung
 	}
 	return frame.mapping.Module.Rule(frame.offset())
 }
 
-func walk(history image.History, sample *kernel.Sample) (*nativeStack, []unwind.Read) {
+func walk(history codemap.History, sample *capture.Sample) (*nativeStack, []unwind.Read) {
 	t := &target{Sample: sample, history: history, frames: make([]nativeFrame, 0, 32), began: time.Now()}
 	result := unwind.Walk(t, unwind.Registers{IP: sample.Ip, SP: sample.Sp, BP: sample.Bp})
 	for i := range t.frames {

@@ -3,7 +3,7 @@ package stacks
 import (
 	"time"
 
-	"github.com/gpumemtop/gpumemtop/internal/stacks/kernel"
+	"github.com/gpumemtop/gpumemtop/internal/stacks/capture"
 )
 
 const (
@@ -18,7 +18,7 @@ const (
 type pace struct{ smallAfter, largeAfter time.Time }
 
 func (p *pace) admits(now time.Time, size uint64) bool {
-	if size >= kernel.LargeAllocation {
+	if size >= capture.LargeAllocation {
 		return !now.Before(p.largeAfter)
 	}
 	return !now.Before(p.smallAfter)

@@ -1,20 +1,17 @@
-// Package stacks turns what the probes capture of a thread's stack into named frames.
+// Package stacks turns what a source captures of a thread's stack into named frames.
 //
 // A new stack is unwound and given its ID on the event goroutine, and the probes are
 // taught to recognise it. Its names are looked up later, on a goroutine of their own.
 package stacks
 
 import (
-	"fmt"
 	"sync"
 	"sync/atomic"
 	"time"
 
-	"github.com/cilium/ebpf"
-
 	"github.com/gpumemtop/gpumemtop/events"
-	"github.com/gpumemtop/gpumemtop/internal/stacks/image"
-	"github.com/gpumemtop/gpumemtop/internal/stacks/kernel"
+	"github.com/gpumemtop/gpumemtop/internal/stacks/capture"
+	"github.com/gpumemtop/gpumemtop/internal/stacks/codemap"
 )
 
 const (
@@ -27,9 +24,9 @@ const (
 
 // Resolver gives each distinct stack of a process an ID, and later its names.
 type Resolver struct {
-	inbox    *kernel.Inbox
-	modules  *image.Modules
-	runtimes *image.Runtimes
+	inbox    *capture.Inbox
+	modules  *codemap.Modules
+	runtimes capture.Runtimes
 	namer    *namer
 	hurry    atomic.Bool
 
@@ -40,35 +37,27 @@ type Resolver struct {
 	closed    bool
 
 	// For the event goroutine.
-	forest *kernel.Forest[nativeStack]
+	forest *capture.Forest[nativeStack]
+	recent *process
 	lastID events.StackID
 	pace   pace
 }
 
 type process struct {
-	*image.Process
+	*codemap.Process
 	ids map[fingerprint]events.StackID // for the event goroutine
+	loans
 }
 
-// New returns a Resolver over the probes' maps, by name. emit is called from another
-// goroutine, once for each ID.
-func New(maps map[string]*ebpf.Map, emit func(*events.Stack)) (*Resolver, error) {
-	for _, name := range []string{"stack_ring", "stack_codes", "stack_nodes", "stack_ids", "stack_runtimes"} {
-		if maps[name] == nil {
-			return nil, fmt.Errorf("the probes have no map %s", name)
-		}
-	}
+// Start returns a Resolver for the stacks of one source. emit is called from another goroutine,
+// once for each ID, with the one process that uses it. That process may have exited by then.
+func Start(link capture.Link, emit func(serial uint32, stack *events.Stack)) *Resolver {
 	r := &Resolver{
-		modules: image.NewModules(), runtimes: image.NewRuntimes(maps["stack_runtimes"]),
-		processes: map[uint32]*process{}, changed: map[*process]bool{},
-		forest: kernel.NewForest[nativeStack](maps["stack_nodes"], maps["stack_ids"]),
+		modules: codemap.NewModules(), runtimes: link.Runtimes, namer: startNamer(emit),
+		processes: map[uint32]*process{}, changed: map[*process]bool{}, forest: capture.NewForest[nativeStack](link),
 	}
-	var err error
-	if r.inbox, err = kernel.OpenInbox(maps["stack_ring"], maps["stack_codes"], r.noteChange); err != nil {
-		return nil, fmt.Errorf("open the ring of stacks: %w", err)
-	}
-	r.namer = startNamer(emit)
-	return r, nil
+	r.inbox = capture.NewInbox(link, r.noteChange)
+	return r
 }
 
 // Prepare reads a process's mappings, opens its files and looks for Python, while it is
@@ -92,7 +81,7 @@ func (r *Resolver) process(serial uint32, pid int) *process {
 	defer r.mutex.Unlock()
 	p := r.processes[serial]
 	if p == nil && !r.closed && r.gone[serial%maxGone] != serial {
-		p = &process{image.NewProcess(r.modules, r.runtimes, r.namer.later), map[fingerprint]events.StackID{}}
+		p = &process{codemap.NewProcess(serial, r.modules, r.runtimes, r.namer.later), map[fingerprint]events.StackID{}, newLoans()}
 		r.processes[serial] = p
 	}
 	if p != nil && pid != 0 {
@@ -101,7 +90,7 @@ func (r *Resolver) process(serial uint32, pid int) *process {
 	return p
 }
 
-func (r *Resolver) noteChange(change kernel.CodeChange) {
+func (r *Resolver) noteChange(change capture.CodeChange) {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
 	if p := r.processes[change.Process]; p != nil {
@@ -110,7 +99,7 @@ func (r *Resolver) noteChange(change kernel.CodeChange) {
 	}
 }
 
-// Poll moves records out of the kernel's ring. It never blocks, and may run beside Resolve.
+// Poll moves records out of the source's ring. It never blocks, and may run beside Resolve.
 // It reports whether any have come since the last time.
 func (r *Resolver) Poll() (busy bool) {
 	busy = r.inbox.Poll()
@@ -130,40 +119,58 @@ func (r *Resolver) SetHurry(hurry bool) { r.hurry.Store(hurry) }
 
 // Resolve returns the stack that a call's token stands for, or 0. It is for one goroutine.
 func (r *Resolver) Resolve(serial, token uint32) events.StackID {
-	if token&kernel.SampleToken == 0 {
-		return events.StackID(token)
+	p, id := r.identifyToken(serial, token, false)
+	if p != nil && p.borrowers[id] != nil {
+		return r.join(p, id)
+	}
+	return id
+}
+
+func (r *Resolver) identifyToken(serial, token uint32, lends bool) (*process, events.StackID) {
+	if r.recent == nil || r.recent.Serial() != serial {
+		r.recent = r.process(serial, 0)
+	}
+	p := r.recent
+	if token&capture.SampleToken == 0 {
+		return p, events.StackID(token)
 	}
 	sample := r.inbox.Take(token)
-	if sample == nil || sample.Header.Process != serial {
-		return 0
+	if p == nil || sample == nil || sample.Header.Process != serial {
+		return p, 0
 	}
-	if r.hurry.Load() {
+	if r.hurry.Load() && !lends {
 		if !r.pace.admits(time.Now(), sample.Size) {
-			return 0
+			return p, 0
 		}
 		defer func(began time.Time) { r.pace.spent(began, time.Now()) }(time.Now())
 	}
-	if p := r.process(serial, 0); p != nil {
-		return r.identify(p, sample)
-	}
-	return 0
+	return p, r.identify(p, sample, lends)
 }
 
-func (r *Resolver) identify(p *process, sample *kernel.Sample) events.StackID {
+func (r *Resolver) identify(p *process, sample *capture.Sample, lends bool) events.StackID {
 	native, leaf := r.nativeFrames(p, sample)
 	stack := merge(p.Process, sample, native)
 	key := stack.fingerprint()
 	id := p.ids[key]
 	if id == 0 {
 		limit := maxStacks
-		if sample.Size >= kernel.LargeAllocation {
+		if sample.Size >= capture.LargeAllocation {
 			limit *= 2
 		}
-		if len(p.ids) >= limit || r.lastID+1 == kernel.SampleToken || !r.namer.name(r.lastID+1, p.Process, stack) {
+		if len(p.ids) >= limit {
 			return 0
 		}
-		r.lastID++
-		id, p.ids[key] = r.lastID, r.lastID
+		switch id = r.nextID(); {
+		case id == 0:
+			return 0
+		case stack.workerFrame() >= 0:
+			p.borrowers[id] = stack
+		case lends:
+			p.lenders[id] = stack
+		case !r.namer.name(id, p.Process, stack):
+			return 0
+		}
+		p.ids[key] = id
 	}
 	if leaf != 0 && !stack.doubtful {
 		r.forest.Name(sample, leaf, uint32(id))
@@ -171,9 +178,19 @@ func (r *Resolver) identify(p *process, sample *kernel.Sample) events.StackID {
 	return id
 }
 
+// nextID returns 0 once they are used up.
+func (r *Resolver) nextID() events.StackID {
+	if r.lastID+1 == capture.SampleToken {
+		return 0
+	}
+	r.lastID++
+	return r.lastID
+}
+
 // Forget drops a process that has exited, and closes its files once its stacks have
 // their names. It is for Resolve's goroutine.
 func (r *Resolver) Forget(serial uint32) {
+	r.recent = nil
 	r.inbox.Forget(serial)
 	r.forest.Forget(serial)
 	r.mutex.Lock()

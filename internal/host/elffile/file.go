@@ -29,6 +29,7 @@ var ErrTooLarge = errors.New("too large")
 // File is a 64-bit, little-endian ELF file. It is safe for concurrent use.
 type File struct {
 	io.ReaderAt
+	Machine  elf.Machine
 	Segments []elf.Prog64
 	BuildID  string
 
@@ -58,6 +59,7 @@ func Open(reader io.ReaderAt, size int64) (*File, error) {
 	if file.Segments, err = readTable[elf.Prog64](file, header.Phoff, min(int(header.Phnum), maxSegments)); err != nil {
 		return nil, fmt.Errorf("read the program headers: %w", err)
 	}
+	file.Machine = elf.Machine(header.Machine)
 	file.sections = file.readSections(header)
 	file.BuildID = file.readBuildID()
 	return file, nil
@@ -131,6 +133,16 @@ func (f *File) Section(name string) *Section {
 	for i := range f.sections {
 		if f.sections[i].Title == name {
 			return f.SectionAt(uint32(i))
+		}
+	}
+	return nil
+}
+
+// SectionOfType returns the first section of a type, or nil.
+func (f *File) SectionOfType(kind elf.SectionType) *Section {
+	for i := range f.sections {
+		if elf.SectionType(f.sections[i].Type) == kind {
+			return &f.sections[i]
 		}
 	}
 	return nil

@@ -5,19 +5,25 @@ import (
 	"cmp"
 	"debug/elf"
 	"encoding/binary"
+	"io"
 	"iter"
 	"slices"
 	"sort"
+	"strings"
 )
 
 const (
-	maxSymbols        = 2 << 20
-	maxExportedNames  = 32 << 20
+	maxSymbols        = 4 << 20
 	maxSymbolNameSize = 4096
+	maxNameBytes      = 1 << 30 // of a table that is searched
+	maxNamePlaces     = 1 << 16
 )
 
-// symbols yields the defined symbols of a table, reading a part of it at a time.
-func (f *File) symbols(table *Section) iter.Seq[elf.Sym64] {
+// Symbol is where a function or variable is linked.
+type Symbol struct{ Address, Size uint64 }
+
+// Symbols yields the entries of a symbol table, reading a part of it at a time.
+func (f *File) Symbols(table *Section) iter.Seq[elf.Sym64] {
 	const batch = 4096 * elf.Sym64Size
 	return func(yield func(elf.Sym64) bool) {
 		size := min(table.Size, maxSymbols*elf.Sym64Size)
@@ -32,7 +38,7 @@ func (f *File) symbols(table *Section) iter.Seq[elf.Sym64] {
 					Name: order.Uint32(data), Info: data[4], Shndx: order.Uint16(data[6:]),
 					Value: order.Uint64(data[8:]), Size: order.Uint64(data[16:]),
 				}
-				if elf.SectionIndex(symbol.Shndx) != elf.SHN_UNDEF && !yield(symbol) {
+				if !yield(symbol) {
 					return
 				}
 			}
@@ -40,23 +46,77 @@ func (f *File) symbols(table *Section) iter.Seq[elf.Sym64] {
 	}
 }
 
+func isDefined(symbol elf.Sym64) bool { return elf.SectionIndex(symbol.Shndx) != elf.SHN_UNDEF }
+
+// Search passes found each place, from offset, where one of the needles starts, until it
+// returns false. It holds only a small window of the range.
+func (f *File) Search(offset, size uint64, needles [][]byte, found func(needle int, place uint64) bool) error {
+	const window = 64 << 10
+	if offset > f.size || size > f.size-offset {
+		return io.ErrUnexpectedEOF
+	}
+	overlap := 0
+	for _, needle := range needles {
+		overlap = max(overlap, len(needle))
+	}
+	buffer := make([]byte, min(uint64(window+overlap), size))
+	for at := uint64(0); at < size; at += window {
+		data := buffer[:min(uint64(len(buffer)), size-at)]
+		if n, err := f.ReadAt(data, int64(offset+at)); n < len(data) {
+			return err
+		}
+		for i, needle := range needles {
+			for from := 0; from < len(data); from++ {
+				index := bytes.Index(data[from:], needle)
+				if from += index; index < 0 || from >= window {
+					break
+				}
+				if !found(i, at+uint64(from)) {
+					return nil
+				}
+			}
+		}
+	}
+	return nil
+}
+
+// FindFunctions looks for a few functions in ".symtab" or ".dynsym", without holding the
+// table. A name that ends in "*" stands for the largest function that begins so.
+func (f *File) FindFunctions(section string, names ...string) map[string]Symbol {
+	return f.find(section, names, func(symbol elf.Sym64) bool { return elf.ST_TYPE(symbol.Info) == elf.STT_FUNC })
+}
+
 // Exports returns the addresses of those of the names that the file exports.
-func (f *File) Exports(wanted ...string) map[string]uint64 {
-	table := f.Section(".dynsym")
-	if table == nil {
+func (f *File) Exports(names ...string) map[string]uint64 {
+	addresses := map[string]uint64{}
+	for name, symbol := range f.find(".dynsym", names, isDefined) {
+		addresses[name] = symbol.Address
+	}
+	return addresses
+}
+
+func (f *File) find(section string, names []string, wanted func(elf.Sym64) bool) map[string]Symbol {
+	table := f.Section(section)
+	if table == nil || f.SectionAt(table.Link) == nil {
 		return nil
 	}
-	names, _ := f.Data(f.SectionAt(table.Link), maxExportedNames)
-	found := map[string]uint64{}
-	if !slices.ContainsFunc(wanted, func(name string) bool { return bytes.Contains(names, []byte(name)) }) {
-		return found
+	needles := make([][]byte, len(names))
+	for i, name := range names {
+		needles[i] = []byte(strings.TrimSuffix(name+"\x00", "*\x00"))
 	}
-	for symbol := range f.symbols(table) {
-		rest := names[min(int(symbol.Name), len(names)):]
-		for _, name := range wanted {
-			if len(rest) > len(name) && rest[len(name)] == 0 && string(rest[:len(name)]) == name {
-				found[name] = symbol.Value
-			}
+	texts, places := f.SectionAt(table.Link), map[uint32]string{}
+	// What cannot be read is not found.
+	_ = f.Search(texts.Off, min(texts.Size, maxNameBytes), needles, func(needle int, place uint64) bool {
+		places[uint32(place)] = names[needle]
+		return len(places) < maxNamePlaces
+	})
+	if len(places) == 0 {
+		return nil
+	}
+	found := map[string]Symbol{}
+	for symbol := range f.Symbols(table) {
+		if name, named := places[symbol.Name]; named && isDefined(symbol) && wanted(symbol) && symbol.Size >= found[name].Size {
+			found[name] = Symbol{symbol.Value, symbol.Size}
 		}
 	}
 	return found
@@ -84,8 +144,8 @@ func (f *File) Functions(section string) *Functions {
 	if functions.names = f.SectionAt(table.Link); functions.names == nil {
 		return functions
 	}
-	for symbol := range f.symbols(table) {
-		if elf.ST_TYPE(symbol.Info) == elf.STT_FUNC && symbol.Size > 0 {
+	for symbol := range f.Symbols(table) {
+		if elf.ST_TYPE(symbol.Info) == elf.STT_FUNC && isDefined(symbol) && symbol.Size > 0 {
 			functions.entries = append(functions.entries, function{symbol.Value, uint32(symbol.Size), symbol.Name})
 		}
 	}

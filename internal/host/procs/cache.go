@@ -3,6 +3,8 @@ package procs
 import (
 	"sync"
 	"time"
+
+	"github.com/gpumemtop/gpumemtop/internal/host/safefile"
 )
 
 const (
@@ -10,7 +12,7 @@ const (
 	// maxPending bounds the goroutines that a dead name service or mount can hold.
 	maxPending = 16
 	// patience is the longest that anyone waits for one look-up.
-	patience = 200 * time.Millisecond
+	patience = safefile.Brief
 	// An answer is looked up again after these times: names change, and appear late.
 	foundLifetime   = 10 * time.Minute
 	missingLifetime = 5 * time.Second
@@ -18,8 +20,7 @@ const (
 
 // lookupCache remembers the answers of a look-up that may be slow or never end.
 type lookupCache[K comparable, V any] struct {
-	lookup   func(K) (V, bool)
-	patience time.Duration
+	lookup func(K) (V, bool)
 
 	mu      sync.Mutex
 	entries map[K]*cacheEntry[V]
@@ -35,7 +36,7 @@ type cacheEntry[V any] struct {
 }
 
 func newLookupCache[K comparable, V any](lookup func(K) (V, bool)) *lookupCache[K, V] {
-	return &lookupCache[K, V]{lookup: lookup, patience: patience, entries: map[K]*cacheEntry[V]{}}
+	return &lookupCache[K, V]{lookup: lookup, entries: map[K]*cacheEntry[V]{}}
 }
 
 // get returns the latest answer. One that comes too late serves later callers.
@@ -45,7 +46,7 @@ func (c *lookupCache[K, V]) get(key K) (V, bool) {
 	entry := c.entry(key)
 	if entry.done == nil && time.Now().After(entry.expires) && c.pending < maxPending {
 		c.pending++
-		entry.done, entry.waitUntil = make(chan struct{}), time.Now().Add(c.patience)
+		entry.done, entry.waitUntil = make(chan struct{}), time.Now().Add(patience)
 		go c.refresh(key, entry)
 	}
 	if done, wait := entry.done, time.Until(entry.waitUntil); done != nil && !entry.found && wait > 0 {

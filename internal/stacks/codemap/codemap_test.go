@@ -1,17 +1,13 @@
-package image
+package codemap
 
 import (
 	"errors"
 	"os"
 	"os/exec"
 	"testing"
-	"testing/synctest"
-	"time"
 
-	"golang.org/x/sys/unix"
-
+	"github.com/gpumemtop/gpumemtop/internal/stacks/capture"
 	"github.com/gpumemtop/gpumemtop/internal/stacks/fixture"
-	"github.com/gpumemtop/gpumemtop/internal/stacks/kernel"
 )
 
 func TestFindGivesTheMappingOfItsTimeOrNone(t *testing.T) {
@@ -21,7 +17,7 @@ func TestFindGivesTheMappingOfItsTimeOrNone(t *testing.T) {
 		history, _ = history.withSnapshot(&snapshot{time, time + 1, mappings})
 	}
 	load := func(time uint64) {
-		history = history.withChange(kernel.CodeChange{Time: time, Start: 0x1000, Length: 0x1000})
+		history = history.withChange(capture.CodeChange{Time: time, Start: 0x1000, Length: 0x1000})
 	}
 	look(10, "a")
 	load(20) // gone again before any look
@@ -55,7 +51,7 @@ func TestFilesOutliveTheProcessUntilClose(t *testing.T) {
 		t.Fatal(err)
 	}
 	modules := NewModules()
-	p := NewProcess(modules, nil, func(job func()) { job() })
+	p := NewProcess(1, modules, nil, func(job func()) { job() })
 	p.SetPID(cmd.Process.Pid)
 	for range 2 * maxSnapshots {
 		p.Look()
@@ -64,7 +60,7 @@ func TestFilesOutliveTheProcessUntilClose(t *testing.T) {
 		t.Fatal(err)
 	}
 	p.Look()
-	mapping, err := p.History().Find(p.key.StartCode, kernel.Now())
+	mapping, err := p.History().Find(p.key.StartCode, capture.Now())
 	if err != nil || p.IsThere() {
 		t.Fatalf("got %v; is there: %v", err, p.IsThere())
 	}
@@ -74,40 +70,4 @@ func TestFilesOutliveTheProcessUntilClose(t *testing.T) {
 	if p.Close(); modules.openFiles != 0 || mapping.Module.Readable() {
 		t.Errorf("%d files are still open", modules.openFiles)
 	}
-}
-
-func TestRootOpensOnlyRegularFilesWithinIt(t *testing.T) {
-	dir := fixture.Library(t, "", "mkfifo fifo; ln -s /bin/cat outside; ln -s /lib.so inside")
-	opened, err := os.OpenFile(dir, unix.O_PATH, 0)
-	if err != nil {
-		t.Fatal(err)
-	}
-	root := &Root{opened}
-	defer root.Close()
-	for path, want := range map[string]bool{"/inside": true, "/fifo": false, "/outside": false, "../../../../bin/cat": false} {
-		_, closeFile, err := root.OpenELF(path)
-		if err == nil {
-			closeFile()
-		}
-		if (err == nil) != want {
-			t.Errorf("%s: %v", path, err)
-		}
-	}
-}
-
-func TestAHungCallIsGivenUpAndLaterUndone(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		undone := make(chan int)
-		slow := func() (int, error) {
-			time.Sleep(time.Hour)
-			return 7, nil
-		}
-		if _, err := patiently(slow, func(result int) { undone <- result }); !errors.Is(err, ErrHung) {
-			t.Errorf("got %v", err)
-		}
-		result := <-undone
-		if synctest.Wait(); result != 7 || hung.Load() != 0 {
-			t.Errorf("undid %d, and %d calls still count as hung", result, hung.Load())
-		}
-	})
 }

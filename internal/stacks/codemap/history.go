@@ -1,4 +1,4 @@
-package image
+package codemap
 
 import (
 	"errors"
@@ -6,7 +6,7 @@ import (
 	"slices"
 	"sort"
 
-	"github.com/gpumemtop/gpumemtop/internal/stacks/kernel"
+	"github.com/gpumemtop/gpumemtop/internal/stacks/capture"
 )
 
 const (
@@ -49,16 +49,16 @@ func (s *snapshot) find(address uint64) *Mapping {
 // History tells what was mapped at an address when a sample was taken, which may be
 // before or after any look that we had. It is immutable.
 type History struct {
-	StartStack uint64              // tells the process's image from the next one, after an exec
-	snapshots  []*snapshot         // oldest first
-	changes    []kernel.CodeChange // oldest first
+	StartStack uint64               // tells the process's image from the next one, after an exec
+	snapshots  []*snapshot          // oldest first
+	changes    []capture.CodeChange // oldest first
 }
 
-func (h History) withChange(change kernel.CodeChange) History {
+func (h History) withChange(change capture.CodeChange) History {
 	if len(h.changes) >= maxChanges {
 		// What is forgotten may have changed anything.
-		forgotten := kernel.CodeChange{Time: h.changes[maxChanges/2].Time, Start: 1, Length: math.MaxInt64}
-		h.changes = append([]kernel.CodeChange{forgotten}, h.changes[maxChanges/2+1:]...)
+		forgotten := capture.CodeChange{Time: h.changes[maxChanges/2].Time, Start: 1, Length: math.MaxInt64}
+		h.changes = append([]capture.CodeChange{forgotten}, h.changes[maxChanges/2+1:]...)
 	}
 	h.changes = append(h.changes, change)
 	return h

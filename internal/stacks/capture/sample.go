@@ -1,6 +1,6 @@
-// Package kernel is user space's side of the probes' stack maps: it puts samples
-// together from their records, and teaches the probes to recognise them.
-package kernel
+// Package capture is our side of the code in bpf/ that takes stacks: it puts samples
+// together from their records, and teaches that code to recognise them.
+package capture
 
 import (
 	"encoding/binary"

@@ -1,12 +1,9 @@
-package image
+package codemap
 
 import (
 	"errors"
 	"path"
 	"strings"
-	"sync"
-
-	"github.com/cilium/ebpf"
 
 	"github.com/gpumemtop/gpumemtop/internal/source/probes"
 	"github.com/gpumemtop/gpumemtop/internal/stacks/cpython"
@@ -54,35 +51,4 @@ func (l Language) settings() *probes.BpfStackRuntime {
 		return &probes.BpfStackRuntime{Language: uint32(probes.BpfStackLanguageSTACK_GO), GoTlsG: l.Go.TLSG, GoCurg: l.Go.MCurG}
 	}
 	return nil
-}
-
-// Runtimes tells the probes whose Python or Go frames to read, and how.
-type Runtimes struct {
-	table *ebpf.Map
-	mutex sync.Mutex
-	users map[probes.BpfStackImageKey]int // a process and its forks share an entry
-}
-
-// NewRuntimes takes the map stack_runtimes.
-func NewRuntimes(table *ebpf.Map) *Runtimes {
-	return &Runtimes{table: table, users: map[probes.BpfStackImageKey]int{}}
-}
-
-func (r *Runtimes) add(key probes.BpfStackImageKey, settings *probes.BpfStackRuntime) bool {
-	r.mutex.Lock()
-	defer r.mutex.Unlock()
-	if r.users[key] == 0 && r.table.Put(&key, settings) != nil {
-		return false
-	}
-	r.users[key]++
-	return true
-}
-
-func (r *Runtimes) remove(key probes.BpfStackImageKey) {
-	r.mutex.Lock()
-	defer r.mutex.Unlock()
-	if r.users[key]--; r.users[key] == 0 {
-		delete(r.users, key)
-		_ = r.table.Delete(&key) // fails only once the map is closed
-	}
 }

@@ -1,6 +1,6 @@
-// Package image knows what code a process has mapped, now and in the recent past, and
+// Package codemap knows what code a process has mapped, now and in the recent past, and
 // keeps those files open so that they can be read after it has gone.
-package image
+package codemap
 
 import (
 	"container/list"
@@ -9,11 +9,12 @@ import (
 	"sync"
 
 	"github.com/gpumemtop/gpumemtop/internal/host/elffile"
+	"github.com/gpumemtop/gpumemtop/internal/host/safefile"
 	"github.com/gpumemtop/gpumemtop/internal/stacks/unwind"
 )
 
 const (
-	maxLooks       = 64
+	maxLooks       = 16 // at once, for one user
 	maxOpenFiles   = 8192
 	maxIdleModules = 256
 	maxRules       = 1 << 17 // of all modules together
@@ -27,33 +28,42 @@ var (
 // Module is an executable or library. What was parsed of it outlives its processes, so
 // that the next one finds it ready, but no descriptor does.
 type Module struct {
-	identity identity
+	identity safefile.Identity
 	modules  *Modules
 
 	// Guarded by Modules.mutex.
-	files map[uint64]*sharedFile // by mount, so that we keep none busy for another's sake
+	files map[opening]*sharedFile
 	idle  *list.Element
 	elf   *elffile.File
 
 	detectOnce sync.Once
 	language   Language
+	functions  map[string]elffile.Symbol // for InFunction's goroutine
+}
+
+// opening keeps descriptors apart, so that we keep no mount busy for another's sake, and
+// charge nobody for another's reads.
+type opening struct {
+	mount uint64
+	user  uint32
 }
 
 type sharedFile struct {
-	*file
-	module *Module
-	users  int
+	*safefile.File
+	opening opening
+	module  *Module
+	users   int
 }
 
 // Modules holds each file once, however many processes map it.
 type Modules struct {
-	looks chan struct{} // one for each process that is being looked at
-
 	mutex     sync.Mutex
-	modules   map[identity]*Module
+	modules   map[safefile.Identity]*Module
 	idle      list.List // of *Module, oldest first
 	openFiles int
 	rules     map[place]ruleResult
+	looks     map[uint32]int // under way, by user
+	lookEnded sync.Cond
 }
 
 type place struct {
@@ -68,37 +78,57 @@ type ruleResult struct {
 
 // NewModules returns an empty cache.
 func NewModules() *Modules {
-	return &Modules{looks: make(chan struct{}, maxLooks), modules: map[identity]*Module{}, rules: map[place]ruleResult{}}
+	ms := &Modules{looks: map[uint32]int{}, modules: map[safefile.Identity]*Module{}, rules: map[place]ruleResult{}}
+	ms.lookEnded.L = &ms.mutex
+	return ms
 }
 
-func (ms *Modules) acquire(open func() (*os.File, error)) (*sharedFile, error) {
-	opened, err := openFile(open)
+// takeTurn waits until one more of a user's processes may be looked at. A look can hang for good.
+func (ms *Modules) takeTurn(user uint32) (end func()) {
+	ms.mutex.Lock()
+	defer ms.mutex.Unlock()
+	for ms.looks[user] >= maxLooks {
+		ms.lookEnded.Wait()
+	}
+	ms.looks[user]++
+	return func() {
+		ms.mutex.Lock()
+		defer ms.mutex.Unlock()
+		if ms.looks[user]--; ms.looks[user] == 0 {
+			delete(ms.looks, user)
+		}
+		ms.lookEnded.Broadcast()
+	}
+}
+
+func (ms *Modules) acquire(user uint32, open func() (*os.File, error)) (*sharedFile, error) {
+	opened, err := safefile.Open(user, open)
 	if err != nil {
 		return nil, err
 	}
 	ms.mutex.Lock()
 	defer ms.mutex.Unlock()
-	module := ms.modules[opened.identity]
-	if module != nil && module.files[opened.mount] != nil {
-		opened.close()
-		module.files[opened.mount].users++
-		return module.files[opened.mount], nil
+	module, key := ms.modules[opened.Identity], opening{opened.Mount, user}
+	if module != nil && module.files[key] != nil {
+		opened.Close()
+		module.files[key].users++
+		return module.files[key], nil
 	}
 	if ms.openFiles >= maxOpenFiles {
-		opened.close()
+		opened.Close()
 		return nil, errTooManyFiles
 	}
 	if module == nil {
-		module = &Module{identity: opened.identity, modules: ms, files: map[uint64]*sharedFile{}}
-		ms.modules[opened.identity] = module
+		module = &Module{identity: opened.Identity, modules: ms, files: map[opening]*sharedFile{}, functions: map[string]elffile.Symbol{}}
+		ms.modules[opened.Identity] = module
 	}
 	if module.idle != nil {
 		ms.idle.Remove(module.idle)
 		module.idle = nil
 	}
 	ms.openFiles++
-	module.files[opened.mount] = &sharedFile{file: opened, module: module, users: 1}
-	return module.files[opened.mount], nil
+	module.files[key] = &sharedFile{File: opened, opening: key, module: module, users: 1}
+	return module.files[key], nil
 }
 
 func (ms *Modules) release(f *sharedFile) {
@@ -107,9 +137,9 @@ func (ms *Modules) release(f *sharedFile) {
 	if f.users--; f.users > 0 {
 		return
 	}
-	f.close()
+	f.Close()
 	ms.openFiles--
-	if delete(f.module.files, f.mount); len(f.module.files) == 0 {
+	if delete(f.module.files, f.opening); len(f.module.files) == 0 {
 		f.module.idle = ms.idle.PushBack(f.module)
 	}
 	if ms.idle.Len() > maxIdleModules {
@@ -119,19 +149,22 @@ func (ms *Modules) release(f *sharedFile) {
 	}
 }
 
-func (m *Module) anyFile() *sharedFile {
+// anyFile prefers a descriptor that answers.
+func (m *Module) anyFile() (found *sharedFile) {
 	m.modules.mutex.Lock()
 	defer m.modules.mutex.Unlock()
-	for _, f := range m.files {
-		return f
+	for _, found = range m.files {
+		if !found.Hung() {
+			break
+		}
 	}
-	return nil
+	return found
 }
 
 // Readable reports whether the file can be read now.
 func (m *Module) Readable() bool {
 	f := m.anyFile()
-	return f != nil && !f.isHung()
+	return f != nil && !f.Hung()
 }
 
 // ReadAt reads through any process's descriptor.
@@ -155,7 +188,7 @@ func (m *Module) ELF() (*elffile.File, error) {
 	if parsed != nil {
 		return parsed, nil
 	}
-	parsed, err := elffile.Open(m, int64(m.identity.size))
+	parsed, err := elffile.Open(m, int64(m.identity.Size))
 	if m.Readable() {
 		m.modules.mutex.Lock()
 		m.elf = parsed
@@ -172,13 +205,28 @@ func (m *Module) Rule(offset uint64) (*unwind.Rule, error) {
 		return result.rule, result.err
 	}
 	if result.rule, result.err = m.findRule(offset); result.err != nil && !m.Readable() {
-		return nil, ErrHung
+		return nil, safefile.ErrHung
 	}
 	if len(rules) >= maxRules {
 		clear(rules)
 	}
 	rules[place{m, offset}] = result
 	return result.rule, result.err
+}
+
+// InFunction reports whether an offset lies in an exported function. It is for one goroutine.
+func (m *Module) InFunction(name string, offset uint64) bool {
+	parsed, err := m.ELF()
+	if err != nil {
+		return false
+	}
+	function, known := m.functions[name]
+	if !known {
+		function = parsed.FindFunctions(".dynsym", name)[name]
+		m.functions[name] = function
+	}
+	address, _ := parsed.Address(offset)
+	return address-function.Address < function.Size
 }
 
 func (m *Module) findRule(offset uint64) (*unwind.Rule, error) {

@@ -1,14 +1,10 @@
-package kernel
+package capture
 
 import (
 	"sync"
 	"time"
 
-	"github.com/cilium/ebpf"
-
 	"github.com/gpumemtop/gpumemtop/internal/host/clock"
-	"github.com/gpumemtop/gpumemtop/internal/source/probes"
-	"github.com/gpumemtop/gpumemtop/internal/source/ring"
 )
 
 // maxStall bounds the wait for a probe that was preempted while it wrote a record.
@@ -18,22 +14,14 @@ const maxStall = time.Second
 type Inbox struct {
 	polled     uint64 // the ring's position at the last Poll
 	mutex      sync.Mutex
-	ring       *ring.Reader // nil once closed
+	ring       Records // nil once closed
 	assembler  assembler
 	nextExpiry uint64
 }
 
-// OpenInbox reads a ring of stack records. codeChanged must not call the Inbox.
-func OpenInbox(records, sentCodes *ebpf.Map, codeChanged func(CodeChange)) (*Inbox, error) {
-	reader, err := ring.Open(records)
-	if err != nil {
-		return nil, err
-	}
-	resendCodes := func() {
-		// An array's one element can always be written.
-		_ = sentCodes.Put(uint32(0), new(probes.BpfStackSentCodes))
-	}
-	return &Inbox{ring: reader, assembler: newAssembler(resendCodes, codeChanged)}, nil
+// NewInbox reads a link's records. codeChanged must not call the Inbox.
+func NewInbox(link Link, codeChanged func(CodeChange)) *Inbox {
+	return &Inbox{ring: link.Records, assembler: newAssembler(link.ResendCodes, codeChanged)}
 }
 
 // Now reads the probes' clock.
@@ -102,7 +90,7 @@ func (in *Inbox) Forget(process uint32) {
 	in.assembler.forget(process)
 }
 
-// Close unmaps the ring.
+// Close lets go of the records.
 func (in *Inbox) Close() error {
 	in.mutex.Lock()
 	defer in.mutex.Unlock()

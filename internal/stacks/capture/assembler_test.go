@@ -1,4 +1,4 @@
-package kernel
+package capture
 
 import (
 	"encoding/binary"

@@ -1,26 +1,47 @@
-package kernel
+package capture
 
 import (
+	"errors"
 	"math/rand/v2"
 	"reflect"
 	"testing"
-
-	"github.com/cilium/ebpf"
 
 	"github.com/gpumemtop/gpumemtop/internal/source/probes"
 	"github.com/gpumemtop/gpumemtop/internal/stacks/unwind"
 )
 
-func newMap[Key, Value any](t *testing.T, entries uint32) *ebpf.Map {
-	table, err := ebpf.NewMap(&ebpf.MapSpec{
-		Type: ebpf.Hash, MaxEntries: entries,
-		KeySize: uint32(reflect.TypeFor[Key]().Size()), ValueSize: uint32(reflect.TypeFor[Value]().Size()),
-	})
-	if err != nil {
-		t.Fatal(err)
+type testTable[Key comparable, Value any] struct {
+	entries  map[Key]Value
+	capacity int
+}
+
+func (t testTable[Key, Value]) Capacity() int { return t.capacity }
+
+func (t testTable[Key, Value]) Put(key *Key, value *Value) error {
+	if len(t.entries) == t.capacity {
+		return errors.New("full")
 	}
-	t.Cleanup(func() { table.Close() })
-	return table
+	t.entries[*key] = *value
+	return nil
+}
+
+func (t testTable[Key, Value]) Delete(keys []Key) {
+	for _, key := range keys {
+		delete(t.entries, key)
+	}
+}
+
+type (
+	nodeMap = map[probes.BpfStackNodeKey]probes.BpfStackNode
+	idMap   = map[probes.BpfStackIdKey]uint32
+)
+
+func newLink(nodeCapacity int) (Link, nodeMap, idMap) {
+	nodes, ids := nodeMap{}, idMap{}
+	return Link{
+		Nodes: testTable[probes.BpfStackNodeKey, probes.BpfStackNode]{nodes, nodeCapacity},
+		IDs:   testTable[probes.BpfStackIdKey, uint32]{ids, 64},
+	}, nodes, ids
 }
 
 const testSP = 0x7000_0000
@@ -39,13 +60,13 @@ func randomStack(random *rand.Rand) (reads []unwind.Read) {
 }
 
 // recognise does what stack_recognise does in the probes.
-func recognise(t *testing.T, nodes *ebpf.Map, sample *Sample, stack []unwind.Read) uint32 {
+func recognise(t *testing.T, nodes nodeMap, sample *Sample, stack []unwind.Read) uint32 {
 	memory := map[uint64]uint64{}
 	for _, read := range stack {
 		memory[(read.Address-testSP)/8] = read.Value
 	}
 	key := probes.BpfStackNodeKey{Process: sample.Header.Process, Parent: sample.Epoch, Place: testSP}
-	for node := new(probes.BpfStackNode); nodes.Lookup(&key, node) == nil; {
+	for node, found := nodes[key]; found; node, found = nodes[key] {
 		key.Parent, key.Place, key.Value = node.Id, uint64(node.Count), 0
 		for i, slot := range node.Slots[:node.Count] {
 			word := slot & 0xffff
@@ -69,8 +90,8 @@ func sampleOf(process, epoch uint32) *Sample {
 }
 
 func TestAStackIsRecognisedOnlyAsItself(t *testing.T) {
-	nodes := newMap[probes.BpfStackNodeKey, probes.BpfStackNode](t, 32768)
-	forest := NewForest[[]unwind.Read](nodes, newMap[probes.BpfStackIdKey, uint32](t, 64))
+	link, nodes, _ := newLink(32768)
+	forest := NewForest[[]unwind.Read](link)
 	random := rand.New(rand.NewPCG(1, 2))
 	var stacks [][]unwind.Read
 	for i := range 1000 {
@@ -94,8 +115,8 @@ func TestAStackIsRecognisedOnlyAsItself(t *testing.T) {
 }
 
 func TestLearningGoesOnWhenTheMapsAreFullAndLeavesNothing(t *testing.T) {
-	nodes, ids := newMap[probes.BpfStackNodeKey, probes.BpfStackNode](t, 512), newMap[probes.BpfStackIdKey, uint32](t, 64)
-	forest := NewForest[int](nodes, ids)
+	link, nodes, ids := newLink(512)
+	forest := NewForest[int](link)
 	random := rand.New(rand.NewPCG(3, 4))
 	const processes = 10
 	for i := range uint32(2000) {
@@ -109,9 +130,7 @@ func TestLearningGoesOnWhenTheMapsAreFullAndLeavesNothing(t *testing.T) {
 	for process := range uint32(processes) {
 		forest.Forget(process)
 	}
-	for _, table := range []*ebpf.Map{nodes, ids} {
-		if key, err := table.NextKeyBytes(nil); key != nil || err != nil {
-			t.Errorf("the key %x is left (%v)", key, err)
-		}
+	if len(nodes)+len(ids) > 0 {
+		t.Errorf("%d nodes and %d IDs are left", len(nodes), len(ids))
 	}
 }

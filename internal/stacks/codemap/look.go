@@ -1,4 +1,4 @@
-package image
+package codemap
 
 import (
 	"bytes"
@@ -12,8 +12,9 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/gpumemtop/gpumemtop/internal/host/procs"
+	"github.com/gpumemtop/gpumemtop/internal/host/safefile"
 	"github.com/gpumemtop/gpumemtop/internal/source/probes"
-	"github.com/gpumemtop/gpumemtop/internal/stacks/kernel"
+	"github.com/gpumemtop/gpumemtop/internal/stacks/capture"
 )
 
 // maxMappings bounds the ranges of code that are kept for one process.
@@ -21,9 +22,8 @@ const maxMappings = 2048
 
 // look adds a snapshot, unless the process has gone or has become another program.
 func (p *Process) look(pid int) (there bool) {
-	p.modules.looks <- struct{}{}
-	defer func() { <-p.modules.looks }()
-	s := &snapshot{began: kernel.Now()}
+	defer p.modules.takeTurn(procs.Owner(pid))()
+	s := &snapshot{began: capture.Now()}
 	listed, err := procs.Mappings(pid)
 	if err != nil {
 		return !errors.Is(err, fs.ErrNotExist)
@@ -34,7 +34,7 @@ func (p *Process) look(pid int) (there bool) {
 	}
 	var fresh []*Mapping
 	s.mappings, fresh = p.History().reuse(listed)
-	s.ended = kernel.Now()
+	s.ended = capture.Now()
 	p.openFiles(pid, fresh)
 
 	p.mutex.Lock()
@@ -50,9 +50,9 @@ func (p *Process) look(pid int) (there bool) {
 // adopt reports whether an image is the one that was seen first.
 func (p *Process) adopt(pid int, key probes.BpfStackImageKey) bool {
 	if p.History().StartStack == 0 {
-		root, _ := OpenRoot(pid) // without it, there are only fewer debug files
+		root, _ := procs.OpenRoot(pid) // without it, we only find fewer files
 		p.mutex.Lock()
-		p.key, p.history.StartStack, p.root = key, key.StartStack, root
+		p.key, p.history.StartStack, p.root, p.user = key, key.StartStack, root, procs.Owner(pid)
 		p.mutex.Unlock()
 	}
 	return p.key == key
@@ -90,8 +90,8 @@ func (p *Process) openFiles(pid int, mappings []*Mapping) {
 		if mapping.inode == 0 {
 			continue
 		}
-		opened, err := p.modules.acquire(func() (*os.File, error) { return p.open(pid, mapping) })
-		if errors.Is(err, ErrHung) {
+		opened, err := p.modules.acquire(p.user, func() (*os.File, error) { return p.open(pid, mapping) })
+		if errors.Is(err, safefile.ErrHung) {
 			return
 		}
 		if err != nil {
@@ -103,14 +103,15 @@ func (p *Process) openFiles(pid int, mappings []*Mapping) {
 	}
 }
 
-// open falls back on the path, for a process that has just exited or unmapped the file.
+// open falls back on the path: the process may have exited or unmapped the file, and only
+// root may open a mapping.
 func (p *Process) open(pid int, mapping *Mapping) (*os.File, error) {
 	opened, err := procs.OpenMapped(pid, mapping.Start, mapping.End)
 	root := p.Root()
 	if err == nil || root == nil || mapping.deleted {
 		return opened, err
 	}
-	if opened, err = root.open(mapping.Path); err != nil {
+	if opened, err = root.Open(mapping.Path); err != nil {
 		return nil, err
 	}
 	var stat unix.Stat_t
@@ -131,7 +132,7 @@ func (p *Process) useRuntime(module *Module) {
 		p.interpreter = module
 	}
 	if settings := language.settings(); settings != nil {
-		p.hasRuntime = p.runtimes.add(p.key, settings)
+		p.hasRuntime = p.runtimes.Add(p.serial, p.key, settings)
 	}
 }
 

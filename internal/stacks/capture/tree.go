@@ -1,7 +1,8 @@
-package kernel
+package capture
 
 import (
-	"github.com/cilium/ebpf"
+	"maps"
+	"slices"
 
 	"github.com/gpumemtop/gpumemtop/internal/source/probes"
 	"github.com/gpumemtop/gpumemtop/internal/stacks/unwind"
@@ -17,17 +18,11 @@ const (
 	processShare = 4
 )
 
-// Table is the part of a BPF map that a Forest uses.
-type Table interface {
-	Put(key, value any) error
-	BatchDelete(keys any, options *ebpf.BatchOptions) (int, error)
-	MaxEntries() uint32
-}
-
 // Forest mirrors the trees by which the probes recognise stacks (see struct stack_node),
 // and keeps a Leaf for each stack. It is for one goroutine.
 type Forest[Leaf any] struct {
-	nodes, ids         Table
+	nodes              Table[probes.BpfStackNodeKey, probes.BpfStackNode]
+	ids                Table[probes.BpfStackIdKey, uint32]
 	trees              map[uint32]*tree[Leaf]
 	lastNode           uint32
 	nodeCount, idCount int
@@ -48,9 +43,9 @@ type node struct {
 	slots  []uint64
 }
 
-// NewForest takes the maps stack_nodes and stack_ids.
-func NewForest[Leaf any](nodes, ids Table) *Forest[Leaf] {
-	return &Forest[Leaf]{nodes: nodes, ids: ids, trees: map[uint32]*tree[Leaf]{}}
+// NewForest fills a link's tables.
+func NewForest[Leaf any](link Link) *Forest[Leaf] {
+	return &Forest[Leaf]{nodes: link.Nodes, ids: link.IDs, trees: map[uint32]*tree[Leaf]{}}
 }
 
 // Leaf returns what was learnt for a sample whose native frames were recognised, or nil.
@@ -118,11 +113,11 @@ func (f *Forest[Leaf]) treeFor(sample *Sample) *tree[Leaf] {
 	if age > 0 {
 		return nil
 	}
-	if age < 0 || t.nodes == nil || len(t.nodes) >= int(f.nodes.MaxEntries()/processShare) {
+	if age < 0 || t.nodes == nil || len(t.nodes) >= f.nodes.Capacity()/processShare {
 		f.clear(t)
 		t.epoch = sample.Epoch
 	}
-	if f.nodeCount+maxDepth > int(f.nodes.MaxEntries()) {
+	if f.nodeCount+maxDepth > f.nodes.Capacity() {
 		f.clearLargest(func(t *tree[Leaf]) int { return len(t.nodes) })
 	}
 	return t
@@ -172,10 +167,10 @@ func (f *Forest[Leaf]) Name(sample *Sample, leaf, id uint32) {
 	if _, named := t.ids[key]; named {
 		return
 	}
-	if len(t.ids) >= int(f.ids.MaxEntries()/processShare) {
+	if len(t.ids) >= f.ids.Capacity()/processShare {
 		f.clear(t)
 	}
-	if f.idCount >= int(f.ids.MaxEntries()) {
+	if f.idCount >= f.ids.Capacity() {
 		f.clearLargest(func(t *tree[Leaf]) int { return len(t.ids) })
 	}
 	if t.leaves[leaf] != nil && f.ids.Put(&key, &id) == nil {
@@ -211,14 +206,9 @@ func (f *Forest[Leaf]) clear(t *tree[Leaf]) {
 	t.nodes, t.ids, t.leaves = map[probes.BpfStackNodeKey]*node{}, map[probes.BpfStackIdKey]struct{}{}, map[uint32]*Leaf{}
 }
 
-func deleteKeys[Key comparable, Value any](table Table, entries map[Key]Value) int {
-	keys := make([]Key, 0, len(entries))
-	for key := range entries {
-		keys = append(keys, key)
+func deleteKeys[Key comparable, Value, Mirror any](table Table[Key, Value], entries map[Key]Mirror) int {
+	if len(entries) > 0 {
+		table.Delete(slices.Collect(maps.Keys(entries)))
 	}
-	if len(keys) > 0 {
-		// Only we write these keys, so this fails only once the map is closed.
-		_, _ = table.BatchDelete(keys, nil)
-	}
-	return len(keys)
+	return len(entries)
 }

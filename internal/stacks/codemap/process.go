@@ -1,11 +1,12 @@
-package image
+package codemap
 
 import (
 	"sync"
 	"time"
 
+	"github.com/gpumemtop/gpumemtop/internal/host/safefile"
 	"github.com/gpumemtop/gpumemtop/internal/source/probes"
-	"github.com/gpumemtop/gpumemtop/internal/stacks/kernel"
+	"github.com/gpumemtop/gpumemtop/internal/stacks/capture"
 )
 
 // restFactor is how many times as long as a look took we wait before the next unasked one.
@@ -13,17 +14,19 @@ const restFactor = 4
 
 // Process is one image of one process. It is safe for concurrent use.
 type Process struct {
+	serial   uint32
 	modules  *Modules
-	runtimes *Runtimes
+	runtimes capture.Runtimes
 	later    func(func()) // runs a function once the stacks so far have their names
 
 	mutex       sync.Mutex
 	pid         int // 0 until it is known, and once the process has gone
+	user        uint32
 	history     History
 	key         probes.BpfStackImageKey
 	interpreter *Module
 	hasRuntime  bool // in runtimes
-	root        *Root
+	root        *safefile.Root
 	closed      bool
 	// One goroutine at a time looks. next is closed when the look after its current one ends.
 	looking   bool
@@ -33,9 +36,12 @@ type Process struct {
 }
 
 // NewProcess has not looked at the process yet.
-func NewProcess(modules *Modules, runtimes *Runtimes, later func(func())) *Process {
-	return &Process{modules: modules, runtimes: runtimes, later: later}
+func NewProcess(serial uint32, modules *Modules, runtimes capture.Runtimes, later func(func())) *Process {
+	return &Process{serial: serial, modules: modules, runtimes: runtimes, later: later}
 }
+
+// Serial returns the source's number for the process.
+func (p *Process) Serial() uint32 { return p.serial }
 
 // SetPID says where the process is in /proc.
 func (p *Process) SetPID(pid int) {
@@ -66,14 +72,21 @@ func (p *Process) Interpreter() *Module {
 }
 
 // Root returns the process's root folder, or nil.
-func (p *Process) Root() *Root {
+func (p *Process) Root() *safefile.Root {
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
 	return p.root
 }
 
+// User returns who runs the process.
+func (p *Process) User() uint32 {
+	p.mutex.Lock()
+	defer p.mutex.Unlock()
+	return p.user
+}
+
 // NoteChange records that the process has mapped code.
-func (p *Process) NoteChange(change kernel.CodeChange) {
+func (p *Process) NoteChange(change capture.CodeChange) {
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
 	p.history = p.history.withChange(change)
@@ -84,7 +97,7 @@ func (p *Process) NoteChange(change kernel.CodeChange) {
 func (p *Process) Look() {
 	p.mutex.Lock()
 	done := p.requestLook()
-	deadline := time.NewTimer(time.Until(p.lookBegan.Add(patience)))
+	deadline := time.NewTimer(time.Until(p.lookBegan.Add(safefile.Patience)))
 	p.mutex.Unlock()
 	defer deadline.Stop()
 	select {
@@ -163,7 +176,7 @@ func (p *Process) releaseAll() {
 		p.release(mapping)
 	}
 	if p.hasRuntime {
-		p.runtimes.remove(p.key)
+		p.runtimes.Remove(p.serial, p.key)
 	}
 	if p.root != nil {
 		p.root.Close()
