@@ -71,10 +71,6 @@ type Process struct {
 	Ancestors []int   // their PIDs in the host's namespace, the parent first
 }
 
-// WorkEnded says that the program's own work is over, and its runtime shuts down.
-// Only a process's first counts.
-type WorkEnded struct{}
-
 // Container says where a process runs. Fields that are not known are empty.
 type Container struct {
 	ID        string
@@ -171,7 +167,6 @@ func (*Call) detail()         {}
 func (*Type) detail()         {}
 func (*Deep) detail()         {}
 func (*Process) detail()      {}
-func (*WorkEnded) detail()    {}
 func (*Stack) detail()        {}
 func (*Device) detail()       {}
 func (*DriverSample) detail() {}

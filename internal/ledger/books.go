@@ -144,7 +144,7 @@ func (b *Books) inform(e *events.Event) {
 		b.tick()
 	case *events.Start:
 		b.start = *detail
-		b.start.Time = b.start.Time.UTC()
+		b.start.Time = clipDate(b.start.Time)
 	case *events.Call:
 		b.nameCall(*detail)
 	case *events.Type:

@@ -3,8 +3,10 @@ package ledger
 import (
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/gpumemtop/gpumemtop/events"
+	"github.com/gpumemtop/gpumemtop/internal/ledger/wire"
 )
 
 // clip bounds text that the ledger keeps. It copies, to let go of the rest.
@@ -18,12 +20,22 @@ func clipTo(text string, room int) string {
 	return strings.ToValidUTF8(text[:max(0, room-len(mark))], "") + mark
 }
 
+// clipDate takes a date that no report could write for unknown.
+func clipDate(date time.Time) time.Time {
+	if date = date.UTC(); !wire.IsDate(date) {
+		return time.Time{}
+	}
+	return date
+}
+
 func clipIdentity(identity events.Process) events.Process {
-	identity.Started = identity.Started.UTC()
+	identity.Started = clipDate(identity.Started)
 	identity.Name, identity.User = clip(identity.Name), clip(identity.User)
 	if c := identity.Container; c != nil {
 		identity.Container = &events.Container{ID: clip(c.ID), Name: clip(c.Name), Pod: clip(c.Pod), Namespace: clip(c.Namespace)}
 	}
+	identity.Job = clip(identity.Job)
+	identity.Ancestors = append([]int(nil), identity.Ancestors[:min(len(identity.Ancestors), maxListLength)]...)
 	const headerBytes = 16
 	room := maxCommandBytes
 	for i, argument := range identity.Command {

@@ -12,7 +12,7 @@ import (
 // Snapshot implements snapshot.Source, but for findings, origins and libraries.
 func (b *Books) Snapshot(query snapshot.Query) *snapshot.Snapshot {
 	view := &snapshot.Snapshot{
-		Start: b.start, Now: b.now, Since: query.Since, Calls: b.calls, LostEvents: b.lostEvents, Forgotten: b.forgotten,
+		Start: b.start, Now: b.now, Since: query.Since, Moment: query.Moment, Calls: b.calls, LostEvents: b.lostEvents, Forgotten: b.forgotten,
 		Memory: snapshot.Usage(b.total.usage), Processes: make([]snapshot.Process, 0, len(b.processes)),
 	}
 	view.Libraries = append(view.Libraries, b.libraries...)

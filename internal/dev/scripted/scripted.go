@@ -23,6 +23,7 @@ const (
 	Physical
 	Mapping
 	HeapBlock
+	Tensor // inside the pool "pytorch"
 )
 
 // The devices of a Trace, of 8 GiB each.
@@ -51,6 +52,7 @@ var types = []struct {
 	{events.Type{ID: Physical, Name: "CUmemGenericAllocationHandle", API: "cuda"}, "cuMemCreate"},
 	{events.Type{ID: Mapping, Name: "cuda_mapping", API: "cuda"}, "cuMemMap"},
 	{events.Type{ID: HeapBlock, Name: "heap_block", API: "heap"}, "malloc"},
+	{events.Type{ID: Tensor, Name: "tensor", API: "pytorch", Pool: "pytorch"}, "c10::alloc"},
 }
 
 // Each type's creator has the type's number. All types share these two.
@@ -192,6 +194,42 @@ func (p Process) RunOut(objectType events.TypeID, size uint64, errorName string)
 	e := p.Do(events.OpFail, events.CallID(objectType), Object{})
 	e.Size, e.Detail = size, &events.Failure{Error: errorName, OutOfMemory: true}
 }
+
+// Segment makes device memory whose handle is an address with room for all of it.
+func (p Process) Segment(size uint64) Object {
+	o := p.Allocate(DevicePointer, size)
+	p.handles += size
+	return o
+}
+
+// Block makes a tensor at an offset in a Segment.
+func (p Process) Block(segment Object, offset, size uint64) Object {
+	o := Object{Tensor, segment.Handle + offset}
+	e := p.Do(events.OpCreate, events.CallID(Tensor), o)
+	e.Kind, e.Size = events.KindDevice, size
+	return o
+}
+
+// Level gives the totals of the pool of tensors, as a part of the latest call.
+func (p Process) Level(inUse, reserved uint64) {
+	e := p.Do(events.OpPoolLevel, events.CallID(Tensor), Object{Type: Tensor})
+	e.Size, e.Offset, e.Traits = inUse, reserved, events.SameCall
+}
+
+// PoolRunsOut has the pool of tensors refuse a size.
+func (p Process) PoolRunsOut(size uint64) {
+	e := p.Do(events.OpFail, events.CallID(Tensor), Object{Type: Tensor})
+	e.Size, e.Detail = size, &events.Failure{Error: "OutOfMemoryError", OutOfMemory: true, Pool: "pytorch"}
+}
+
+// ReleaseQueued releases an object that unfinished commands of a queue may use.
+func (p Process) ReleaseQueued(o Object, queue uint64) {
+	e := p.Do(events.OpRelease, releaseCall, o)
+	e.Traits, e.Owner = events.Queued, queue
+}
+
+// Settle says that a queue's commands have finished; 0 stands for all queues.
+func (p Process) Settle(queue uint64) { p.Do(events.OpSettle, 0, Object{}).Owner = queue }
 
 // Gap marks the process's figures as not exact.
 func (p Process) Gap(kind events.GapKind) { p.Info(p.ID, &events.Gap{Kind: kind, Count: 1}) }

@@ -18,8 +18,9 @@ type Device struct {
 	FullIn   *time.Duration // nil unless growth is steady and the capacity is known
 	Timeline Timeline
 	// Certainty and Gaps leave out the processes that are known to be elsewhere.
-	Certainty Certainty
-	Gaps      []events.Gap
+	Certainty     Certainty
+	Gaps          []events.Gap
+	LiveCertainty Certainty // as in the Snapshot
 	// These are nil where the driver does not tell.
 	Utilisation *uint8 // percent
 	Celsius     *int32

@@ -24,9 +24,12 @@ type Failure struct {
 	Recovered bool
 	Device    string
 	// The rest is the state at StateAt: the first failure, or a later one that followed
-	// a recovery. It is kept only for OutOfMemory and Unsure.
+	// a recovery. TooLarge and Host have none, and only OutOfMemory and Unsure have more
+	// than Holders.
 	StateAt time.Duration
 	Holders []Holder // of Device, largest first
+	// DeviceBytes is all that the driver last counted on Device, or nil.
+	DeviceBytes *uint64
 	// Parts are the process's counted sites on Device, largest first. With Rest they
 	// add up to Held.
 	Held, Rest uint64

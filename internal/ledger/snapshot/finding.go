@@ -1,14 +1,11 @@
 package snapshot
 
-import "github.com/gpumemtop/gpumemtop/events"
-
 // Finding is a conclusion in plain words, with its evidence.
 type Finding struct {
 	Kind    string // one of the constants below
 	Summary string // holds names from the traced program: untrusted text
-	// Process and Site are the ones that matter most, or 0.
-	Process events.ProcessID
-	Site    SiteID
+	Site    SiteID // the one that matters most, or 0
+	Explanation
 }
 
 // The kinds of Finding.

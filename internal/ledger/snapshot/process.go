@@ -19,7 +19,7 @@ type Process struct {
 	// LostAt is when events were last lost or dropped, if Certainty is Doubtful.
 	LostAt time.Duration
 	Calls  uint64 // traced calls so far
-	// Progress counts the objects made so far, which measures a loop better than time does.
+	// Progress counts the objects made and the queues settled, which measures a loop better than time does.
 	Progress uint64
 
 	Memory     Usage
@@ -40,11 +40,12 @@ type Process struct {
 	PeakUnexplained uint64
 	Pools           []Pool
 	Backlog         Backlog
-	// WorkEnded says that its runtime began to shut down, at WorkEndedAt.
-	WorkEnded   bool
-	WorkEndedAt time.Duration
-	// HeldAtEnd is Memory.Outstanding when its work ended or, until then, now.
-	HeldAtEnd uint64
+	// InUse sums up the watched pools whose blocks lie inside, or is nil without any.
+	InUse *Usage
+	// AtJointPeak is its part of the snapshot's Memory.Peak.
+	AtJointPeak uint64
+	// Peak says which lines held what at its own peak. The findings fill it.
+	Peak *Breakdown
 
 	// LastActiveAt is its latest call or work on a device. It is nil if there was none,
 	// or if the process may have worked unseen since.
@@ -92,7 +93,7 @@ type Pool struct {
 	Name   string
 	Device string // its key
 	// Reserved is what the pool has taken from the runtime. Where ReservedKnown is
-	// false, it is a lower bound.
+	// false, it is an estimate.
 	Reserved, ReservedPeak uint64
 	ReservedKnown          bool
 	// InUse is nil where the pool's blocks are not watched.
@@ -103,7 +104,6 @@ type Pool struct {
 	// Late says that the pool was in use before the watch, and may have peaked then.
 	Late           bool
 	ReservedAtPeak uint64   // when InUse peaked
-	InUseAtEnd     uint64   // when the process's work ended or, until then, now
 	Growth         float64  // of InUse, in bytes a minute, recently
 	Timeline       Timeline // of InUse; it comes with the process's
 }
@@ -128,7 +128,7 @@ type DriverStep struct {
 	StartUp bool
 	Made    uint64 // objects of any type made meanwhile
 	After   SiteID // of the latest object made by then, or 0
-	// Kept is how much of the step has stayed at every sample since.
+	// Kept is how much of the step was still there at the latest sample.
 	Kept uint64
 }
 

@@ -28,11 +28,11 @@ type Site struct {
 	Layered bool
 	Device  string // the key of its latest object's device
 	Usage   Usage
-	// AtPeak is the site's part of the peak that its tier adds up to: of the process's
-	// Memory or Heap, or of its pool's InUse. AtPoolPeak is always of the last.
+	// AtPeak is the site's part of the peak that its tier adds up to: that of the
+	// process's Memory, InUse or Heap. AtPoolPeak is its part of its own pool's.
 	AtPeak, AtPoolPeak Level
-	// AtEnd is what it held when the process's work ended or, until then, now.
-	AtEnd Level
+	// AtJointPeak is its part of the snapshot's Memory.Peak. Inside a pool it is AtPeak.
+	AtJointPeak Level
 	// Backlog is its part of Backlog.AtPeak.
 	Backlog Level
 	// Created and Live count objects, views and bare handles too.
@@ -49,6 +49,19 @@ type Site struct {
 	Grows   bool // steadily, to the end
 	// StartUp marks what a runtime took for itself inside the program's first allocation.
 	StartUp bool
+	// FreedBy has the stacks that most recently freed its objects, the latest last.
+	FreedBy []FreedBy
+	SiteJudgement
+}
+
+// FreedBy is what releases from one stack have freed of a site. A release without a
+// stack has that of the one before it, unless something was made in between.
+type FreedBy struct {
+	Stack events.Stack
+	Level
+	// At and Progress, the process's, are those of the latest such free.
+	At       time.Duration
+	Progress uint64
 }
 
 // Trend is the course of a site, in steps of equally many creations. Query.Since
@@ -67,6 +80,7 @@ type Trend struct {
 type TrendStep struct {
 	At       time.Duration
 	Progress uint64 // the process's, by then
+	Turnover uint64 // the process's objects freed by then
 	Created  uint64 // the site's objects made before then
 	Peak     Level  // the highest before then
 	Floor    Level  // the lowest from which a creation in the step started

@@ -43,6 +43,8 @@ type Query struct {
 	LiveOnly bool
 	// Since, if not 0, limits sites to the live objects made from then on.
 	Since time.Duration
+	// Moment says that the trace was stopped at some moment of interest, not at its end.
+	Moment bool
 }
 
 // Snapshot is the state of the books at one moment.
@@ -50,6 +52,7 @@ type Snapshot struct {
 	Start      events.Start
 	Now        time.Duration
 	Since      time.Duration // as in the Query
+	Moment     bool          // as in the Query
 	Calls      uint64        // traced calls so far
 	LostEvents uint64
 	Libraries  []string
@@ -59,14 +62,19 @@ type Snapshot struct {
 	Processes  []Process // in order of appearance
 	// Forgotten counts exited processes that were dropped to bound memory.
 	Forgotten uint64
-	// ForgottenHeld is what they held when their work ended.
-	ForgottenHeld Level
+	// ForgottenUntidy counts those of them that held something at their exit, had a
+	// failure, or ever had many objects of one site.
+	ForgottenUntidy uint64
 	// PeakBound is the highest that Memory and the processes' backlogs were together.
 	PeakBound uint64
 	// Certainty and Gaps are those of the whole: of the trace, and of every process in
 	// it, listed in this snapshot or not.
 	Certainty Certainty
 	Gaps      []events.Gap // one of each kind
+	// LiveCertainty leaves out the processes that have exited: it is that of what is held now.
+	LiveCertainty Certainty
+	// Peak says which lines held what at the joint peak. The findings fill it.
+	Peak *Breakdown
 	// Findings are judged across processes, most important first.
 	Findings []Finding
 }

@@ -203,6 +203,9 @@ func Maybe[T any](c *Codec, n Number, v **T, describe func(*T)) {
 	})
 }
 
+// IsDate reports whether RFC 3339 can write a time, and any of a trace that starts then.
+func IsDate(t time.Time) bool { return t.Year() >= 1 && t.Year() <= 9000 }
+
 // Date is a message of seconds and nanoseconds since 1970.
 func Date(c *Codec, n Number, t *time.Time) {
 	c.Message(n, func() {
@@ -213,7 +216,7 @@ func Date(c *Codec, n Number, t *time.Time) {
 		Int(c, 1, &seconds)
 		if Int(c, 2, &nanoseconds); c.reading {
 			*t = time.Unix(seconds, nanoseconds).UTC()
-			c.Require(t.Year() >= 1 && t.Year() <= 9000, "date") // RFC 3339 must be able to write what follows it
+			c.Require(IsDate(*t), "date")
 		}
 	})
 }

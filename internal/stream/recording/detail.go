@@ -52,7 +52,6 @@ var detailCodecs = []detailCodec{
 	codecOf(31|optional, wire.Survivors),
 	codecOf(32|optional, wire.Image),
 	codecOf(33|optional, wire.Libraries),
-	codecOf(34, func(*wire.Codec, *events.WorkEnded) {}),
 }
 
 // encodeDetail writes a detail into room, which is empty.

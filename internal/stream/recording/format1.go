@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/gpumemtop/gpumemtop/events"
+	"github.com/gpumemtop/gpumemtop/internal/ledger/wire"
 )
 
 // Format 1 has a detail's fields one after another, without numbers. It is only read.
@@ -169,7 +170,7 @@ func flag(c *cursor, field *bool) { *field = c.uvarint() != 0 }
 func instant(c *cursor, field *time.Time) {
 	seconds := c.uvarint()
 	*field = time.Unix(int64(seconds), int64(c.uvarint())).UTC()
-	c.bad = c.bad || field.Year() < 1 || field.Year() > 9000 // RFC 3339 must be able to write what follows it
+	c.bad = c.bad || !wire.IsDate(*field)
 }
 
 // list grows only as elements are read, so a false count takes no memory.
