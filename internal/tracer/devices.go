@@ -22,6 +22,10 @@ func newDevices(list func() []hardware.Device, announce func(*events.Device)) *d
 	return &devices{hardware: list, announce: announce, byKey: map[string]events.Device{}}
 }
 
+func (d *devices) identifyHardware(card hardware.Device) events.DeviceID {
+	return d.identify(card.Key, card.Name, card.TotalBytes)
+}
+
 func (d *devices) identify(key, name string, totalBytes uint64) events.DeviceID {
 	known, isKnown := d.byKey[key]
 	cards := d.hardware()

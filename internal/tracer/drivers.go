@@ -41,16 +41,20 @@ func startDrivers() *driverFeed {
 	return f
 }
 
-func (f *driverFeed) feed(session source.Session, w *weaver) {
+// feed starts what the builder learns from the machine rather than from its source.
+func (f *driverFeed) feed(from source.Source, b *streamBuilder) {
+	f.deliverTo(func(sample drivers.Sample) {
+		from.Enlist(sample.PIDs(), func(byPID map[int]source.Process) { b.sampled(sample, byPID) })
+	})
+	go followTitles(from, b, f.poller.Closed())
+}
+
+func (f *driverFeed) deliverTo(deliver func(drivers.Sample)) {
 	markFirst := sync.OnceFunc(func() { close(f.first) })
 	f.mutex.Lock()
 	defer f.mutex.Unlock()
 	f.deliver = func(sample drivers.Sample) {
-		pids := make([]int, len(sample.Holders))
-		for i, holder := range sample.Holders {
-			pids[i] = holder.PID
-		}
-		session.Enlist(pids, func(byPID map[int]source.Process) { w.sampled(sample, byPID) })
+		deliver(sample)
 		markFirst()
 	}
 	if f.early != nil {
@@ -68,25 +72,17 @@ func (f *driverFeed) awaitFirst() {
 	}
 }
 
-func (w *weaver) sampled(sample drivers.Sample, byPID map[int]source.Process) {
-	detail := &events.DriverSample{}
-	add := func(process events.ProcessID, device events.DeviceID, bytes *uint64) {
-		use := events.DriverUse{Process: process, Device: device, Unknown: bytes == nil}
-		if bytes != nil {
-			use.Bytes = *bytes
+func (b *streamBuilder) sampled(sample drivers.Sample, byPID map[int]source.Process) {
+	b.inform(0, sample.Detail(b.devices.identifyHardware, func(pid int) events.ProcessID {
+		known, isKnown := byPID[pid]
+		if !isKnown {
+			return 0
 		}
-		detail.Uses = append(detail.Uses, use)
-	}
-	for _, device := range sample.Devices {
-		add(0, w.devices.identify(device.Key, device.Name, device.TotalBytes), device.UsedBytes)
-	}
-	for _, holder := range sample.Holders {
-		if known, ok := byPID[holder.PID]; ok {
-			if p := w.processFor(known); !p.ended {
-				w.declare(p)
-				add(p.id, w.devices.identify(holder.DeviceKey, "", 0), holder.Bytes)
-			}
+		p := b.processFor(known)
+		if p.ended {
+			return 0
 		}
-	}
-	w.inform(0, detail)
+		b.declare(p)
+		return p.id
+	}))
 }

@@ -1,6 +1,9 @@
 package drivers
 
-import "path/filepath"
+import (
+	"cmp"
+	"path/filepath"
+)
 
 // canRead is false where reading its sensors would wake a card, or keep it from falling asleep.
 func (d *drm) canRead(card drmCard, held map[holding]use, computing map[holding]*uint64) bool {
@@ -21,16 +24,12 @@ func (d *drm) sensors(card drmCard) (sensors Sensors) {
 	}
 	monitors := d.attribute(card.name, "hwmon")
 	for _, monitor := range listNames(monitors) {
-		// hwmon gives thousandths of a degree, and microwatts.
-		thousandth := func(name string) *uint64 {
-			if reading := readNumber(filepath.Join(monitors, monitor, name)); reading != nil {
-				return new(*reading / 1000)
-			}
-			return nil
+		read := func(name string) *uint64 { return readNumber(filepath.Join(monitors, monitor, name)) }
+		if millidegrees := read("temp1_input"); millidegrees != nil {
+			sensors.Celsius = new(int32(*millidegrees / 1000))
 		}
-		sensors.Celsius = thousandth("temp1_input")
-		if sensors.Milliwatts = thousandth("power1_average"); sensors.Milliwatts == nil {
-			sensors.Milliwatts = thousandth("power1_input")
+		if microwatts := cmp.Or(read("power1_average"), read("power1_input")); microwatts != nil {
+			sensors.Milliwatts = new(uint32(*microwatts / 1000))
 		}
 	}
 	return sensors

@@ -33,12 +33,12 @@ func (s *nvmlSession) sensors(device *nvmlDevice) (sensors Sensors) {
 	}
 	if s.has(nvmlTemperature) {
 		if celsius, result := device.handle.GetTemperature(nvml.TEMPERATURE_GPU); result == nvml.SUCCESS {
-			sensors.Celsius = new(uint64(celsius))
+			sensors.Celsius = new(int32(celsius))
 		}
 	}
 	if s.has(nvmlPower) {
 		if milliwatts, result := device.handle.GetPowerUsage(); result == nvml.SUCCESS {
-			sensors.Milliwatts = new(uint64(milliwatts))
+			sensors.Milliwatts = &milliwatts
 		}
 	}
 	return sensors

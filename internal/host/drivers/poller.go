@@ -28,8 +28,9 @@ type DeviceUse struct {
 
 // Sensors are a device's readings, each nil if not known.
 type Sensors struct {
-	Utilisation         *uint8 // in percent
-	Celsius, Milliwatts *uint64
+	Utilisation *uint8 // in percent
+	Celsius     *int32
+	Milliwatts  *uint32
 }
 
 // Holder is what one process holds on one device, which is nil if not known.
@@ -115,6 +116,9 @@ func (p *Poller) Hardware() []hardware.Device {
 // Close ends the polling. It waits neither for a query nor for a delivery that is
 // under way.
 func (p *Poller) Close() { p.closeOnce.Do(func() { close(p.closed) }) }
+
+// Closed is closed by Close.
+func (p *Poller) Closed() <-chan struct{} { return p.closed }
 
 func (p *Poller) watch(slot int, source source, identified chan<- struct{}) {
 	runtime.LockOSThread() // so that the thread's clock measures the polls

@@ -5,6 +5,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"strconv"
 	"strings"
 	"time"
 
@@ -51,10 +52,10 @@ func Describe(pid int) (Info, error) {
 	if depth := len(status.NSpids); depth > 0 {
 		info.NSPID = int(status.NSpids[depth-1])
 	}
-	info.User = UserName(info.UID)
+	info.User, info.Process.UID = UserName(info.UID), new(info.UID)
 	var cgroups []string
 	info.Command, cgroups = commandAndCgroups(pid)
-	info.Container = ContainerOf(cgroups...)
+	info.Container, info.Job = ContainerOf(cgroups...), JobOf(cgroups...)
 	return info, nil
 }
 
@@ -79,14 +80,26 @@ func startTime(ticks uint64) time.Time {
 func commandAndCgroups(pid int) (command, cgroups []string) {
 	_ = ThroughLiveThread(pid, func(dir string) error {
 		cgroups = cgroupPaths(readStart(dir+"/cgroup", maxCgroupBytes))
-		line := strings.TrimRight(readStart(dir+"/cmdline", maxCommandBytes), "\x00")
-		if line == "" {
+		if command = readCommand(dir); command == nil {
 			return fs.ErrNotExist
 		}
-		command = strings.Split(line, "\x00")
 		return nil
 	})
 	return command, cgroups
+}
+
+// Title returns what a process calls itself now. The command is nil if it cannot be read.
+func Title(pid int) (name string, command []string) {
+	dir := "/proc/" + strconv.Itoa(pid)
+	return strings.TrimSuffix(readStart(dir+"/comm", maxCommandBytes), "\n"), readCommand(dir)
+}
+
+func readCommand(dir string) []string {
+	line := strings.TrimRight(readStart(dir+"/cmdline", maxCommandBytes), "\x00")
+	if line == "" {
+		return nil
+	}
+	return strings.Split(line, "\x00")
 }
 
 // cgroupPaths reads lines of "number:controllers:path".
