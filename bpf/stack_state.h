@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: (MIT OR GPL-2.0-only) */
-// The maps, records and per-thread state of stack capture. internal/stacks/capture
-// is the other side of each.
+// The records, tables and per-thread state of stack capture, for the probes and the agent
+// alike. internal/stacks/capture is the other side of each.
 #pragma once
 
 #define STACK_PAGE 4096
@@ -9,7 +9,11 @@
 #define STACK_MAX_PAGES 64	  // 256 KiB of stack
 #define STACK_MAX_MANAGED 1024	  // Python or Go frames
 #define STACK_NODE_SLOTS 52	  // so that a map element stays within 512 bytes
-#define STACK_RING_BYTES (4 << 20)
+#define STACK_MAX_NODES 128	  // on the way to one leaf
+#define STACK_TABLE_NODES 32768
+#define STACK_TABLE_IDS 65536
+#define STACK_TABLE_RUNTIMES 4096
+#define STACK_TOKEN_SAMPLE 0x80000000
 #define STACK_EPOCHS 4096
 #define STACK_TEXT_BYTES 2048
 
@@ -64,7 +68,7 @@ struct stack_sample {
 	__u64 size;
 	__u64 end; // of the copied stack
 	__u64 unreadable; // a bit for each page, from sp's own
-	__u64 start_stack;
+	__u64 start_stack; // 0 from the agent, whose process waits while we look
 	__u64 managed_hash;
 	__u32 epoch;
 	__u32 leaf;	  // the node that recognised the native frames, which were then not copied
@@ -133,48 +137,12 @@ struct stack_runtime {
 	struct python_layout python;
 };
 
-struct {
-	__uint(type, BPF_MAP_TYPE_RINGBUF);
-	__uint(max_entries, STACK_RING_BYTES);
-} stack_ring SEC(".maps");
-
-#define STACK_TABLE(name, key_type, value_type, entries) \
-	struct {                                         \
-		__uint(type, BPF_MAP_TYPE_HASH);         \
-		__uint(map_flags, BPF_F_NO_PREALLOC);    \
-		__uint(max_entries, entries);            \
-		__type(key, key_type);                   \
-		__type(value, value_type);               \
-	} name SEC(".maps")
-
-STACK_TABLE(stack_nodes, struct stack_node_key, struct stack_node, 32768);
-STACK_TABLE(stack_ids, struct stack_id_key, __u32, 65536);
-STACK_TABLE(stack_runtimes, struct stack_image_key, struct stack_runtime, 4096);
-
-// bpf2go makes Go types only of what the object's BTF names.
-const struct stack_exported_types {
-	struct stack_block block;
-	struct stack_frame frame;
-	struct stack_text text;
-	struct stack_mapping mapping;
-	enum stack_record_kind kind;
-	enum stack_language language;
-	enum python_part part;
-} *stack_exported_types __attribute__((unused));
-
 struct stack_shared {
 	__u32 next_token;
 	// Counts the code that processes have mapped. Those that share a counter only
 	// have their stacks learnt again more often.
 	__u32 epochs[STACK_EPOCHS];
 };
-
-struct {
-	__uint(type, BPF_MAP_TYPE_ARRAY);
-	__uint(max_entries, 1);
-	__type(key, __u32);
-	__type(value, struct stack_shared);
-} stack_shared SEC(".maps");
 
 #define STACK_CODES_REMEMBERED 16384
 
@@ -183,14 +151,8 @@ struct stack_sent_codes {
 	__u64 marks[STACK_CODES_REMEMBERED];
 };
 
-struct {
-	__uint(type, BPF_MAP_TYPE_ARRAY);
-	__uint(max_entries, 1);
-	__type(key, __u32);
-	__type(value, struct stack_sent_codes);
-} stack_codes SEC(".maps");
-
 #define PYTHON_OBJECT_BYTES 176 // the furthest field that we read of any object
+#define PYTHON_FRAME_BYTES 104
 #define PYTHON_RECENT_CODES 32
 
 // The state of every loop lives here and not on the BPF stack: the verifier does not
@@ -199,7 +161,8 @@ struct stack_thread {
 	struct stack_sample sample;
 	struct stack_runtime runtime;
 	struct stack_node_key key;
-	__u64 thread_pointer;
+	__u64 thread_pointer; // what pthread_self returns
+	__u64 main_stack_end;
 	__u64 window_start, window_end; // the memory that is in window
 	__u64 cursor;
 	__u64 frame, cframe;
@@ -207,6 +170,7 @@ struct stack_thread {
 	__u64 copy_seed; // when the thread last sent its whole stack
 	__u32 sending; // 0 while the frames are only being hashed
 	__u32 ring_full;
+	__u32 careful; // the next pointers may be wild
 	struct {
 		__u64 address, identity;
 	} recent_codes[PYTHON_RECENT_CODES];
@@ -227,69 +191,7 @@ static __always_inline __u64 stack_mix(__u64 hash, __u64 word)
 	return hash ^ (hash >> 29);
 }
 
-// Returns 0 for memory that cannot be read.
-static __always_inline __u64 stack_read_word(__u64 address)
-{
-	__u64 word;
-
-	bpf_probe_read_user(&word, sizeof(word), (void *)address);
-	return word;
-}
-
-// Bounds a value in a way that the compiler cannot hide from the verifier.
-static __always_inline __u64 stack_at_most(__u64 value, const __u64 limit)
-{
-	asm volatile("if %0 <= %1 goto +1; %0 = %1" : "+r"(value) : "i"(limit));
-	return value;
-}
-
 static __always_inline bool stack_in_window(struct stack_thread *t, __u64 start, __u64 end)
 {
 	return start >= t->window_start && end <= t->window_end;
-}
-
-static __always_inline bool stack_load_window(struct stack_thread *t, __u64 start, __u64 bytes)
-{
-	bytes = stack_at_most(bytes, STACK_PAGE);
-	bool loaded = !bpf_probe_read_user(&t->window, bytes, (void *)start);
-
-	t->window_start = start;
-	t->window_end = loaded ? start + bytes : start;
-	return loaded;
-}
-
-static __always_inline struct stack_shared *stack_shared_state(void)
-{
-	__u32 zero = 0;
-
-	return bpf_map_lookup_elem(&stack_shared, &zero);
-}
-
-// Returns NULL, and spoils the sample, if the ring is full.
-static __always_inline void *stack_reserve(struct stack_thread *t, __u32 kind, const __u64 bytes)
-{
-	struct stack_header *header = bpf_ringbuf_reserve(&stack_ring, bytes, 0);
-
-	if (!header) {
-		t->ring_full = 1;
-		return NULL;
-	}
-	*header = t->sample.header;
-	header->kind = kind;
-	return header;
-}
-
-static __always_inline void stack_add_frame(struct stack_thread *t, __u64 code, __u64 position)
-{
-	if (code)
-		t->sample.managed_hash = stack_mix(stack_mix(t->sample.managed_hash, code), position);
-	if (!t->sending)
-		return;
-
-	struct stack_frame *frame = stack_reserve(t, STACK_RECORD_FRAME, sizeof(*frame));
-	if (!frame)
-		return;
-	frame->code = code;
-	frame->position = position;
-	bpf_ringbuf_submit(frame, BPF_RB_NO_WAKEUP);
 }

@@ -1,18 +1,9 @@
 /* SPDX-License-Identifier: (MIT OR GPL-2.0-only) */
-// Captures the stack of a call.
-//
-// A stack that user space has unwound before is recognised in place, and its token is
-// its ID. Any other is sent through stack_ring under a token with the top bit set.
+// Takes the stack of a call, in the probes.
 #pragma once
 
-#include "stack_state.h"
-#include "goroutine.h"
-#include "python.h"
-
-#define STACK_TOKEN_SAMPLE 0x80000000
-#define STACK_MAX_NODES 128 // on the way to one leaf
-// User space keeps a thread's last copy for longer than this.
-#define STACK_COPY_LIFE_NS 1000000000
+#include "stack_kernel.h"
+#include "stack_walk.h"
 
 struct mm_struct___stacks {
 	unsigned long start_code, end_code, start_stack;
@@ -25,7 +16,28 @@ struct thread_struct___stacks {
 struct task_struct___stacks {
 	struct mm_struct___stacks *mm;
 	struct thread_struct___stacks thread;
+	void *robust_list;
 } __attribute__((preserve_access_index));
+
+// Returns what pthread_self does.
+static __always_inline __u64 stack_thread_pointer(struct task_struct___stacks *task)
+{
+#ifdef __TARGET_ARCH_arm64
+	// The control block lies below the thread register, by a size that each glibc changes.
+	// But its list of robust mutexes has a fixed place in it.
+	const __u64 glibc_robust_head = 0xe0;
+	return (__u64)BPF_CORE_READ(task, robust_list) - glibc_robust_head;
+#else
+	return task->thread.fsbase;
+#endif
+}
+
+static __always_inline struct stack_shared *stack_shared_state(void)
+{
+	__u32 zero = 0;
+
+	return bpf_map_lookup_elem(&stack_shared, &zero);
+}
 
 // Returns the index of the first slot that differs, with the stack's own value in
 // t->key.value, or the number of slots if none does.
@@ -80,120 +92,12 @@ static long stack_visit_node(__u32 depth, struct stack_thread **context)
 	return STACK_STOP;
 }
 
-static __always_inline void stack_recognise(struct stack_thread *t)
-{
-	t->key.process = t->sample.header.process;
-	t->key.parent = t->sample.epoch;
-	t->key.place = t->sample.sp;
-	t->key.value = t->sample.ip;
-	t->window_end = 0;
-	bpf_loop(STACK_MAX_NODES, stack_visit_node, &t, 0);
-}
-
-// Hashes the Python or Go frames, and sends them too if t->sending is set.
-__noinline int stack_walk_managed(struct stack_thread *t)
-{
-	if (!t)
-		return 0;
-	t->sample.managed_hash = 0;
-	t->frame = 0;
-	if (t->runtime.language == STACK_PYTHON)
-		python_walk(t);
-	else
-		goroutine_walk(t);
-	t->sample.managed_cut = t->frame != 0;
-	t->sample.managed_hash += t->sample.managed_cut;
-	return 0;
-}
-
-// Sends a block only if it has changed, so that a tight loop does not fill the ring in
-// the moments before user space has learnt its stack.
-static long stack_send_block(__u32 index, struct stack_thread **context)
-{
-	struct stack_thread *t = *context;
-	__u64 address = t->cursor, page = address & -STACK_PAGE;
-
-	if (address >= t->sample.end)
-		return STACK_STOP;
-	if (!stack_in_window(t, page, page + STACK_PAGE) && !stack_load_window(t, page, STACK_PAGE)) {
-		t->sample.unreadable |= 1ULL << (page / STACK_PAGE - t->sample.sp / STACK_PAGE);
-		t->cursor = page + STACK_PAGE;
-		return STACK_CONTINUE;
-	}
-	t->cursor += STACK_BLOCK;
-
-	__u64 *words = &t->window.words[stack_at_most(address - page, STACK_PAGE - STACK_BLOCK) / 8];
-	__u64 hash = stack_mix(t->copy_seed, address);
-#pragma nounroll
-	for (int i = 0; i < STACK_BLOCK / 8; i++)
-		hash = stack_mix(hash, words[i]);
-	__u64 *sent = &t->block_hashes[stack_at_most(address / STACK_BLOCK % STACK_BLOCKS_REMEMBERED,
-						     STACK_BLOCKS_REMEMBERED - 1)];
-	if (*sent == hash)
-		return STACK_CONTINUE;
-
-	struct stack_block *block = stack_reserve(t, STACK_RECORD_BLOCK, sizeof(*block));
-	if (!block)
-		return STACK_STOP;
-	block->address = address;
-	bpf_probe_read_kernel(block->bytes, STACK_BLOCK, words);
-	bpf_ringbuf_submit(block, BPF_RB_NO_WAKEUP);
-	*sent = hash;
-	return STACK_CONTINUE;
-}
-
-__noinline int stack_send_native(struct stack_thread *t)
-{
-	if (!t)
-		return 0;
-	struct stack_sample *sample = &t->sample;
-	__u64 end = (sample->sp & -STACK_PAGE) + STACK_MAX_PAGES * STACK_PAGE;
-
-	// The main thread's stack ends at its arguments, any other's at its control block.
-	if (sample->start_stack >= sample->sp && sample->start_stack < end)
-		end = sample->start_stack;
-	if (t->thread_pointer >= sample->sp && t->thread_pointer < end)
-		end = t->thread_pointer;
-	sample->end = end;
-
-	if (sample->time - t->copy_seed > STACK_COPY_LIFE_NS)
-		t->copy_seed = sample->time;
-	t->cursor = sample->sp & -STACK_BLOCK;
-	t->window_end = 0;
-
-	struct stack_thread *context = t;
-	bpf_loop(STACK_MAX_PAGES * STACK_PAGE / STACK_BLOCK, stack_send_block, &context, 0);
-	return 0;
-}
-
 // The fuller the ring, the larger an allocation must be to have its stack sent.
 static __always_inline bool stack_has_room(__u64 size)
 {
 	__u64 used = bpf_ringbuf_query(&stack_ring, BPF_RB_AVAIL_DATA);
 
 	return size >= 16 << 20 || used < (size >= 1 << 20 ? STACK_RING_BYTES / 8 * 7 : STACK_RING_BYTES / 4 * 3);
-}
-
-static __always_inline __u32 stack_send(struct stack_thread *t, struct stack_shared *shared)
-{
-	struct stack_sample *sample = &t->sample;
-
-	if (!stack_has_room(sample->size))
-		return 0;
-	sample->header.kind = STACK_RECORD_SAMPLE;
-	sample->header.thread = bpf_get_current_pid_tgid();
-	sample->header.token = __sync_fetch_and_add(&shared->next_token, 1) | STACK_TOKEN_SAMPLE;
-	sample->time = bpf_ktime_get_ns();
-	sample->unreadable = 0;
-	t->ring_full = 0;
-	t->sending = 1;
-	if (sample->language != STACK_NATIVE)
-		stack_walk_managed(t);
-	if (!sample->leaf)
-		stack_send_native(t);
-	if (t->ring_full || bpf_ringbuf_output(&stack_ring, sample, sizeof(*sample), BPF_RB_NO_WAKEUP))
-		return 0;
-	return sample->header.token;
 }
 
 __noinline int stack_capture(struct stack_thread *t)
@@ -206,33 +110,24 @@ __noinline int stack_capture(struct stack_thread *t)
 	struct stack_sample *sample = &t->sample;
 	struct mm_struct___stacks *mm = task->mm;
 	struct stack_image_key image = {mm->start_stack, mm->start_code, mm->end_code};
+	struct stack_thread *context = t;
 
-	t->thread_pointer = task->thread.fsbase;
-	t->sending = 0;
-	sample->start_stack = image.start_stack;
-	sample->epoch = shared->epochs[sample->header.process % STACK_EPOCHS];
-	sample->leaf = 0;
-	sample->managed_hash = 0;
-	sample->managed_cut = 0;
-	sample->language = STACK_NATIVE;
-	stack_recognise(t);
+	t->thread_pointer = stack_thread_pointer(task);
+	t->main_stack_end = sample->start_stack = image.start_stack;
+	t->window_end = 0;
+	stack_begin(t, shared);
+	bpf_loop(STACK_MAX_NODES, stack_visit_node, &context, 0);
 
 	struct stack_runtime *runtime = bpf_map_lookup_elem(&stack_runtimes, &image);
-	if (runtime) {
-		t->runtime = *runtime;
-		sample->language = t->runtime.language;
-		sample->python_minor = t->runtime.python.minor;
-		stack_walk_managed(t);
-		if (t->runtime.python.tss_key && t->runtime.python.tss_key != runtime->python.tss_key)
-			runtime->python.tss_key = t->runtime.python.tss_key;
-	}
+	if (runtime)
+		stack_hash_managed(t, runtime);
 	if (sample->leaf) {
 		struct stack_id_key key = {sample->managed_hash, sample->header.process, sample->leaf};
 		__u32 *id = bpf_map_lookup_elem(&stack_ids, &key);
 		if (id)
 			return *id;
 	}
-	return stack_send(t, shared);
+	return stack_has_room(sample->size) ? stack_send(t, shared, bpf_get_current_pid_tgid(), bpf_ktime_get_ns()) : 0;
 }
 
 // Returns the token of the calling thread's stack, or 0. ip, sp and bp are the caller's,

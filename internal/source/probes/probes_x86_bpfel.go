@@ -396,6 +396,7 @@ type BpfStackThread struct {
 	Runtime       BpfStackRuntime
 	Key           BpfStackNodeKey
 	ThreadPointer uint64
+	MainStackEnd  uint64
 	WindowStart   uint64
 	WindowEnd     uint64
 	Cursor        uint64
@@ -406,6 +407,8 @@ type BpfStackThread struct {
 	CopySeed      uint64
 	Sending       uint32
 	RingFull      uint32
+	Careful       uint32
+	_             [4]byte
 	RecentCodes   [32]struct {
 		_        structs.HostLayout
 		Address  uint64
