@@ -9,14 +9,6 @@ import (
 	"github.com/gpumemtop/gpumemtop/internal/host/hardware"
 )
 
-// Each API numbers its types from its own base, so that they never collide.
-const (
-	OpenCLTypes events.TypeID = 1 + 32*iota
-	HSATypes
-	CUDATypes
-	HeapTypes
-)
-
 // API describes one runtime interface, or one framework.
 type API struct {
 	Name string

@@ -32,21 +32,23 @@ type Hook struct {
 	// enqueues that return no event.
 	Quiet bool
 	Stack StackPolicy
-	// StackIf limits Stack to some calls, where one function both allocates and frees.
+	// StackIf limits Stack to some calls, where one function both allocates and frees. The
+	// other calls are its frees, and follow the rule of ReleaseStack.
 	StackIf Condition
 	// SizeArg is the argument with the size in bytes, or 0. When stacks are scarce,
 	// large allocations keep theirs.
 	SizeArg uint8
 	// Deep marks a hot function, hooked only on request.
 	Deep bool
+	// Submits marks a call that gives the device work, as in events.Call.
+	Submits bool
 	// CallsBack marks a function that can run the program's code or wait on it, so that an
 	// exception, a cancellation or a switch of fibers may pass through it. Its return address
 	// must not be rewritten. A source that has no other way to see the return reports the
 	// entry, as Call.Unfollowed.
 	CallsBack bool
-	// CallsBackIf narrows CallsBack to calls where this argument, a blocking flag or a
-	// callback, is not 0. A source that cannot decide call by call takes all to call back.
-	CallsBackIf Value
+	// TakenToSucceed marks a CallsBack hook whose return is not worth any other way of seeing it.
+	TakenToSucceed bool
 	// LookUp is set for a function that hands out the addresses of others.
 	LookUp LookUp
 	// BlindSpot names what the function allocates and we do not count. A call gives the
@@ -54,6 +56,9 @@ type Hook struct {
 	// has no values.
 	BlindSpot string
 }
+
+// NeedsReturnSite reports whether the return matters, and must be seen without a rewritten address.
+func (h *Hook) NeedsReturnSite() bool { return h.CallsBack && h.When != AtEntry && !h.TakenToSucceed }
 
 // Prefix returns what the names of a family begin with.
 func (h *Hook) Prefix() (prefix string, isFamily bool) { return strings.CutSuffix(h.Symbol, "*") }
@@ -63,6 +68,15 @@ func BlindSpots(what string, symbols ...string) []Hook {
 	hooks := make([]Hook, len(symbols))
 	for i, symbol := range symbols {
 		hooks[i] = Hook{Symbol: symbol, When: AtEntry, BlindSpot: what}
+	}
+	return hooks
+}
+
+// NewerAllocators makes the hooks for families of functions, so that a member that is newer
+// than our tables does not pass unnoticed.
+func NewerAllocators(prefixes ...string) (hooks []Hook) {
+	for _, prefix := range prefixes {
+		hooks = append(hooks, BlindSpots("a variant of "+prefix+" that this gpumemtop does not know", prefix+"*")...)
 	}
 	return hooks
 }

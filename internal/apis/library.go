@@ -18,6 +18,11 @@ type Library struct {
 	// A library of the API that contains DispatcherText only passes calls on to vendors'
 	// libraries, which export VendorExport. So a process without one has allocated nothing.
 	DispatcherText, VendorExport string
+	// VendorDevices maps prefixes of vendors' sonames to the DeviceFile of each.
+	VendorDevices map[string]string
+
+	// StartUp are functions of which one must be called before anything can be allocated.
+	StartUp []string
 }
 
 // HasName reports whether a base name is one of Names, perhaps with the hash that a

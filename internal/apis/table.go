@@ -40,9 +40,7 @@ func NewTable(all ...*API) *Table {
 			}
 			table.Rows = append(table.Rows, Row{Hook: hook, API: index})
 		}
-		if len(api.Types) > 0 {
-			table.typeShifts[index] = events.TypeID(len(table.Types)+1) - api.Types[0].ID
-		}
+		table.typeShifts[index] = events.TypeID(len(table.Types))
 		for _, objectType := range api.Types {
 			objectType.ID += table.typeShifts[index]
 			table.Types = append(table.Types, objectType)

@@ -14,6 +14,8 @@ type Runtimes interface {
 	// LastStorage says where a thread's latest allocation lay, or would have. The kind is
 	// KindNone if the thread made none, and KindUnknown after a failure that was not the host's.
 	LastStorage(thread uint32) (events.Kind, events.DeviceID)
+	// Failures counts the requests of a thread that the runtimes have refused.
+	Failures(thread uint32) uint64
 }
 
 // Numberer is a Translator whose API gives devices numbers.
@@ -31,8 +33,9 @@ type Translators struct {
 }
 
 type storage struct {
-	kind   events.Kind
-	device events.DeviceID
+	kind     events.Kind
+	device   events.DeviceID
+	failures uint64
 }
 
 // NewTranslators begins a process.
@@ -61,6 +64,9 @@ func (t *Translators) Translate(row int, call *Call, out *Emitter) {
 		if event.ParentType != 0 {
 			event.ParentType += shift
 		}
+		if event.Owner != 0 {
+			event.Owner = event.Owner<<8 | uint64(api) // each API numbers its own
+		}
 		if isRuntime && event.Size > 0 {
 			t.noteStorage(event)
 		}
@@ -79,14 +85,19 @@ func (t *Translators) of(api int) Translator {
 }
 
 func (t *Translators) noteStorage(event *events.Event) {
-	kind := event.Kind
-	if event.Op == events.OpFail {
-		kind = events.KindUnknown
-	}
-	if kind != events.KindNone && kind != events.KindHeap {
-		*t.storage.Of(event.Thread) = storage{kind, event.Device}
+	last := t.storage.Of(event.Thread)
+	if failure, failed := event.Detail.(*events.Failure); failed {
+		last.kind, last.device, last.failures = events.KindUnknown, event.Device, last.failures+1
+		if failure.Host {
+			last.kind = events.KindHost
+		}
+	} else if event.Kind != events.KindNone && event.Kind != events.KindHeap {
+		last.kind, last.device = event.Kind, event.Device
 	}
 }
+
+// Failures implements Runtimes.
+func (t *Translators) Failures(thread uint32) uint64 { return t.storage.Of(thread).failures }
 
 // LastStorage implements Runtimes.
 func (t *Translators) LastStorage(thread uint32) (events.Kind, events.DeviceID) {

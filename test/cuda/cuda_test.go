@@ -129,15 +129,6 @@ func TestLateAttach(t *testing.T) {
 	expect.Equal(t, "peak, freed and outstanding", []uint64{memory.PeakBytes, memory.FreedBytes, memory.OutstandingBytes}, []uint64{8 * mib, 8 * mib, 2 * mib})
 }
 
-func TestUnhookedAllocatorsMarkAGap(t *testing.T) {
-	t.Parallel()
-	for name, function := range map[string]string{"libze_loader.so.1": "zeMemAllocDevice", "libvulkan.so.1": "vkAllocateMemory"} {
-		loader := library(t, t.TempDir(), name, "testdata/double/unhooked.c", "-DALLOCATOR="+function)
-		process := expect.Sole(t, traceWorker(t, "other_allocator", loader), "unhooked_api")
-		expect.Equal(t, name, process.Memory.OutstandingBytes, 1000)
-	}
-}
-
 func TestContextOnADeviceWithoutMemory(t *testing.T) {
 	t.Parallel()
 	process := expect.Sole(t, traceWorker(t, "stray_context"))

@@ -3,11 +3,13 @@ package apistest
 
 import (
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
 	"github.com/gpumemtop/gpumemtop/events"
 	"github.com/gpumemtop/gpumemtop/internal/apis"
+	"github.com/gpumemtop/gpumemtop/internal/host/hardware"
 	"github.com/gpumemtop/gpumemtop/internal/ledger/monitor"
 	"github.com/gpumemtop/gpumemtop/internal/ledger/snapshot"
 )
@@ -16,7 +18,7 @@ import (
 type Machine struct {
 	Late        bool
 	Environment map[string]string
-	Hardware    []apis.Hardware
+	Hardware    []hardware.Device
 }
 
 // Process is one traced process.
@@ -26,12 +28,14 @@ type Process struct {
 	Thread uint32
 	// Text is the blob of the calls that follow.
 	Text string
+	// Unfollowed hides the returns of the calls that follow, where their hooks allow that.
+	Unfollowed bool
 
-	t          testing.TB
-	api        *apis.API
-	translator apis.Translator
-	books      *monitor.Monitor
-	deviceKeys []string
+	t           testing.TB
+	api         *apis.API
+	translators *apis.Translators
+	books       *monitor.Monitor
+	deviceKeys  []string
 }
 
 // Start begins a process that uses an API.
@@ -41,12 +45,13 @@ func Start(t testing.TB, api *apis.API, machine Machine) *Process {
 	for i, hook := range api.Hooks {
 		p.define(0, &events.Call{ID: apis.CallID(i), Name: hook.Symbol, API: api.Name})
 	}
-	for i := range api.Types {
-		p.define(0, &api.Types[i])
+	table := apis.NewTable(api)
+	for i := range table.Types {
+		p.define(0, &table.Types[i])
 	}
 	p.define(0, &events.Deep{})
 	p.define(1, &events.Process{PID: 1})
-	p.translator = api.NewTranslator(view{p})
+	p.translators = table.NewTranslators(view{p})
 	return p
 }
 
@@ -57,20 +62,25 @@ func (p *Process) define(process events.ProcessID, detail events.Detail) {
 // Call makes a successful call. Values that are left out are 0.
 func (p *Process) Call(symbol string, values ...uint64) { p.Begin(symbol, values...)(0) }
 
-// Begin enters a call, and returns the function that ends it with a status.
+// Begin enters a call, and returns the function that ends it with a result.
 func (p *Process) Begin(symbol string, values ...uint64) func(status uint64) {
 	row := slices.IndexFunc(p.api.Hooks, func(hook apis.Hook) bool { return hook.Symbol == symbol })
 	if row < 0 || len(values) > len(p.api.Hooks[row].Values) {
 		p.t.Fatalf("no hook for %s with %d values", symbol, len(values))
 	}
-	call := apis.Call{Hook: &p.api.Hooks[row], Thread: p.Thread, Blob: []byte(p.Text)}
+	call := apis.Call{Hook: &p.api.Hooks[row], Thread: p.Thread, Blob: []byte(p.Text), Deep: true}
 	call.Values = append(values, make([]uint64, len(call.Hook.Values)-len(values))...)
 	when := call.Hook.When
+	if p.Unfollowed && call.Hook.CallsBack {
+		call.Unfollowed = true
+		p.report(row, call)
+		return func(uint64) {}
+	}
 	if when != apis.AtReturn {
 		p.report(row, call)
 	}
 	return func(status uint64) {
-		call.Returned, call.Failed, call.Result = true, status != 0, status
+		call.Returned, call.Failed, call.Result = true, (status != 0) == (call.Hook.Success == apis.StatusZero), status
 		if when != apis.AtEntry && (when != apis.AtEntryAndFailure || call.Failed) {
 			p.report(row, call)
 		}
@@ -80,7 +90,7 @@ func (p *Process) Begin(symbol string, values ...uint64) func(status uint64) {
 func (p *Process) report(row int, call apis.Call) {
 	var out apis.Emitter
 	out.Begin(0, 1, call.Thread, apis.CallID(row), 0)
-	p.translator.Translate(&call, &out)
+	p.translators.Translate(row, &call, &out)
 	p.books.Apply(out.Events)
 }
 
@@ -118,7 +128,7 @@ type view struct{ p *Process }
 func (v view) Late() bool                        { return v.p.Late }
 func (v view) FileAt(uint64) string              { return "" }
 func (v view) Getenv(name string) (string, bool) { return v.p.Environment[name], true }
-func (v view) Hardware() []apis.Hardware         { return v.p.Hardware }
+func (v view) Hardware() []hardware.Device       { return v.p.Hardware }
 
 func (v view) Device(key, name string, totalBytes uint64) events.DeviceID {
 	if !slices.Contains(v.p.deviceKeys, key) {
@@ -135,7 +145,7 @@ func Fuzz(f *testing.F, api *apis.API) {
 	const bytesPerCall = 2 + apis.MaxValues
 	var everyHook []byte
 	for row := range api.Hooks {
-		for status := range byte(2) {
+		for status := range byte(16) {
 			everyHook = append(append(everyHook, byte(row), status), slices.Repeat([]byte{1}, apis.MaxValues)...)
 		}
 	}
@@ -148,7 +158,8 @@ func Fuzz(f *testing.F, api *apis.API) {
 			for i := range values {
 				values[i] = uint64(int8(script[2+i])) // small, or close to overflow
 			}
-			p.Thread = uint32(script[1] >> 6)
+			p.Thread, p.Unfollowed = uint32(script[1]>>6), script[1]&2 != 0
+			p.Text = strings.Repeat(string(script[2:bytesPerCall]), int(script[1]>>2&3)*12)
 			p.Begin(hook.Symbol, values...)(uint64(script[1] & 1))
 		}
 		if usage := p.Books().Memory; usage.Allocated-usage.Freed != usage.Outstanding {

@@ -49,7 +49,7 @@ func (s arrayShape) bytes() (total uint64, known bool) {
 	levels := min(max(s.levels, 1), uint64(bits.Len64(width|height|depth)))
 	for level := range levels {
 		blocks := func(extent uint64) uint64 { return (max(extent>>level, 1)-1)/side + 1 }
-		size := product(blocks(width), blocks(height), max(depth>>level, 1), layers, blockBytes)
+		size := apis.Product(blocks(width), blocks(height), max(depth>>level, 1), layers, blockBytes)
 		total += min(size, math.MaxUint64-total)
 	}
 	return total, blockBytes != 0
@@ -72,16 +72,4 @@ func (s arrayShape) block() (bytes, side uint64) {
 		return 16, 4
 	}
 	return 0, 1
-}
-
-// product saturates, since a call that fails may ask for anything.
-func product(factors ...uint64) uint64 {
-	result := uint64(1)
-	for _, factor := range factors {
-		high, low := bits.Mul64(result, factor)
-		if result = low; high != 0 {
-			result = math.MaxUint64
-		}
-	}
-	return result
 }

@@ -80,7 +80,7 @@ func (t *translator) ownerOf(c *context, out *apis.Emitter) uint64 {
 		return c.owner
 	}
 	t.owners++
-	c.owner = t.owners<<8 | uint64(apis.CUDATypes)
+	c.owner = t.owners
 	if c.handle != 0 {
 		device := t.devices.identify(c.device)
 		event := out.Emit(events.OpCreate, typeContext, c.handle)

@@ -1,11 +1,13 @@
 package cuda
 
 import (
+	"cmp"
 	"encoding/binary"
 	"fmt"
 
 	"github.com/gpumemtop/gpumemtop/events"
 	"github.com/gpumemtop/gpumemtop/internal/apis"
+	"github.com/gpumemtop/gpumemtop/internal/apis/identity"
 )
 
 // ordinal is a device's number in one process.
@@ -13,20 +15,13 @@ type ordinal int32
 
 const unknownOrdinal ordinal = -1
 
-const (
-	maxDevices = 1024
-	// retryInterval is the number of calls after which an unidentified device is
-	// looked for again, as the drivers may have answered in the meantime.
-	retryInterval = 64
-)
+const maxDevices = 1024
 
 // device is what the process has been told about one of its devices.
 type device struct {
 	uuid, pci, name string // uuid has no prefix
 	totalBytes      uint64
-
-	id      events.DeviceID
-	retryIn int
+	found           identity.Cache
 }
 
 type devices struct {
@@ -49,7 +44,7 @@ func (d *devices) get(n ordinal) *device {
 
 func (d *devices) retrySoon() {
 	for _, dev := range d.known {
-		dev.retryIn = 0
+		dev.found.RetrySoon()
 	}
 }
 
@@ -92,16 +87,24 @@ func (d *devices) identify(n ordinal) events.DeviceID {
 		n = 0
 	}
 	dev := d.get(n)
-	if dev.id != 0 {
-		return dev.id
-	}
-	if dev.retryIn--; dev.retryIn < 0 {
-		dev.retryIn = retryInterval
+	return dev.found.Get(func() events.DeviceID {
 		if key := d.keyOf(n, dev); key != "" {
-			dev.id = d.process.Device(key, dev.name, dev.totalBytes)
+			return d.process.Device(key, dev.name, dev.totalBytes)
+		}
+		return 0
+	})
+}
+
+// capacity returns 0 if it is not known.
+func (d *devices) capacity(n ordinal) uint64 {
+	dev := d.get(n)
+	key := d.keyOf(n, dev)
+	for _, card := range d.process.Hardware() {
+		if card.Key == key {
+			return cmp.Or(dev.totalBytes, card.TotalBytes)
 		}
 	}
-	return dev.id
+	return dev.totalBytes
 }
 
 func (d *devices) keyOf(n ordinal, dev *device) string {
@@ -141,16 +144,14 @@ func (d *devices) visible(m machine) machine {
 }
 
 func formatUUID(first, second uint64) string {
-	b := binary.NativeEndian.AppendUint64(binary.NativeEndian.AppendUint64(nil, first), second)
-	return fmt.Sprintf("%x-%x-%x-%x-%x", b[:4], b[4:6], b[6:8], b[8:10], b[10:])
+	return identity.FormatUUID(binary.NativeEndian.AppendUint64(binary.NativeEndian.AppendUint64(nil, first), second))
 }
 
 // parsePCI writes an address as sysfs does.
 func parsePCI(text string) (address string, ok bool) {
-	var domain uint32
-	var bus, slot, function uint8
+	var domain, bus, slot, function uint32
 	if _, err := fmt.Sscanf(text, "%x:%x:%x.%x", &domain, &bus, &slot, &function); err != nil {
 		return "", false
 	}
-	return fmt.Sprintf("%04x:%02x:%02x.%x", domain, bus, slot, function), true
+	return identity.FormatPCI(domain, bus, slot, function), true
 }

@@ -4,18 +4,18 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/gpumemtop/gpumemtop/internal/apis"
 	"github.com/gpumemtop/gpumemtop/internal/apis/apistest"
 	"github.com/gpumemtop/gpumemtop/internal/dev/testrig/expect"
+	"github.com/gpumemtop/gpumemtop/internal/host/hardware"
 )
 
 // card makes hardware whose key, bus and UUID all repeat one hexadecimal digit.
-func card(digit, name string) apis.Hardware {
-	return apis.Hardware{Key: digit, Name: name, Vendor: apis.VendorNVIDIA, PCI: "0000:" + digit + digit + ":00.0", UUID: "GPU-" + uuidOf(digit)}
+func card(digit, name string) hardware.Device {
+	return hardware.Device{Key: digit, Name: name, Vendor: hardware.VendorNVIDIA, PCI: "0000:" + digit + digit + ":00.0", UUID: "GPU-" + uuidOf(digit)}
 }
 
-func partition(digit string) apis.Hardware {
-	return apis.Hardware{Key: digit, Vendor: apis.VendorNVIDIA, UUID: "MIG-" + uuidOf(digit)}
+func partition(digit string) hardware.Device {
+	return hardware.Device{Key: digit, Vendor: hardware.VendorNVIDIA, UUID: "MIG-" + uuidOf(digit)}
 }
 
 func uuidOf(digit string) string {
@@ -24,17 +24,17 @@ func uuidOf(digit string) string {
 
 func TestIdentityOfDeviceZero(t *testing.T) {
 	const everyDigit = 0x1111111111111111
-	alike := []apis.Hardware{card("c", "H100"), card("a", "H100"), card("b", "H100")}
-	mixed := []apis.Hardware{card("a", "T400"), card("b", "H100")}
+	alike := []hardware.Device{card("c", "H100"), card("a", "H100"), card("b", "H100")}
+	mixed := []hardware.Device{card("a", "T400"), card("b", "H100")}
 	for name, test := range map[string]struct {
-		hardware       []apis.Hardware
+		hardware       []hardware.Device
 		visible, order string
 		count          uint64
 		uuids          map[uint64]uint64 // the digit that each ordinal was told
 		pci            string
 		want           string
 	}{
-		"the only one":              {hardware: []apis.Hardware{card("a", "H100"), {Key: "amd", Vendor: apis.VendorAMD}}, want: "a"},
+		"the only one":              {hardware: []hardware.Device{card("a", "H100"), {Key: "amd", Vendor: hardware.VendorAMD}}, want: "a"},
 		"no evidence":               {hardware: alike, visible: "1", want: "unknown"},
 		"a UUID beats the variable": {hardware: alike, visible: "1", count: 1, uuids: map[uint64]uint64{0: 0xc}, want: "c"},
 		"an address":                {hardware: alike, pci: "00000000:BB:00.0", want: "b"},
@@ -46,8 +46,8 @@ func TestIdentityOfDeviceZero(t *testing.T) {
 		"in bus order":              {hardware: mixed, visible: "1", order: "PCI_BUS_ID", count: 1, want: "b"},
 		"hidden later":              {hardware: alike, count: 1, want: "unknown"},
 		"reordered later":           {hardware: alike, count: 3, uuids: map[uint64]uint64{1: 0xa}, want: "unknown"},
-		"a partition":               {hardware: []apis.Hardware{partition("d"), partition("e")}, uuids: map[uint64]uint64{0: 0xe}, want: "e"},
-		"the card of partitions":    {hardware: []apis.Hardware{partition("d"), partition("e")}, pci: "0000:aa:00.0", want: "unknown"},
+		"a partition":               {hardware: []hardware.Device{partition("d"), partition("e")}, uuids: map[uint64]uint64{0: 0xe}, want: "e"},
+		"the card of partitions":    {hardware: []hardware.Device{partition("d"), partition("e")}, pci: "0000:aa:00.0", want: "unknown"},
 		"unlisted, by address":      {pci: "0001:AA:00.0", uuids: map[uint64]uint64{0: 0xa}, want: "pci:0001:aa:00.0"},
 		"unlisted, by UUID":         {uuids: map[uint64]uint64{0: 0xa}, want: "uuid:GPU-" + uuidOf("a")},
 	} {

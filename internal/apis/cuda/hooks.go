@@ -12,13 +12,19 @@ import (
 var API = &apis.API{
 	Name:      "cuda",
 	Signature: []string{"cuMemAlloc_v2"},
-	Library:   apis.Library{Names: []string{"libcuda"}, DeviceFile: "/dev/nvidia-uvm", RealExport: "cuGetExportTable"},
+	Library: apis.Library{
+		Names: []string{"libcuda"}, DeviceFile: "/dev/nvidia-uvm", RealExport: "cuGetExportTable", StartUp: []string{"cuInit"},
+	},
 	Frames: apis.Frames{
 		Modules:   []string{"libcuda.", "libcudart", "libnvidia-"},
 		Functions: []string{"thrust::", "cub::", "cudart::", "__cuda", "libcudart_static", "__device_stub", "__nv_", "__sti_", "cudarc::", "cust::"},
 		Files:     []string{"/cuda_runtime.h"},
 	},
-	Hooks:         slices.Concat(memoryHooks(), virtualMemoryHooks(), contextHooks(), deviceHooks(), graphHooks(), handleHooks(), lookUpHooks()),
+	Hooks: slices.Concat(
+		memoryHooks(), virtualMemoryHooks(), contextHooks(), deviceHooks(), graphHooks(), handleHooks(), lookUpHooks(),
+		apis.NewerAllocators("cuMemAlloc", "cuMemHostAlloc", "cuMemCreate", "cuMemFree", "cuArrayCreate", "cuArray3DCreate",
+			"cuMipmappedArrayCreate", "cuCtxCreate", "cuGraphAddNode", "cuGraphAddMemAllocNode"),
+	),
 	Types:         types,
 	NewTranslator: newTranslator,
 }
@@ -34,6 +40,7 @@ type row struct {
 	sizeArg uint8
 	deep    bool
 	quiet   bool
+	waits   bool
 }
 
 func creator(op operation, values ...apis.Value) row {
@@ -53,6 +60,9 @@ func (r row) hot() row                          { r.deep = true; return r }
 func (r row) at(when apis.When) row             { r.when = when; return r }
 func (r row) taking(stack apis.StackPolicy) row { r.stack = stack; return r }
 
+// waiting marks a function that waits for the device, and so for the program's host functions.
+func (r row) waiting() row { r.waits = true; return r }
+
 // withText adds the string that Values[1] points to.
 func (r row) withText() row { r.blob = apis.Blob{Kind: apis.StringBlob, Value: 1}; return r }
 
@@ -62,7 +72,7 @@ func (r row) of(symbols ...string) []apis.Hook {
 	for i, symbol := range symbols {
 		hooks[i] = apis.Hook{
 			Symbol: symbol, Op: uint8(r.op), When: r.when, Stack: r.stack, Values: r.values,
-			Blob: r.blob, SizeArg: r.sizeArg, Deep: r.deep, Quiet: r.quiet,
+			Blob: r.blob, SizeArg: r.sizeArg, Deep: r.deep, Quiet: r.quiet, CallsBack: r.waits,
 		}
 	}
 	return hooks
@@ -86,16 +96,17 @@ func memoryHooks() []apis.Hook {
 		creator(opAllocAsync, made, arg(2), arg(4), arg(3)).sized(2).of("cuMemAllocFromPoolAsync"),
 		creator(opAllocAsyncPerThread, made, arg(2), arg(4), arg(3)).sized(2).of("cuMemAllocFromPoolAsync_ptsz"),
 		creator(opImportPointer, made).of("cuMemPoolImportPointer"),
-		releaser(opFree, arg(1)).of("cuMemFree_v2", "cuMemFreeAsync", "cuMemFreeAsync_ptsz", "cuMemFreeHost"),
+		releaser(opFree, arg(1)).taking(apis.ReleaseStack).waiting().of("cuMemFree_v2", "cuMemFreeHost"),
+		releaser(opFree, arg(1)).taking(apis.ReleaseStack).of("cuMemFreeAsync", "cuMemFreeAsync_ptsz"),
 
 		// The first versions of these functions have 32-bit pointers and sizes.
 		creator(opAlloc, field32(1, 0), arg32(2)).of("cuMemAlloc"),
 		creator(opAllocPitch, field32(1, 0), field32(2, 0), arg32(3), arg32(4)).of("cuMemAllocPitch"),
 		creator(opAllocHost, made, arg32(2)).of("cuMemAllocHost"),
-		releaser(opFree, arg32(1)).of("cuMemFree"),
+		releaser(opFree, arg32(1)).waiting().of("cuMemFree"),
 
 		creator(opRegister, arg(1), arg(2)).sized(2).of("cuMemHostRegister_v2", "cuMemHostRegister"),
-		releaser(opUnregister, arg(1)).of("cuMemHostUnregister"),
+		releaser(opUnregister, arg(1)).waiting().of("cuMemHostUnregister"),
 
 		creator(opPoolCreate, made, field32(2, 0), field32(2, 8), field32(2, 12)).of("cuMemPoolCreate"),
 		observer(opPoolAtLocation, made, arg32(3), field32(2, 0), field32(2, 4)).of("cuMemGetDefaultMemPool", "cuMemGetMemPool"),
@@ -105,11 +116,11 @@ func memoryHooks() []apis.Hook {
 		creator(opArrayCreate, made, field(2, 0), field(2, 8), field32(2, 16), field32(2, 20)).of("cuArrayCreate_v2"),
 		creator(opArrayCreate, array3D...).of("cuArray3DCreate_v2"),
 		creator(opMipmapCreate, append(slices.Clip(array3D), arg32(3))...).of("cuMipmappedArrayCreate"),
-		releaser(opArrayDestroy, arg(1)).of("cuArrayDestroy"),
-		releaser(opMipmapDestroy, arg(1)).of("cuMipmappedArrayDestroy"),
+		releaser(opArrayDestroy, arg(1)).taking(apis.ReleaseStack).waiting().of("cuArrayDestroy"),
+		releaser(opMipmapDestroy, arg(1)).taking(apis.ReleaseStack).waiting().of("cuMipmappedArrayDestroy"),
 
 		creator(opIPCOpen, made).of("cuIpcOpenMemHandle_v2", "cuIpcOpenMemHandle"),
-		releaser(opIPCClose, arg(1)).taking(apis.ReleaseStack).of("cuIpcCloseMemHandle"),
+		releaser(opIPCClose, arg(1)).taking(apis.ReleaseStack).waiting().of("cuIpcCloseMemHandle"),
 		creator(opExternalImport, made, field(2, 24)).of("cuImportExternalMemory"),
 		releaser(opExternalDestroy, arg(1)).of("cuDestroyExternalMemory"),
 	)
@@ -132,13 +143,13 @@ func contextHooks() []apis.Hook {
 		creator(opContextCreate, made, arg32(5)).of("cuCtxCreate_v3"),
 		creator(opContextCreate, made, arg32(4)).of("cuCtxCreate_v4"),
 		observer(opContextAttach, made).of("cuCtxAttach"),
-		observer(opContextDetach, arg(1)).at(apis.AtEntryAndReturn).of("cuCtxDetach"),
-		observer(opContextDestroy, arg(1)).at(apis.AtEntryAndReturn).of("cuCtxDestroy_v2", "cuCtxDestroy"),
+		observer(opContextDetach, arg(1)).at(apis.AtEntryAndReturn).waiting().of("cuCtxDetach"),
+		observer(opContextDestroy, arg(1)).at(apis.AtEntryAndReturn).waiting().of("cuCtxDestroy_v2", "cuCtxDestroy"),
 
 		creator(opPrimaryRetain, made, arg32(2)).of("cuDevicePrimaryCtxRetain"),
 		// The runtime calls the names without a suffix.
-		observer(opPrimaryRelease, arg32(1)).of("cuDevicePrimaryCtxRelease_v2", "cuDevicePrimaryCtxRelease"),
-		observer(opPrimaryReset, arg32(1)).of("cuDevicePrimaryCtxReset_v2", "cuDevicePrimaryCtxReset"),
+		observer(opPrimaryRelease, arg32(1)).waiting().of("cuDevicePrimaryCtxRelease_v2", "cuDevicePrimaryCtxRelease"),
+		observer(opPrimaryReset, arg32(1)).waiting().of("cuDevicePrimaryCtxReset_v2", "cuDevicePrimaryCtxReset"),
 
 		creator(opGreenCreate, made, arg32(3)).of("cuGreenCtxCreate"),
 		observer(opGreenConvert, made, arg(2)).of("cuCtxFromGreenCtx"),
@@ -166,12 +177,14 @@ func graphHooks() []apis.Hook {
 	launch := creator(opMayFail).hot()
 	launch.quiet = true
 	return slices.Concat(
-		observer(opCaptureBegin, arg(1)).of("cuStreamBeginCapture_v2", "cuStreamBeginCapture_v2_ptsz", "cuStreamBeginCapture", "cuStreamBeginCapture_ptsz"),
+		observer(opCaptureBegin, arg(1)).
+			of("cuStreamBeginCapture_v2", "cuStreamBeginCapture_v2_ptsz", "cuStreamBeginCapture", "cuStreamBeginCapture_ptsz"),
 		observer(opCaptureBegin, arg(1), arg(2)).of("cuStreamBeginCaptureToGraph", "cuStreamBeginCaptureToGraph_ptsz"),
+		observer(opCaptureBegin, arg(1), arg(3)).of("cuStreamBeginRecaptureToGraph", "cuStreamBeginRecaptureToGraph_ptsz"),
 		creator(opCaptureEnd, arg(1), apis.Out(2)).of("cuStreamEndCapture", "cuStreamEndCapture_ptsz"),
 		observer(opGraphAddNode).of("cuGraphAddMemAllocNode"),
 		observer(opGraphAddNode, field32(5, 0)).of("cuGraphAddNode"),
-		observer(opGraphAddNode, field32(6, 0)).of("cuGraphAddNode_v2"),
+		observer(opGraphAddNode, field32(6, 0)).of("cuGraphAddNode_v2", "cuGraphAddNode_v3"),
 		creator(opGraphCreate, made).of("cuGraphCreate", "cuGraphClone"),
 		releaser(opGraphDestroy, arg(1)).of("cuGraphDestroy"),
 		creator(opExecCreate, made).of("cuGraphInstantiateWithFlags", "cuGraphInstantiateWithParams",
@@ -189,9 +202,9 @@ func handleHooks() []apis.Hook {
 		creator(opEventCreate, made).hot().of("cuEventCreate", "cuIpcOpenEventHandle"),
 		releaser(opEventDestroy, arg(1)).hot().of("cuEventDestroy_v2", "cuEventDestroy"),
 		creator(opModuleLoad, made).of("cuModuleLoad", "cuModuleLoadData", "cuModuleLoadDataEx", "cuModuleLoadFatBinary"),
-		releaser(opModuleUnload, arg(1)).of("cuModuleUnload"),
+		releaser(opModuleUnload, arg(1)).waiting().of("cuModuleUnload"),
 		creator(opLibraryLoad, made).of("cuLibraryLoadData", "cuLibraryLoadFromFile"),
-		releaser(opLibraryUnload, arg(1)).of("cuLibraryUnload"),
+		releaser(opLibraryUnload, arg(1)).waiting().of("cuLibraryUnload"),
 	)
 }
 

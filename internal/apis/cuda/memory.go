@@ -14,6 +14,7 @@ const (
 	locationHost            = 2
 	locationHostNUMA        = 3
 	locationHostNUMACurrent = 4
+	locationLocalityDomain  = 6
 )
 
 // place is where storage lies.
@@ -30,6 +31,8 @@ func placeOf(call *apis.Call) place {
 	switch call.Values[2] {
 	case locationDevice:
 		p = place{events.KindDevice, ordinal(call.Values[3])}
+	case locationLocalityDomain: // the device is the first byte, and the domain the next
+		p = place{events.KindDevice, ordinal(uint8(call.Values[3]))}
 	case locationHost, locationHostNUMA, locationHostNUMACurrent:
 		p.kind = events.KindHost
 	}
@@ -46,6 +49,19 @@ func (t *translator) deviceAt(p place) events.DeviceID {
 	return t.devices.identify(p.device)
 }
 
+// granted is succeeded for a call that asks for storage.
+func (t *translator) granted(call *apis.Call, out *apis.Emitter, p place, size uint64) bool {
+	if !call.Failed || uint32(call.Result) != errorOutOfMemory {
+		return succeeded(call, out, t.deviceAt(p), size)
+	}
+	var limit uint64
+	if p.kind == events.KindDevice { // managed memory may exceed the device
+		limit = t.devices.capacity(p.device)
+	}
+	out.Fail(t.deviceAt(p), size, apis.Lack(failure(call.Result).Error, p.kind, size, limit))
+	return false
+}
+
 // allocator handles a function that makes Values[1] bytes in the current context.
 func allocator(objectType events.TypeID, kind events.Kind) handler {
 	return func(t *translator, call *apis.Call, out *apis.Emitter) {
@@ -57,7 +73,7 @@ func allocator(objectType events.TypeID, kind events.Kind) handler {
 func (t *translator) allocate(call *apis.Call, out *apis.Emitter, objectType events.TypeID, kind events.Kind, size uint64) {
 	c := t.current(call.Thread)
 	device := t.deviceAt(place{kind, c.device})
-	if !succeeded(call, out, device, size) {
+	if !t.granted(call, out, place{kind, c.device}, size) {
 		return
 	}
 	owner := t.ownerOf(c, out)
@@ -73,7 +89,7 @@ func (t *translator) allocatePitched(call *apis.Call, out *apis.Emitter) {
 	if call.Failed || !call.Read(1) {
 		pitch = width
 	}
-	t.allocate(call, out, typePointer, events.KindDevice, product(pitch, height))
+	t.allocate(call, out, typePointer, events.KindDevice, apis.Product(pitch, height))
 }
 
 // asyncAllocator handles the stream-ordered allocators, whose memory outlives its
@@ -91,7 +107,7 @@ func asyncAllocator(nullStream uint64) handler {
 			p = known
 		}
 		device := t.deviceAt(p)
-		if !succeeded(call, out, device, size) {
+		if !t.granted(call, out, p, size) {
 			return
 		}
 		if t.mayBeCapturing(stream) {
@@ -100,6 +116,7 @@ func asyncAllocator(nullStream uint64) handler {
 		}
 		event := out.Emit(events.OpCreate, typePointer, call.Values[0])
 		event.Kind, event.Size, event.Device = p.kind, size, device
+		event.Traits |= events.Pooled
 	}
 }
 
@@ -153,7 +170,7 @@ func (t *translator) openIPC(call *apis.Call, out *apis.Emitter) {
 // Virtual memory belongs to no context, so none of it has an owner.
 func (t *translator) createVirtual(call *apis.Call, out *apis.Emitter) {
 	p, size := placeOf(call), call.Values[4]
-	if device := t.deviceAt(p); succeeded(call, out, device, size) {
+	if device := t.deviceAt(p); t.granted(call, out, p, size) {
 		event := t.counted.Create(out, typeVirtual, call.Values[0], 0)
 		event.Kind, event.Size, event.Device = p.kind, size, device
 	}

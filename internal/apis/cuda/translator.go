@@ -191,6 +191,10 @@ func newTranslator(process apis.Process) apis.Translator {
 
 func (t *translator) Translate(call *apis.Call, out *apis.Emitter) {
 	handlers[call.Hook.Op](t, call, out)
+	if call.Unfollowed && call.Hook.When == apis.AtEntryAndReturn {
+		call.Returned = true // it is taken to succeed
+		handlers[call.Hook.Op](t, call, out)
+	}
 }
 
 func ifSuccessful(handle handler) handler {

@@ -7,6 +7,7 @@ import (
 	"github.com/gpumemtop/gpumemtop/internal/apis"
 	"github.com/gpumemtop/gpumemtop/internal/apis/apistest"
 	"github.com/gpumemtop/gpumemtop/internal/dev/testrig/expect"
+	"github.com/gpumemtop/gpumemtop/internal/host/hardware"
 	"github.com/gpumemtop/gpumemtop/internal/ledger/snapshot"
 )
 
@@ -20,7 +21,7 @@ type held = map[string]uint64
 
 // withTwoDevices starts a process that knows the devices a and b, and uses a.
 func withTwoDevices(t testing.TB) *apistest.Process {
-	p := apistest.Start(t, API, apistest.Machine{Hardware: []apis.Hardware{card("a", "H100"), card("b", "H100")}})
+	p := apistest.Start(t, API, apistest.Machine{Hardware: []hardware.Device{card("a", "H100"), card("b", "H100")}})
 	p.Call("cuDeviceGetCount", 2)
 	p.Call("cuDevicePrimaryCtxRetain", contextA, 0)
 	p.Call("cuCtxSetCurrent", contextA)
@@ -84,7 +85,7 @@ func TestGreenContextAllocatesInThePrimaryOne(t *testing.T) {
 }
 
 func TestAfterALateStart(t *testing.T) {
-	p := apistest.Start(t, API, apistest.Machine{Late: true, Hardware: []apis.Hardware{card("a", "H100")}})
+	p := apistest.Start(t, API, apistest.Machine{Late: true, Hardware: []hardware.Device{card("a", "H100")}})
 	p.Call("cuCtxSetCurrent", contextA)
 	p.Call("cuMemAlloc_v2", 0x100, 1)
 	p.Thread = 2
@@ -224,5 +225,5 @@ func BenchmarkAsyncPair(b *testing.B) {
 
 type onlyCard struct{ apis.Process }
 
-func (onlyCard) Hardware() []apis.Hardware                     { return []apis.Hardware{card("a", "H100")} }
+func (onlyCard) Hardware() []hardware.Device                   { return []hardware.Device{card("a", "H100")} }
 func (onlyCard) Device(string, string, uint64) events.DeviceID { return 1 }

@@ -1,14 +1,10 @@
 package cuda
 
-import (
-	"github.com/gpumemtop/gpumemtop/events"
-	"github.com/gpumemtop/gpumemtop/internal/apis"
-)
+import "github.com/gpumemtop/gpumemtop/events"
 
-// Recordings store these numbers: add new ones at the end.
 const (
 	// typePointer covers pinned host memory too: the two share one address space.
-	typePointer = apis.CUDATypes + iota
+	typePointer events.TypeID = 1 + iota
 	typeRegistered
 	typeVirtual
 	typeMapping

@@ -6,7 +6,7 @@ import (
 	"github.com/gpumemtop/gpumemtop/internal/apis"
 )
 
-const typeBlock = apis.HeapTypes
+const typeBlock events.TypeID = 1
 
 const (
 	opAllocate      uint8 = iota // size

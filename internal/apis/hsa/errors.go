@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/gpumemtop/gpumemtop/events"
+	"github.com/gpumemtop/gpumemtop/internal/apis"
 )
 
 const (
@@ -11,18 +12,22 @@ const (
 	errorOutOfResources    = 0x1008
 )
 
-// failure names a status. The runtime calls a request invalid when it is too large
-// for the whole pool, which to the user is a lack of memory.
-func failure(result uint64, exceedsPool bool) *events.Failure {
+// failure names a status. The runtime calls a request invalid when it is too large for the
+// whole pool. A call that asks for no memory can lack other resources too, such as queues.
+func failure(result uint64, at place, size uint64) *events.Failure {
 	status := uint32(result)
 	name, ok := errorSuffixes[status]
 	if !ok {
 		name = fmt.Sprintf("_%#x", status)
 	}
-	return &events.Failure{
-		Error:       "HSA_STATUS_ERROR" + name,
-		OutOfMemory: status == errorOutOfResources || status == errorInvalidAllocation && exceedsPool,
+	name = "HSA_STATUS_ERROR" + name
+	switch {
+	case status == errorOutOfResources && at.kind == events.KindNone:
+		return &events.Failure{Error: name, Unsure: true}
+	case status == errorOutOfResources, status == errorInvalidAllocation && apis.TooLarge(size, at.capacity):
+		return apis.Lack(name, at.kind, size, at.capacity)
 	}
+	return &events.Failure{Error: name}
 }
 
 // errorSuffixes has the errors that the hooked functions return.

@@ -7,7 +7,9 @@ import (
 
 	"github.com/gpumemtop/gpumemtop/events"
 	"github.com/gpumemtop/gpumemtop/internal/apis"
+	"github.com/gpumemtop/gpumemtop/internal/apis/identity"
 	"github.com/gpumemtop/gpumemtop/internal/apis/perthread"
+	"github.com/gpumemtop/gpumemtop/internal/host/hardware"
 )
 
 // Attributes of agents and pools.
@@ -25,10 +27,6 @@ const (
 // maxHandles bounds the agents, and the pools, of one process.
 const maxHandles = 4096
 
-// retryInterval is the number of calls after which an unidentified device is looked
-// for again, as the drivers may have answered in the meantime.
-const retryInterval = 64
-
 // topology is what a process has been told about its agents and their pools. No
 // argument of an allocation says where it lies.
 type topology struct {
@@ -43,9 +41,7 @@ type agent struct {
 	name, productName string
 	domain, address   string // "0000:" and "17:00.0"
 	totalBytes        uint64
-
-	id      events.DeviceID
-	retryIn int
+	found             identity.Cache
 }
 
 type pool struct {
@@ -124,7 +120,7 @@ func (a *agent) learn(call *apis.Call) {
 	case agentAddress:
 		a.address = fmt.Sprintf("%02x:%02x.%x", value>>8&0xff, value>>3&0x1f, value&7)
 	}
-	a.retryIn = 0
+	a.found.RetrySoon()
 }
 
 func (p *pool) learn(call *apis.Call, iterated *agent) {
@@ -167,9 +163,9 @@ func (t *topology) placeOf(handle uint64, firstWords []uint64) place {
 	return at
 }
 
-// Ordinal implements apis.Numberer, with HIP's numbers. They follow the order of the
-// agents unless a variable hides some, so only a lone GPU is certain.
-func (t *topology) Ordinal(int) events.DeviceID {
+// loneGPU stands in for HIP's device numbers. They follow the order of the agents unless a
+// variable hides some, so only a lone GPU is certain.
+func (t *topology) loneGPU() events.DeviceID {
 	var gpus []*agent
 	for handle, a := range t.agents {
 		if handle != 0 && a.kind == events.KindDevice {
@@ -178,7 +174,9 @@ func (t *topology) Ordinal(int) events.DeviceID {
 	}
 	switch len(gpus) {
 	case 0:
-		return t.deviceOf(&agent{kind: events.KindDevice})
+		unseen := entry(t.agents, 0)
+		unseen.kind = events.KindDevice
+		return t.deviceOf(unseen)
 	case 1:
 		return t.deviceOf(gpus[0])
 	}
@@ -190,25 +188,29 @@ func (t *topology) deviceOf(a *agent) events.DeviceID {
 	if a == nil || a.kind != events.KindDevice {
 		return 0
 	}
-	if a.id == 0 {
-		if a.retryIn--; a.retryIn < 0 {
-			a.retryIn = retryInterval
-			if key := a.key(t.process.Hardware()); key != "" {
-				a.id = t.process.Device(key, cmp.Or(a.productName, a.name), a.totalBytes)
-			}
+	return a.found.Get(func() events.DeviceID {
+		if key := a.key(t.process.Hardware()); key != "" {
+			return t.process.Device(key, cmp.Or(a.productName, a.name), a.totalBytes)
 		}
-	}
-	return a.id
+		return 0
+	})
 }
 
 // key never rests on an agent's place in the list, which ROCR_VISIBLE_DEVICES and
 // containers change.
-func (a *agent) key(hardware []apis.Hardware) string {
-	var matches []string
-	for _, h := range hardware {
-		if h.Vendor == apis.VendorAMD && strings.HasPrefix(h.PCI, a.domain) && strings.HasSuffix(h.PCI, a.address) {
-			matches = append(matches, h.Key)
+func (a *agent) key(present []hardware.Device) string {
+	at := func(address string) (keys []string) {
+		for _, h := range present {
+			if h.Vendor == hardware.VendorAMD && strings.HasPrefix(h.PCI, a.domain) && strings.HasSuffix(h.PCI, address) {
+				keys = append(keys, h.Key)
+			}
 		}
+		return keys
+	}
+	matches := at(a.address)
+	if slot, _, hasFunction := strings.Cut(a.address, "."); len(matches) == 0 && hasFunction {
+		// A partition's number takes the place of the function. The drivers report the whole card.
+		matches = at(slot + ".0")
 	}
 	switch {
 	case len(matches) == 1:

@@ -7,7 +7,7 @@ import (
 )
 
 // owner owns every object: all end together, at the last shut-down.
-const owner = uint64(apis.HSATypes)
+const owner = 1
 
 type translator struct {
 	process  apis.Process
@@ -72,7 +72,7 @@ func (t *translator) countUser(joins bool, out *apis.Emitter) {
 // if the object's handle could not be read, the stream is told.
 func (t *translator) succeeded(call *apis.Call, out *apis.Emitter, at place, size uint64) bool {
 	if call.Failed {
-		out.Fail(at.device, size, failure(call.Result, at.capacity != 0 && size > at.capacity))
+		out.Fail(at.device, size, failure(call.Result, at, size))
 		return false
 	}
 	if !call.Read(0) && size > 0 {
@@ -105,7 +105,7 @@ func (t *translator) open(call *apis.Call, out *apis.Emitter, objectType events.
 	if call.Failed && call.Hook.Op == opInteropMap {
 		size = 0 // it is a result
 	}
-	if !t.succeeded(call, out, place{}, size) {
+	if !t.succeeded(call, out, place{kind: kind}, size) {
 		return
 	}
 	if event := t.counted.Open(out, objectType, call.Values[0], owner); event != nil {
@@ -155,7 +155,29 @@ func (t *translator) translateHandle(call *apis.Call, out *apis.Emitter) {
 			event := out.Emit(events.OpCreate, typeQueue, handle)
 			event.Device, event.Owner = at.device, owner
 		}
+	case opQueuesCreate:
+		t.createQueues(call, out)
 	case opQueueDestroy:
 		refcount.ReleaseOnly(call, out, typeQueue)
 	}
 }
+
+// createQueues also takes a call that failed, which may have made some of its queues.
+func (t *translator) createQueues(call *apis.Call, out *apis.Emitter) {
+	device, count, queues := t.topology.deviceOf(t.topology.agents[call.Values[0]]), call.Values[1], call.Values[2:]
+	if call.Failed {
+		out.Fail(device, 0, failure(call.Result, place{}, 0))
+	}
+	if count > uint64(len(queues)) {
+		out.Gap(events.GapTableFull, "not all queues of one "+call.Hook.Symbol+" were seen")
+	}
+	for _, queue := range queues[:min(count, uint64(len(queues)))] {
+		if queue != 0 {
+			event := out.Emit(events.OpCreate, typeQueue, queue)
+			event.Device, event.Owner = device, owner
+		}
+	}
+}
+
+// Ordinal implements apis.Numberer.
+func (t *translator) Ordinal(int) events.DeviceID { return t.topology.loneGPU() }

@@ -5,9 +5,9 @@ import (
 	"testing"
 
 	"github.com/gpumemtop/gpumemtop/events"
-	"github.com/gpumemtop/gpumemtop/internal/apis"
 	"github.com/gpumemtop/gpumemtop/internal/apis/apistest"
 	"github.com/gpumemtop/gpumemtop/internal/dev/testrig/expect"
+	"github.com/gpumemtop/gpumemtop/internal/host/hardware"
 )
 
 const (
@@ -18,12 +18,12 @@ const (
 
 type held = map[string]uint64
 
-func radeon(address string) apis.Hardware {
-	return apis.Hardware{Key: "pci:" + address, PCI: address, Vendor: apis.VendorAMD}
+func radeon(address string) hardware.Device {
+	return hardware.Device{Key: "pci:" + address, PCI: address, Vendor: hardware.VendorAMD}
 }
 
 // start begins a process that has asked which of its two agents is the GPU.
-func start(t testing.TB, hardware ...apis.Hardware) *apistest.Process {
+func start(t testing.TB, hardware ...hardware.Device) *apistest.Process {
 	p := apistest.Start(t, API, apistest.Machine{Hardware: hardware})
 	p.Call("hsa_init")
 	p.Call("hsa_agent_get_info", cpu, agentDevice, 0, 0, caller)
@@ -77,7 +77,7 @@ func TestAPoolsOwnWordBeatsAWalk(t *testing.T) {
 
 func TestIdentityOfAGPU(t *testing.T) {
 	const bus3 = 3 << 8
-	hardware := []apis.Hardware{radeon("0000:03:00.0"), radeon("0001:03:00.0"), radeon("0001:04:1f.2")}
+	hardware := []hardware.Device{radeon("0000:03:00.0"), radeon("0001:03:00.0"), radeon("0001:04:1f.2")}
 	for want, answers := range map[string]map[uint64]uint64{
 		"unknown":                     {},
 		"unknown without its domain":  {agentAddress: bus3},

@@ -6,30 +6,33 @@ import (
 )
 
 func (t *translator) handleCall(call *apis.Call, out *apis.Emitter) {
+	if call.Unfollowed {
+		return // its handle is not known
+	}
 	if call.Failed {
 		t.handleFailure(call, out)
 		return
 	}
 	parent := call.Values[valueParent]
 	switch call.Hook.Op {
-	case opEnqueue, opEnqueueMap:
-		emitEvent(call, out)
 	case opContext, opContextFromType:
 		device := t.place(t.newContext(call)).device
 		out.Emit(events.OpCreate, typeContext, call.Result).Device = device
 	case opQueue:
 		device := t.newQueue(call)
+		t.backlog.newQueue(call.Result, isOutOfOrder(call))
 		emitChild(out, typeQueue, call.Result, typeContext, parent).Device = device
 	case opProgram:
 		emitChild(out, typeProgram, call.Result, typeContext, parent)
 	case opSampler:
 		emitChild(out, typeSampler, call.Result, typeContext, parent)
 	case opUserEvent:
+		t.backlog.byEvent.Delete(call.Result)
 		emitChild(out, typeEvent, call.Result, typeContext, parent)
 	case opKernel:
 		t.emitKernel(call.Result, parent, out)
 	case opCloneKernel:
-		program, _ := t.programs.get(parent)
+		program, _ := t.programs.Get(parent)
 		t.emitKernel(call.Result, program, out)
 	case opAllKernels:
 		t.allKernels(call, out)
@@ -42,14 +45,14 @@ func emitChild(out *apis.Emitter, childType events.TypeID, child uint64, parentT
 	return event
 }
 
-func emitEvent(call *apis.Call, out *apis.Emitter) {
-	if event := call.Values[valueEvent]; event != 0 {
-		emitChild(out, typeEvent, event, typeQueue, call.Values[valueQueue])
-	}
+// isOutOfOrder reads a new queue's properties: the bits themselves, or the first entry of a list.
+func isOutOfOrder(call *apis.Call) bool {
+	const valueBits, valueKey, queueProperties, outOfOrder = 4, 5, 0x1093, 1
+	return call.Values[valueBits]&outOfOrder != 0 && (len(call.Values) == valueKey || call.Values[valueKey] == queueProperties)
 }
 
 func (t *translator) emitKernel(kernel, program uint64, out *apis.Emitter) {
-	t.programs.put(kernel, program)
+	t.programs.Put(kernel, program)
 	emitChild(out, typeKernel, kernel, typeProgram, program)
 }
 
@@ -73,24 +76,13 @@ func (t *translator) allKernels(call *apis.Call, out *apis.Emitter) {
 	}
 }
 
-// handleFailure reports a lack of memory. Other errors of calls that allocate no
-// storage are none of our business.
 func (t *translator) handleFailure(call *apis.Call, out *apis.Emitter) {
-	const valueMapError = 2
-	status := call.Result
-	var device events.DeviceID
 	switch call.Hook.Op {
-	case opEnqueue, opEnqueueSVMFree:
-		device = t.queueDevice(call.Values[valueQueue])
-	case opEnqueueMap:
-		status, device = call.Values[valueMapError], t.queueDevice(call.Values[valueQueue])
 	case opAllKernels:
+		t.commandFailed(Status(call.Result), 0, out)
 	case opQueue, opProgram, opSampler, opUserEvent:
-		status, device = call.Values[valueError], t.contextDevice(call.Values[valueParent])
+		t.commandFailed(Status(call.Values[valueError]), t.contextDevice(call.Values[valueParent]), out)
 	default:
-		status = call.Values[valueError]
-	}
-	if code := Status(status); code.OutOfMemory() {
-		out.Fail(device, 0, &events.Failure{Error: code.Error(), OutOfMemory: true})
+		t.commandFailed(Status(call.Values[valueError]), 0, out)
 	}
 }

@@ -6,10 +6,11 @@ import (
 
 	"github.com/gpumemtop/gpumemtop/events"
 	"github.com/gpumemtop/gpumemtop/internal/apis"
+	"github.com/gpumemtop/gpumemtop/internal/apis/usm"
 )
 
 const (
-	typeMem = apis.OpenCLTypes + iota
+	typeMem events.TypeID = 1 + iota
 	typeSVM
 	typeContext
 	typeQueue
@@ -17,6 +18,8 @@ const (
 	typeKernel
 	typeSampler
 	typeEvent
+	typeMapping
+	typeUSM
 )
 
 // The names that a trace gives to this API and its types.
@@ -30,6 +33,8 @@ const (
 	KernelType  = "cl_kernel"
 	SamplerType = "cl_sampler"
 	EventType   = "cl_event"
+	MappingType = "cl_mapping"
+	USMType     = "usm_pointer"
 )
 
 // API is OpenCL, as an ICD loader or a library that replaces one exports it.
@@ -40,13 +45,17 @@ var API = &apis.API{
 		"libamdocl", "libnvidia-opencl", "libigdrcl", "libintelocl", "libMesaOpenCL", "libRusticlOpenCL",
 		"liboclgrind-rt-icd",
 	},
-	Library: apis.Library{Names: []string{"libOpenCL"}, DispatcherText: "OCL_ICD_VENDORS", VendorExport: "clGetExtensionFunctionAddress"},
+	Library: apis.Library{
+		Names: []string{"libOpenCL"}, DispatcherText: "OCL_ICD_VENDORS", VendorExport: "clGetExtensionFunctionAddress",
+		VendorDevices: map[string]string{"libnvidia-opencl": "/dev/nvidia-uvm", "libamdocl": "/dev/kfd"},
+		StartUp:       []string{"clGetPlatformIDs", "clGetDeviceIDs", "clCreateContextFromType"},
+	},
 	Frames: apis.Frames{
 		Modules:   []string{"libOpenCL", "libpocl", "liboclgrind", "libamdocl", "libnvidia-", "libigdrcl", "libintelocl"},
 		Functions: []string{"cl::", "boost::compute::", "github.com/jgillich/go-opencl/", "ocl::", "ocl_core::", "opencl3::", "cl3::"},
 		Files:     []string{"/CL/cl.hpp", "/CL/cl2.hpp", "/CL/opencl.hpp"},
 	},
-	Hooks: slices.Concat(storageHooks, handleHooks, referenceHooks(), enqueueHooks(), queryHooks),
+	Hooks: slices.Concat(storageHooks, usm.Hooks(opUSMAlloc, opUSMFree), handleHooks, referenceHooks(), commandHooks(), queryHooks, blindSpots()),
 	Types: []events.Type{
 		{ID: typeMem, Name: MemType, API: Name, Role: events.RoleStorage},
 		{ID: typeSVM, Name: SVMType, API: Name, Role: events.RoleStorage},
@@ -56,6 +65,8 @@ var API = &apis.API{
 		{ID: typeKernel, Name: KernelType, API: Name, Role: events.RoleHandle},
 		{ID: typeSampler, Name: SamplerType, API: Name, Role: events.RoleHandle},
 		{ID: typeEvent, Name: EventType, API: Name, Role: events.RoleHandle, Deep: true},
+		{ID: typeMapping, Name: MappingType, API: Name, Role: events.RoleStorage},
+		{ID: typeUSM, Name: USMType, API: Name, Role: events.RoleStorage},
 	},
 	Reentrant:     true, // destructor callbacks release other objects
 	NewTranslator: newTranslator,
@@ -71,6 +82,8 @@ const (
 	opImport
 	opSVMAlloc
 	opSVMFree
+	opUSMAlloc
+	opUSMFree
 	opEnqueueSVMFree
 	opContext
 	opContextFromType
@@ -82,7 +95,12 @@ const (
 	opSampler
 	opUserEvent
 	opEnqueue
-	opEnqueueMap
+	opTransfer
+	opMap
+	opUnmap
+	opFinish
+	opWaitForEvents
+	opFlush
 	opDeviceIDs
 	opDeviceInfo
 	opContextInfo
@@ -178,9 +196,9 @@ var storageHooks = []apis.Hook{
 		Symbol: "clSVMAlloc", Op: opSVMAlloc, Success: apis.ResultNonZero, Stack: apis.WithStack, SizeArg: 3,
 		Values: []apis.Value{apis.Arg(1), apis.Arg(3), dispatchOf(1), apis.Arg(2)},
 	},
-	{Symbol: "clSVMFree", Op: opSVMFree, When: apis.AtEntry, Values: []apis.Value{apis.Arg(2)}},
+	{Symbol: "clSVMFree", Op: opSVMFree, When: apis.AtEntry, Stack: apis.ReleaseStack, Values: []apis.Value{apis.Arg(2)}},
 	{
-		Symbol: "clEnqueueSVMFree", Op: opEnqueueSVMFree, When: apis.AtEntryAndReturn, Stack: apis.WithStack,
+		Symbol: "clEnqueueSVMFree", Op: opEnqueueSVMFree, When: apis.AtEntryAndReturn, Stack: apis.WithStack, Submits: true, CallsBack: true,
 		Values: []apis.Value{apis.Out(8), apis.Arg(1), apis.Arg32(2), apis.Arg(3), apis.Arg(4)},
 		Blob:   apis.Blob{Kind: apis.ArrayBlob, Count: 2, Value: 3, Size: 8},
 	},
@@ -197,18 +215,24 @@ func deep(hook apis.Hook) apis.Hook {
 	return hook
 }
 
+func callingBack(hook apis.Hook) apis.Hook {
+	hook.CallsBack = true
+	return hook
+}
+
 var resultDispatch = apis.Value{From: apis.FromResultMemory, Width: 8}
 
 var handleHooks = []apis.Hook{
 	namingLibrary(creator("clCreateContext", opContext, 6, resultDispatch, apis.Arg32(2), apis.Field(3, 0))),
 	namingLibrary(creator("clCreateContextFromType", opContextFromType, 5, resultDispatch, apis.Arg(2))),
-	namingLibrary(creator("clCreateCommandQueue", opQueue, 4, dispatchOf(1), apis.Arg(2))),
-	namingLibrary(creator("clCreateCommandQueueWithProperties", opQueue, 4, dispatchOf(1), apis.Arg(2))),
+	namingLibrary(creator("clCreateCommandQueue", opQueue, 4, dispatchOf(1), apis.Arg(2), apis.Arg(3))),
+	namingLibrary(creator("clCreateCommandQueueWithProperties", opQueue, 4,
+		dispatchOf(1), apis.Arg(2), apis.Field(3, 8), apis.Field(3, 0))),
 	creator("clCreateProgramWithSource", opProgram, 5),
 	creator("clCreateProgramWithBinary", opProgram, 7),
 	creator("clCreateProgramWithBuiltInKernels", opProgram, 5),
 	creator("clCreateProgramWithIL", opProgram, 4),
-	creator("clLinkProgram", opProgram, 9),
+	callingBack(creator("clLinkProgram", opProgram, 9)),
 	creator("clCreateKernel", opKernel, 3),
 	creator("clCloneKernel", opCloneKernel, 2),
 	{
@@ -236,47 +260,10 @@ func referenceHooks() (hooks []apis.Hook) {
 			apis.Hook{Symbol: "clRetain" + counted.noun, Op: opRetain + uint8(counted.id), Values: handle, Stack: apis.RetainStack, Deep: hot},
 			apis.Hook{
 				Symbol: "clRelease" + counted.noun, Op: opRelease + uint8(counted.id), When: apis.AtEntryAndFailure,
-				Values: handle, Stack: apis.ReleaseStack, Deep: hot, CallsBack: true,
+				Values: handle, Stack: apis.ReleaseStack, Deep: hot, CallsBack: true, TakenToSucceed: true,
 			})
 	}
 	return hooks
-}
-
-// Every enqueue's values begin with these.
-const (
-	valueEvent = iota
-	valueQueue
-)
-
-func enqueue(name string, eventArg uint8) apis.Hook {
-	return apis.Hook{
-		Symbol: "clEnqueue" + name, Op: opEnqueue, Stack: apis.WithStack, Quiet: true, Deep: true,
-		Values: []apis.Value{apis.Out(eventArg), apis.Arg(1)},
-	}
-}
-
-// enqueueMap returns a pointer, and its status in the argument after the event.
-func enqueueMap(name string, eventArg uint8) apis.Hook {
-	hook := enqueue(name, eventArg)
-	hook.Op, hook.Success, hook.Values = opEnqueueMap, apis.ResultNonZero, append(hook.Values, errorAt(eventArg+1))
-	return hook
-}
-
-func enqueueHooks() []apis.Hook {
-	return []apis.Hook{
-		enqueue("ReadBuffer", 9), enqueue("WriteBuffer", 9), enqueue("CopyBuffer", 9), enqueue("FillBuffer", 9),
-		enqueue("ReadBufferRect", 14), enqueue("WriteBufferRect", 14), enqueue("CopyBufferRect", 13),
-		enqueue("ReadImage", 11), enqueue("WriteImage", 11), enqueue("CopyImage", 9), enqueue("FillImage", 8),
-		enqueue("CopyImageToBuffer", 9), enqueue("CopyBufferToImage", 9),
-		enqueueMap("MapBuffer", 9), enqueueMap("MapImage", 11),
-		enqueue("UnmapMemObject", 6), enqueue("MigrateMemObjects", 7),
-		enqueue("NDRangeKernel", 9), enqueue("Task", 5), enqueue("NativeKernel", 10),
-		enqueue("Marker", 2), enqueue("MarkerWithWaitList", 4), enqueue("BarrierWithWaitList", 4),
-		enqueue("SVMMemcpy", 8), enqueue("SVMMemFill", 8), enqueue("SVMMap", 8), enqueue("SVMUnmap", 5),
-		enqueue("SVMMigrateMem", 8),
-		enqueue("AcquireGLObjects", 6), enqueue("ReleaseGLObjects", 6),
-		enqueue("AcquireEGLObjectsKHR", 6), enqueue("ReleaseEGLObjectsKHR", 6),
-	}
 }
 
 var queryHooks = []apis.Hook{
@@ -288,8 +275,9 @@ var queryHooks = []apis.Hook{
 		Symbol: "clGetDeviceInfo", Op: opDeviceInfo, Quiet: true,
 		Values: []apis.Value{apis.Arg(4), apis.Arg(1), apis.Arg32(2), apis.Field32(4, 0), apis.Field(4, 0), apis.Field(4, 8), apis.Field(4, 16)},
 		Blob:   apis.Blob{Kind: apis.StringBlob, Value: 0},
-		Only: apis.Filter{Arg: 2, In: []uint32{
-			infoType, infoVendorID, infoMemorySize, infoName, infoUUID, infoPCI, infoBusNVIDIA, infoTopologyAMD,
+		// A filter has room for eight values. Without the last bit, one of them covers infoVendorID too.
+		Only: apis.Filter{Arg: 2, Mask: ^uint32(1), In: []uint32{
+			infoType, infoMaxAllocation, infoMemorySize &^ 1, infoName &^ 1, infoUUID, infoPCI &^ 1, infoBusNVIDIA, infoTopologyAMD &^ 1,
 		}},
 	},
 	{
@@ -299,4 +287,14 @@ var queryHooks = []apis.Hook{
 	},
 	apis.LookUpHook("clGetExtensionFunctionAddress", opResolve, 1),
 	apis.LookUpHook("clGetExtensionFunctionAddressForPlatform", opResolve, 2),
+}
+
+func blindSpots() (hooks []apis.Hook) {
+	for _, symbol := range []string{
+		"clCreateBufferWithPropertiesINTEL", "clCreateImageWithPropertiesINTEL", "clCreateFromVA_APIMediaSurfaceINTEL",
+		"clSVMAllocWithPropertiesKHR", "clSVMAllocARM", "clImportMemoryARM", "clCreateBufferNV",
+	} {
+		hooks = append(hooks, apis.Hook{Symbol: symbol, Found: apis.LookedUp, When: apis.AtEntry, BlindSpot: "OpenCL's " + symbol})
+	}
+	return append(hooks, apis.NewerAllocators("clCreateBuffer", "clCreateImage", "clSVMAlloc")...)
 }

@@ -6,11 +6,12 @@ import (
 	"github.com/gpumemtop/gpumemtop/events"
 	"github.com/gpumemtop/gpumemtop/internal/apis"
 	"github.com/gpumemtop/gpumemtop/internal/dev/testrig/expect"
+	"github.com/gpumemtop/gpumemtop/internal/host/hardware"
 )
 
 // machine is a process's surroundings. Its devices are numbered as they are named.
 type machine struct {
-	hardware    []apis.Hardware
+	hardware    []hardware.Device
 	poclDevices string
 	fileAt      string
 	late        bool
@@ -20,7 +21,7 @@ type machine struct {
 func (m *machine) Late() bool                   { return m.late }
 func (m *machine) FileAt(uint64) string         { return m.fileAt }
 func (m *machine) Getenv(string) (string, bool) { return m.poclDevices, true }
-func (m *machine) Hardware() []apis.Hardware    { return m.hardware }
+func (m *machine) Hardware() []hardware.Device  { return m.hardware }
 
 func (m *machine) Device(key, _ string, _ uint64) events.DeviceID {
 	m.keys = append(m.keys, key)
@@ -73,16 +74,16 @@ func (p *program) queue(library string, device uint64) {
 func TestPlacement(t *testing.T) {
 	const nvidia, amd, intel, pocl = "libnvidia-opencl.so.580.1", "libamdocl64.so.2", "libigdrcl.so", "libpocl.so.2.10.0"
 	const uuid = "00010203-0405-0607-0809-0a0b0c0d0e0f"
-	h100 := apis.Hardware{Key: "h100", Name: "H100", Vendor: apis.VendorNVIDIA, PCI: "0000:17:00.0", UUID: "GPU-x"}
-	twin := apis.Hardware{Key: "twin", Name: "H100", Vendor: apis.VendorNVIDIA, PCI: "0000:2a:00.0", UUID: "GPU-" + uuid}
-	t400 := apis.Hardware{Key: "t400", Name: "T400", Vendor: apis.VendorNVIDIA, PCI: "0000:03:00.0"}
-	radeon := apis.Hardware{Key: "radeon", Vendor: apis.VendorAMD, PCI: "0000:c1:00.0"}
-	instinct := apis.Hardware{Key: "instinct", Vendor: apis.VendorAMD, PCI: "0000:c5:00.0"}
-	arc := apis.Hardware{Key: "arc", Vendor: apis.VendorIntel, PCI: "0000:00:02.0"}
-	partition := func(key string) apis.Hardware {
-		return apis.Hardware{Key: key, Vendor: apis.VendorNVIDIA, UUID: "MIG-" + key}
+	h100 := hardware.Device{Key: "h100", Name: "H100", Vendor: hardware.VendorNVIDIA, PCI: "0000:17:00.0", UUID: "GPU-x"}
+	twin := hardware.Device{Key: "twin", Name: "H100", Vendor: hardware.VendorNVIDIA, PCI: "0000:2a:00.0", UUID: "GPU-" + uuid}
+	t400 := hardware.Device{Key: "t400", Name: "T400", Vendor: hardware.VendorNVIDIA, PCI: "0000:03:00.0"}
+	radeon := hardware.Device{Key: "radeon", Vendor: hardware.VendorAMD, PCI: "0000:c1:00.0"}
+	instinct := hardware.Device{Key: "instinct", Vendor: hardware.VendorAMD, PCI: "0000:c5:00.0"}
+	arc := hardware.Device{Key: "arc", Vendor: hardware.VendorIntel, PCI: "0000:00:02.0"}
+	partition := func(key string) hardware.Device {
+		return hardware.Device{Key: key, Vendor: hardware.VendorNVIDIA, UUID: "MIG-" + key}
 	}
-	has := func(hardware ...apis.Hardware) machine { return machine{hardware: hardware} }
+	has := func(present ...hardware.Device) machine { return machine{hardware: present} }
 
 	for name, test := range map[string]struct {
 		machine  machine
@@ -124,12 +125,12 @@ func TestPlacement(t *testing.T) {
 			p.queue(nvidia, deviceA)
 		}, "", independent},
 		"Intel's runtime for CPUs": {has(arc), func(p *program) {
-			p.ask(infoVendorID, "", apis.VendorIntel)
+			p.ask(infoVendorID, "", hardware.VendorIntel)
 			p.ask(infoType, "", deviceCPU)
 			p.ask(infoName, "Xeon", 0)
 			p.context("libintelocl.so", 1)
-		}, "name:Xeon", independent},
-		"older than the trace":      {machine{hardware: []apis.Hardware{radeon}, fileAt: "/opt/rocm/lib/" + amd}, func(*program) {}, "radeon", layered},
+		}, "name:Intel OpenCL CPU", independent},
+		"older than the trace":      {machine{hardware: []hardware.Device{radeon}, fileAt: "/opt/rocm/lib/" + amd}, func(*program) {}, "radeon", layered},
 		"a nameless library":        {has(h100), func(p *program) { p.context("", 1) }, "", independent},
 		"a nameless one beside AMD": {has(radeon), func(p *program) { p.context("", 1) }, "", undecided},
 		"NVIDIA's table on the heap": {has(radeon, h100), func(p *program) {
@@ -138,22 +139,22 @@ func TestPlacement(t *testing.T) {
 		}, "h100", independent},
 		"a nameless library's GPU":       {has(arc, h100), func(p *program) { p.contextFromType("", deviceGPU) }, "h100", independent},
 		"a nameless library's CPU":       {has(radeon, h100), func(p *program) { p.contextFromType("", deviceCPU); p.queue("", deviceA) }, "", independent},
-		"NVIDIA's, older than the trace": {machine{hardware: []apis.Hardware{h100}, late: true}, func(*program) {}, "h100", independent},
+		"NVIDIA's, older than the trace": {machine{hardware: []hardware.Device{h100}, late: true}, func(*program) {}, "h100", independent},
 		"a library named only later":     {has(radeon), func(p *program) { p.context("", 1); p.queue(amd, deviceA) }, "radeon", layered},
 
 		"PoCL with no GPU":        {has(), func(p *program) { p.context(pocl, 1) }, "name:PoCL CPU", independent},
 		"PoCL beside a GPU":       {has(h100), func(p *program) { p.context(pocl, 1) }, "", undecided},
-		"PoCL, told to use a CPU": {machine{hardware: []apis.Hardware{h100}, poclDevices: "pthread"}, func(p *program) { p.context(pocl, 1) }, "name:PoCL CPU", independent},
+		"PoCL, told to use a CPU": {machine{hardware: []hardware.Device{h100}, poclDevices: "pthread"}, func(p *program) { p.context(pocl, 1) }, "name:PoCL CPU", independent},
 		"PoCL's first device": {has(h100), func(p *program) {
 			p.call("clGetDeviceIDs", pocl, 0, deviceA, allDevices, aDispatch)
 			p.context(pocl, 1)
 		}, "name:PoCL CPU", independent},
 		"PoCL's only device, by type": {has(h100), func(p *program) { p.contextFromType(pocl, deviceCPU) }, "name:PoCL CPU", independent},
 		"PoCL's CPU, by name":         {has(radeon), func(p *program) { p.ask(infoName, "cpu-znver3-EPYC", 0); p.context(pocl, 1) }, "name:PoCL CPU", independent},
-		"PoCL, told to use CUDA":      {machine{hardware: []apis.Hardware{h100}, poclDevices: "cuda"}, func(p *program) { p.context(pocl, 1) }, "h100", layered},
+		"PoCL, told to use CUDA":      {machine{hardware: []hardware.Device{h100}, poclDevices: "cuda"}, func(p *program) { p.context(pocl, 1) }, "h100", layered},
 		"PoCL on NVIDIA's GPU": {has(h100), func(p *program) {
 			p.ask(infoType, "", deviceGPU)
-			p.ask(infoVendorID, "", apis.VendorNVIDIA)
+			p.ask(infoVendorID, "", hardware.VendorNVIDIA)
 			p.context(pocl, 1)
 		}, "h100", layered},
 		"PoCL on some GPU": {has(radeon), func(p *program) { p.contextFromType(pocl, deviceGPU) }, "", undecided},

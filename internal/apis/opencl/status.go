@@ -1,19 +1,16 @@
 package opencl
 
-import (
-	"fmt"
-
-	"github.com/gpumemtop/gpumemtop/events"
-)
+import "fmt"
 
 // Status is an OpenCL error code.
 type Status int32
 
 const (
-	allocationFailed  Status = -4
-	outOfResources    Status = -5
-	outOfHostMemory   Status = -6
-	invalidBufferSize Status = -61
+	allocationFailed   Status = -4
+	outOfResources     Status = -5
+	outOfHostMemory    Status = -6
+	awaitedEventFailed Status = -14
+	invalidBufferSize  Status = -61
 )
 
 // Error returns the name that the OpenCL headers give to the code.
@@ -24,19 +21,9 @@ func (s Status) Error() string {
 	return fmt.Sprintf("OpenCL error %d", int32(s))
 }
 
-// OutOfMemory reports whether the code is one that runtimes give for lack of memory.
-func (s Status) OutOfMemory() bool {
+// mayBeMemory reports whether the code is one that runtimes give for a lack of some memory.
+func (s Status) mayBeMemory() bool {
 	return s == allocationFailed || s == outOfResources || s == outOfHostMemory
-}
-
-// allocationFailure describes a failed request for size bytes; status is 0 where
-// the caller did not ask why. Runtimes that back buffers lazily refuse one that
-// can never fit as an invalid size, which to its user is a lack of memory.
-func allocationFailure(status Status, size uint64) *events.Failure {
-	if status == 0 {
-		return &events.Failure{OutOfMemory: size > 0}
-	}
-	return &events.Failure{Error: status.Error(), OutOfMemory: status.OutOfMemory() || status == invalidBufferSize && size > 0}
 }
 
 var statusNames = map[Status]string{

@@ -7,6 +7,8 @@ import (
 
 	"github.com/gpumemtop/gpumemtop/events"
 	"github.com/gpumemtop/gpumemtop/internal/apis"
+	"github.com/gpumemtop/gpumemtop/internal/apis/refcount"
+	"github.com/gpumemtop/gpumemtop/internal/apis/usm"
 )
 
 const flagUseHostPointer = 1 << 3
@@ -16,7 +18,7 @@ func (t *translator) storageCall(call *apis.Call, out *apis.Emitter) {
 	case opBuffer:
 		t.createMem(call, t.kindOf(call), call.Values[valueSize], out)
 	case opSubBuffer:
-		createSubBuffer(call, out)
+		t.createSubBuffer(call, out)
 	case opImage, opImage2D, opImage3D:
 		t.createImage(call, out)
 	case opPipe:
@@ -28,6 +30,10 @@ func (t *translator) storageCall(call *apis.Call, out *apis.Emitter) {
 		t.allocateSVM(call, out)
 	case opSVMFree:
 		t.freeSVM(call.Values[0], out)
+	case opUSMAlloc:
+		t.allocateUSM(call, out)
+	case opUSMFree:
+		t.freeUSM(call, out)
 	case opEnqueueSVMFree:
 		t.enqueueSVMFree(call, out)
 	}
@@ -74,10 +80,17 @@ func (t *translator) createMem(call *apis.Call, kind events.Kind, size uint64, o
 		if kind == events.KindNone {
 			size = 0 // a view asks for no memory
 		}
-		out.Fail(t.contextDevice(call.Values[valueParent]), size, allocationFailure(Status(call.Values[valueError]), size))
+		refused := request{context: call.Values[valueParent], kind: kind, size: size, status: Status(call.Values[valueError])}
+		if op := call.Hook.Op; op != opPipe && op != opImport {
+			refused.invalid = invalidFlags(call.Values[valueFlags], call.Values[valueHost])
+		}
+		t.refuse(refused, out)
 		return nil
 	}
-	return t.emitStorage(call, typeMem, kind, size, out)
+	t.backlog.newBuffer(call.Result)
+	event := t.emitStorage(call, typeMem, kind, size, out)
+	event.Flags = call.Values[valueFlags]
+	return event
 }
 
 func (t *translator) emitStorage(call *apis.Call, objectType events.TypeID, kind events.Kind, size uint64, out *apis.Emitter) *events.Event {
@@ -85,22 +98,23 @@ func (t *translator) emitStorage(call *apis.Call, objectType events.TypeID, kind
 	place := t.place(context)
 	if place.layering == undecided && !context.doubted {
 		context.doubted = true
-		out.Gap(events.GapUnknownLayering, "an OpenCL context may take its memory through CUDA or HSA, so that it counts twice")
+		out.Gap(events.GapUnknownLayering, "an OpenCL context may take its memory through another API, so that it counts twice")
 	}
 	event := emitChild(out, objectType, call.Result, typeContext, call.Values[valueParent])
-	event.Kind, event.Size, event.Flags, event.Device = kind, size, call.Values[valueFlags], place.device
+	event.Kind, event.Size, event.Device = kind, size, place.device
 	if place.layering == layered {
 		event.Traits |= events.Layered
 	}
 	return event
 }
 
-func createSubBuffer(call *apis.Call, out *apis.Emitter) {
+func (t *translator) createSubBuffer(call *apis.Call, out *apis.Emitter) {
 	const valueViewFlags, valueOrigin, valueLength = 2, 3, 4
 	if call.Failed {
-		out.Fail(0, 0, allocationFailure(Status(call.Values[valueError]), 0))
+		t.refuse(request{status: Status(call.Values[valueError])}, out)
 		return
 	}
+	t.backlog.born.Delete(call.Result) // its parent may be older than any command
 	event := emitChild(out, typeMem, call.Result, typeMem, call.Values[valueParent])
 	event.Flags, event.Offset, event.Size = call.Values[valueViewFlags], call.Values[valueOrigin], call.Values[valueLength]
 }
@@ -128,11 +142,36 @@ func (t *translator) allocateSVM(call *apis.Call, out *apis.Emitter) {
 	const valueSVMSize = 1 // in place of the error, which clSVMAlloc lacks
 	size := call.Values[valueSVMSize]
 	if call.Failed {
-		out.Fail(t.contextDevice(call.Values[valueParent]), size, allocationFailure(0, size))
+		t.refuse(request{context: call.Values[valueParent], kind: events.KindManaged, size: size}, out)
 		return
 	}
 	t.svm.add(svmBlock{start: call.Result, size: size})
-	t.emitStorage(call, typeSVM, events.KindManaged, size, out)
+	t.emitStorage(call, typeSVM, events.KindManaged, size, out).Flags = call.Values[valueFlags]
+}
+
+func (t *translator) allocateUSM(call *apis.Call, out *apis.Emitter) {
+	asked := usm.RequestOf(call)
+	if call.Failed {
+		t.refuse(request{context: asked.Context, kind: asked.Kind, size: asked.Size, status: Status(asked.Status)}, out)
+		return
+	}
+	t.svm.add(svmBlock{start: call.Result, size: asked.Size})
+	owner := t.context(asked.Context, asked.Dispatch)
+	t.learnMember(owner, asked.Device, false)
+	event := t.emitStorage(call, typeUSM, asked.Kind, asked.Size, out)
+	switch {
+	case asked.Kind == events.KindHost:
+		event.Device = 0
+	case owner.several && asked.Device != 0:
+		event.Device = t.locate(&context{dispatch: asked.Dispatch, device: asked.Device}).device
+	}
+}
+
+func (t *translator) freeUSM(call *apis.Call, out *apis.Emitter) {
+	if !call.Returned {
+		t.svm.remove(call.Values[0])
+	}
+	refcount.ReleaseOnly(call, out, typeUSM)
 }
 
 func (t *translator) freeSVM(pointer uint64, out *apis.Emitter) svmBlock {
@@ -153,15 +192,17 @@ func (t *translator) enqueueSVMFree(call *apis.Call, out *apis.Emitter) {
 				freed = append(freed, t.freeSVM(pointer, out))
 			}
 		}
-		t.freeing[call.Thread] = freed
+		if call.Unfollowed {
+			t.enqueued(call, nil, out)
+		} else {
+			t.freeing[call.Thread] = freed
+		}
 		return
 	}
 	freed := t.freeing[call.Thread]
 	delete(t.freeing, call.Thread)
 	if !call.Failed {
-		if call.Deep { // otherwise the event's release would go unseen
-			emitEvent(call, out)
-		}
+		t.enqueued(call, nil, out)
 		return
 	}
 	for _, block := range slices.Backward(freed) {
@@ -170,5 +211,5 @@ func (t *translator) enqueueSVMFree(call *apis.Call, out *apis.Emitter) {
 			out.Emit(events.OpUndoRelease, typeSVM, block.start)
 		}
 	}
-	t.handleFailure(call, out)
+	t.commandFailed(Status(call.Result), t.queueDevice(call.Values[valueQueue]), out)
 }

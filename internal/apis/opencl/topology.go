@@ -7,12 +7,15 @@ import (
 
 	"github.com/gpumemtop/gpumemtop/events"
 	"github.com/gpumemtop/gpumemtop/internal/apis"
+	"github.com/gpumemtop/gpumemtop/internal/apis/identity"
+	"github.com/gpumemtop/gpumemtop/internal/apis/recent"
 )
 
 // The queries whose answers tell devices apart.
 const (
 	infoType           = 0x1000
 	infoVendorID       = 0x1001
+	infoMaxAllocation  = 0x1010
 	infoMemorySize     = 0x101F
 	infoName           = 0x102B
 	infoUUID           = 0x106A
@@ -31,14 +34,11 @@ const (
 
 // device is what a program has happened to ask about a cl_device_id.
 type device struct {
-	class      uint64 // cl_device_type, or 0
-	first      bool   // it leads its platform's list of all devices
-	vendor     uint16
-	name       string
-	totalBytes uint64
-	uuid       string // 8-4-4-4-12 hexadecimal digits
-	pci        string // "0000:17:00.0"
-	bus        string // ":17:", where no more of the address is known
+	class  uint64 // cl_device_type, or 0
+	first  bool   // it leads its platform's list of all devices
+	vendor uint16
+	identity.Facts
+	maxAllocation uint64
 }
 
 type context struct {
@@ -60,10 +60,10 @@ type queue struct {
 // topology follows which vendor and device each context belongs to.
 type topology struct {
 	process   apis.Process
-	libraries recent[library] // by the address of their dispatch table
-	devices   recent[device]
-	contexts  recent[*context]
-	queues    recent[queue]
+	libraries recent.Map[library] // by the address of their dispatch table
+	devices   recent.Map[device]
+	contexts  recent.Map[*context]
+	queues    recent.Map[queue]
 	learnt    uint64 // rises with each new fact
 
 	// Most programs have one context, and this spares them the map.
@@ -74,7 +74,7 @@ type topology struct {
 // context returns a live context, which may be older than the trace.
 func (t *topology) context(handle, dispatch uint64) *context {
 	if t.last == nil || handle != t.lastHandle {
-		found, known := t.contexts.get(handle)
+		found, known := t.contexts.Get(handle)
 		if !known {
 			found = t.addContext(handle, dispatch)
 		}
@@ -86,7 +86,7 @@ func (t *topology) context(handle, dispatch uint64) *context {
 func (t *topology) addContext(handle, dispatch uint64) *context {
 	t.learnt++
 	t.lastHandle, t.last = handle, &context{dispatch: dispatch}
-	t.contexts.put(handle, t.last)
+	t.contexts.Put(handle, t.last)
 	return t.last
 }
 
@@ -109,7 +109,7 @@ func (t *topology) newQueue(call *apis.Call) events.DeviceID {
 	t.learnLibrary(call)
 	made := queue{t.context(call.Values[valueParent], call.Values[valueDispatch]), call.Values[valueDevice]}
 	t.learnMember(made.context, made.device, false)
-	t.queues.put(call.Result, made)
+	t.queues.Put(call.Result, made)
 	return t.queueDevice(call.Result)
 }
 
@@ -126,7 +126,7 @@ func (t *topology) learnMember(c *context, device uint64, several bool) {
 
 func (t *topology) learnContextDevices(call *apis.Call) {
 	const valueFirstDevice, valueLength = 1, 2
-	c, known := t.contexts.get(call.Values[valueParent])
+	c, known := t.contexts.Get(call.Values[valueParent])
 	if known && c.class != 0 {
 		t.learnMember(c, call.Values[valueFirstDevice], call.Values[valueLength] > 8)
 	}
@@ -145,7 +145,7 @@ func (l library) inNoFile() bool { return l.name == "" && l.misses >= 2 }
 
 func (t *topology) learnLibrary(call *apis.Call) {
 	dispatch := call.Values[valueDispatch]
-	known, _ := t.libraries.get(dispatch)
+	known, _ := t.libraries.Get(dispatch)
 	switch {
 	case len(call.Blob) > 0 && known.name != string(call.Blob):
 		known.name = string(call.Blob)
@@ -154,12 +154,12 @@ func (t *topology) learnLibrary(call *apis.Call) {
 	default:
 		return
 	}
-	t.libraries.put(dispatch, known)
+	t.libraries.Put(dispatch, known)
 	t.learnt++
 }
 
 func (t *topology) library(dispatch uint64) library {
-	known, _ := t.libraries.get(dispatch)
+	known, _ := t.libraries.Get(dispatch)
 	if known.name != "" || known.searched || dispatch == 0 {
 		return known
 	}
@@ -169,15 +169,15 @@ func (t *topology) library(dispatch uint64) library {
 	} else if t.process.Late() {
 		known.misses = 2 // the probes have had no chance, and it has hardly ended just now
 	}
-	t.libraries.put(dispatch, known)
+	t.libraries.Put(dispatch, known)
 	return known
 }
 
 func (t *topology) learnDevice(handle uint64, change func(*device)) {
-	before, _ := t.devices.get(handle)
+	before, _ := t.devices.Get(handle)
 	after := before
 	if change(&after); after != before {
-		t.devices.put(handle, after)
+		t.devices.Put(handle, after)
 		t.learnt++
 	}
 }
@@ -213,20 +213,22 @@ func (t *topology) learnDeviceInfo(call *apis.Call) {
 			if number <= 0xffff {
 				d.vendor = uint16(number)
 			}
+		case infoMaxAllocation:
+			d.maxAllocation = first
 		case infoMemorySize:
-			d.totalBytes = first
+			d.TotalBytes = first
 		case infoName:
-			d.name = string(call.Blob)
+			d.Name = string(call.Blob)
 		case infoUUID:
-			d.uuid = fmt.Sprintf("%x-%x-%x-%x-%x", answer[:4], answer[4:6], answer[6:8], answer[8:10], answer[10:16])
+			d.UUID = identity.FormatUUID(answer[:])
 		case infoPCI:
-			d.pci = fmt.Sprintf("%04x:%02x:%02x.%x", uint32(first), first>>32, uint32(second), second>>32)
+			d.PCI = identity.FormatPCI(uint32(first), uint32(first>>32), uint32(second), uint32(second>>32))
 		case infoBusNVIDIA:
-			d.bus = fmt.Sprintf(":%02x:", number)
+			d.Bus = fmt.Sprintf(":%02x:", number)
 		case infoTopologyAMD:
 			const topologyPCIe = 1
 			if number == topologyPCIe {
-				d.bus = fmt.Sprintf(":%02x:%02x.", answer[21], answer[22])
+				d.Bus = fmt.Sprintf(":%02x:%02x.", answer[21], answer[22])
 			}
 		}
 	})
@@ -234,14 +236,23 @@ func (t *topology) learnDeviceInfo(call *apis.Call) {
 
 // contextDevice takes any handle, since that of a failed call may be invalid.
 func (t *topology) contextDevice(handle uint64) events.DeviceID {
-	if c, known := t.contexts.get(handle); known {
+	if c, known := t.contexts.Get(handle); known {
 		return t.place(c).device
 	}
 	return 0
 }
 
+// limitOf returns the most that one object of a context may have, or 0 if the program never asked.
+func (t *topology) limitOf(c *context) uint64 {
+	if c.several {
+		return 0
+	}
+	d, _ := t.devices.Get(c.device)
+	return d.maxAllocation
+}
+
 func (t *topology) queueDevice(handle uint64) events.DeviceID {
-	q, known := t.queues.get(handle)
+	q, known := t.queues.Get(handle)
 	switch {
 	case !known:
 		return 0

@@ -59,21 +59,6 @@ func TestSVMBlocksAgreeWithASearch(t *testing.T) {
 	}
 }
 
-func TestRecentKeepsWhatIsInUse(t *testing.T) {
-	var r recent[int]
-	r.put(1, 10)
-	r.put(2, 20)
-	for handle := range uint64(5 * recentLimit) {
-		r.put(100+handle, 0)
-		r.get(1)
-	}
-	used, _ := r.get(1)
-	_, unusedKept := r.get(2)
-	if size := len(r.young) + len(r.old); used != 10 || unusedKept || size > 2*recentLimit {
-		t.Errorf("the one in use is %d, the other is kept: %t, among %d", used, unusedKept, size)
-	}
-}
-
 func createAndRelease() func() {
 	p := &program{translator: API.NewTranslator(&machine{})}
 	p.context("libpocl.so.2", 1)

@@ -2,26 +2,25 @@
 // a translator that a thread has ended, so those unseen for longest are forgotten.
 package perthread
 
-// generation is how many other threads must be seen before one can be forgotten.
-const generation = 16384
+import "github.com/gpumemtop/gpumemtop/internal/apis/recent"
 
 // State holds a T for each thread. The zero value is ready to use.
 type State[T any] struct {
-	recent, older map[uint32]*T
+	threads recent.Map[*T]
+	// Calls come in runs from one thread, and this spares them the map.
+	lastThread uint32
+	last       *T
 }
 
 // Of returns a thread's state, which is zero for a new or forgotten thread.
 func (s *State[T]) Of(thread uint32) *T {
-	if state, ok := s.recent[thread]; ok {
-		return state
+	if s.last == nil || thread != s.lastThread {
+		state, known := s.threads.Get(uint64(thread))
+		if !known {
+			state = new(T)
+			s.threads.Put(uint64(thread), state)
+		}
+		s.lastThread, s.last = thread, state
 	}
-	state, ok := s.older[thread]
-	if !ok {
-		state = new(T)
-	}
-	if s.recent == nil || len(s.recent) == generation {
-		s.older, s.recent = s.recent, map[uint32]*T{}
-	}
-	s.recent[thread] = state
-	return state
+	return s.last
 }

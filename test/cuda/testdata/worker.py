@@ -50,10 +50,4 @@ def failed_launch() -> None:
         cuda.cuGraphLaunch(runnable, None)
 
 
-def other_allocator() -> None:
-    use_device(0)
-    allocate(1000)
-    ctypes.CDLL(sys.argv[2])
-
-
 globals()[sys.argv[1]]()

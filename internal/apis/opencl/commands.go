@@ -1,0 +1,245 @@
+package opencl
+
+import (
+	"encoding/binary"
+	"slices"
+
+	"github.com/gpumemtop/gpumemtop/events"
+	"github.com/gpumemtop/gpumemtop/internal/apis"
+)
+
+// Every enqueue's values begin with these.
+const (
+	valueEvent = iota
+	valueQueue
+	valueWaitCount
+	valueWaitList
+	valueBlocking // of those that have the flag
+)
+
+// A map has these after valueBlocking, and an unmap the first two in its place.
+const (
+	valueMapped = valueBlocking + 1 + iota
+	valueMapError
+
+	valueUnmapped, valueUnmappedPointer = valueBlocking, valueBlocking + 1
+)
+
+// enqueue is for a function whose wait list and event are its last arguments. Even one that
+// does not block can run callbacks and native kernels, on a runtime without threads.
+func enqueue(name string, eventArg uint8) apis.Hook {
+	return apis.Hook{
+		Symbol: "clEnqueue" + name, Op: opEnqueue, Stack: apis.WithStack, Deep: true, Submits: true, CallsBack: true,
+		Values: []apis.Value{apis.Out(eventArg), apis.Arg(1), apis.Arg32(eventArg - 2), apis.Arg(eventArg - 1)},
+		Blob:   apis.Blob{Kind: apis.ArrayBlob, Count: valueWaitCount, Value: valueWaitList, Size: 8},
+	}
+}
+
+func transfer(name string, blockingArg, eventArg uint8) apis.Hook {
+	hook := enqueue(name, eventArg)
+	hook.Op, hook.Values = opTransfer, append(hook.Values, apis.Arg32(blockingArg))
+	return hook
+}
+
+// Maps and unmaps are always hooked, since a mapping keeps its buffer.
+func mapper(name string, eventArg uint8) apis.Hook {
+	hook := transfer(name, 3, eventArg)
+	hook.Op, hook.Deep, hook.Success = opMap, false, apis.ResultNonZero
+	hook.Values = append(hook.Values, apis.Arg(2), errorAt(eventArg+1))
+	return hook
+}
+
+func commandHooks() []apis.Hook {
+	unmap := enqueue("UnmapMemObject", 6)
+	unmap.Op, unmap.Deep, unmap.When = opUnmap, false, apis.AtEntryAndReturn
+	unmap.Values = append(unmap.Values, apis.Arg(2), apis.Arg(3))
+	marker := enqueue("Marker", 2)
+	marker.Values, marker.Blob = marker.Values[:valueWaitCount], apis.Blob{}
+	waiter := func(symbol string, op uint8, values ...apis.Value) apis.Hook {
+		return apis.Hook{Symbol: symbol, Op: op, When: apis.AtEntryAndReturn, Stack: apis.WithStack, Deep: true, CallsBack: true, Values: values}
+	}
+	waitForEvents := waiter("clWaitForEvents", opWaitForEvents, apis.Arg32(1), apis.Arg(2))
+	waitForEvents.Blob = apis.Blob{Kind: apis.ArrayBlob, Count: 0, Value: 1, Size: 8}
+	flush := waiter("clFlush", opFlush, apis.Arg(1))
+	flush.When = apis.AtEntryAndFailure
+	return []apis.Hook{
+		transfer("ReadBuffer", 3, 9), transfer("WriteBuffer", 3, 9), enqueue("CopyBuffer", 9), enqueue("FillBuffer", 9),
+		transfer("ReadBufferRect", 3, 14), transfer("WriteBufferRect", 3, 14), enqueue("CopyBufferRect", 13),
+		transfer("ReadImage", 3, 11), transfer("WriteImage", 3, 11), enqueue("CopyImage", 9), enqueue("FillImage", 8),
+		enqueue("CopyImageToBuffer", 9), enqueue("CopyBufferToImage", 9),
+		mapper("MapBuffer", 9), mapper("MapImage", 11), unmap, enqueue("MigrateMemObjects", 7),
+		enqueue("NDRangeKernel", 9), enqueue("Task", 5), enqueue("NativeKernel", 10),
+		marker, enqueue("MarkerWithWaitList", 4), enqueue("BarrierWithWaitList", 4),
+		transfer("SVMMemcpy", 2, 8), enqueue("SVMMemFill", 8), transfer("SVMMap", 2, 8), enqueue("SVMUnmap", 5),
+		enqueue("SVMMigrateMem", 8),
+		enqueue("AcquireGLObjects", 6), enqueue("ReleaseGLObjects", 6),
+		enqueue("AcquireEGLObjectsKHR", 6), enqueue("ReleaseEGLObjectsKHR", 6),
+		waiter("clFinish", opFinish, apis.Arg(1)), waitForEvents, flush,
+	}
+}
+
+// wait is a call that a thread is blocked in.
+type wait struct {
+	commands []*command
+	device   events.DeviceID
+	// unfollowed says that its return will not be reported. The thread's next call stands in for that.
+	unfollowed bool
+}
+
+func (t *translator) commandCall(call *apis.Call, out *apis.Emitter) {
+	switch call.Hook.Op {
+	case opFinish, opWaitForEvents:
+		t.waitCall(call, out)
+	case opFlush:
+		if call.Failed {
+			t.commandFailed(Status(call.Result), t.queueDevice(call.Values[0]), out)
+		}
+	case opMap:
+		t.mapBuffer(call, out)
+	case opUnmap:
+		t.unmapBuffer(call, out)
+	default:
+		if call.Failed {
+			t.commandFailed(Status(call.Result), t.queueDevice(call.Values[valueQueue]), out)
+		} else {
+			t.enqueued(call, blobHandles(call), out)
+		}
+	}
+}
+
+// enqueued takes a command that the runtime has accepted.
+func (t *translator) enqueued(call *apis.Call, waitList []uint64, out *apis.Emitter) {
+	if !call.Deep { // neither the event's release nor any wait would be seen
+		return
+	}
+	var event uint64
+	if call.Returned {
+		event = call.Values[valueEvent]
+	}
+	if event != 0 {
+		emitChild(out, typeEvent, event, typeQueue, call.Values[valueQueue])
+	}
+	made := t.backlog.enqueue(call.Values[valueQueue], event, waitList, out)
+	if op := call.Hook.Op; op != opTransfer && op != opMap || call.Values[valueBlocking] == 0 {
+		return
+	}
+	if call.Returned {
+		t.backlog.finish([]*command{made}, out)
+	} else {
+		t.beginWait(call, wait{commands: []*command{made}})
+	}
+}
+
+func (t *translator) waitCall(call *apis.Call, out *apis.Emitter) {
+	switch {
+	case call.Returned:
+		ended := t.waits[call.Thread]
+		delete(t.waits, call.Thread)
+		if call.Failed {
+			t.commandFailed(Status(call.Result), ended.device, out)
+		} else {
+			t.backlog.finish(ended.commands, out)
+		}
+	case call.Hook.Op == opFinish:
+		t.beginWait(call, wait{commands: t.backlog.queued(call.Values[0]), device: t.queueDevice(call.Values[0])})
+	default:
+		awaited := wait{commands: t.backlog.commandsOf(blobHandles(call))}
+		if len(awaited.commands) > 0 {
+			awaited.device = t.queueDevice(awaited.commands[0].line.queue)
+		}
+		t.beginWait(call, awaited)
+	}
+}
+
+func (t *translator) beginWait(call *apis.Call, begun wait) {
+	const maxWaits = 1 << 14 // threads that never came back
+	if len(t.waits) >= maxWaits {
+		clear(t.waits)
+	}
+	begun.unfollowed = call.Unfollowed
+	t.waits[call.Thread] = begun
+}
+
+// endUnfollowedWait is for each call, and finds out that the thread's last one has returned.
+func (t *translator) endUnfollowedWait(thread uint32, out *apis.Emitter) {
+	if ended := t.waits[thread]; ended.unfollowed {
+		delete(t.waits, thread)
+		t.backlog.finish(ended.commands, out)
+	}
+}
+
+// mapping is one map of a buffer. The same pointer can be handed out several times,
+// so the ledger knows mappings by serial numbers.
+type mapping struct{ serial, pointer uint64 }
+
+// maxMappings bounds the search at an unmap. A buffer that is mapped more often is
+// still held by the earlier mappings.
+const maxMappings = 4096
+
+func (t *translator) mapBuffer(call *apis.Call, out *apis.Emitter) {
+	if call.Failed {
+		t.commandFailed(Status(call.Values[valueMapError]), t.queueDevice(call.Values[valueQueue]), out)
+		return
+	}
+	buffer := call.Values[valueMapped]
+	open, _ := t.mappings.Get(buffer)
+	t.mapped++
+	made := mapping{serial: t.mapped}
+	if call.Returned {
+		made.pointer = call.Result
+	}
+	if len(open) < maxMappings {
+		t.mappings.Put(buffer, append(open, made))
+		emitChild(out, typeMapping, made.serial, typeMem, buffer)
+	}
+	t.enqueued(call, blobHandles(call), out)
+}
+
+// unmapped is what a thread's running unmap has ended, in case that fails.
+type unmapped struct {
+	mapping
+	waitList []uint64
+}
+
+func (t *translator) unmapBuffer(call *apis.Call, out *apis.Emitter) {
+	buffer, latest := call.Values[valueUnmapped], t.unmapping.Of(call.Thread)
+	open, _ := t.mappings.Get(buffer)
+	if !call.Returned {
+		*latest = unmapped{waitList: blobHandles(call)}
+		pointer := call.Values[valueUnmappedPointer]
+		if i := slices.IndexFunc(open, func(m mapping) bool { return m.pointer == pointer || m.pointer == 0 }); i >= 0 {
+			latest.mapping = open[i]
+			t.setMappings(buffer, slices.Delete(open, i, i+1))
+			out.Emit(events.OpRelease, typeMapping, latest.serial)
+		}
+		if !call.Unfollowed {
+			return
+		}
+	}
+	if !call.Failed {
+		t.enqueued(call, latest.waitList, out)
+		return
+	}
+	if latest.serial != 0 {
+		t.setMappings(buffer, append(open, latest.mapping))
+		out.Emit(events.OpUndoRelease, typeMapping, latest.serial)
+	}
+	t.commandFailed(Status(call.Result), t.queueDevice(call.Values[valueQueue]), out)
+}
+
+func (t *translator) setMappings(buffer uint64, open []mapping) {
+	if len(open) == 0 {
+		t.mappings.Delete(buffer)
+	} else {
+		t.mappings.Put(buffer, open)
+	}
+}
+
+// blobHandles decodes a call's array.
+func blobHandles(call *apis.Call) []uint64 {
+	handles := make([]uint64, len(call.Blob)/8)
+	for i := range handles {
+		handles[i] = binary.LittleEndian.Uint64(call.Blob[8*i:])
+	}
+	return handles
+}
