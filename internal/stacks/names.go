@@ -12,6 +12,7 @@ import (
 	"github.com/gpumemtop/gpumemtop/internal/host/safefile"
 	"github.com/gpumemtop/gpumemtop/internal/stacks/codemap"
 	"github.com/gpumemtop/gpumemtop/internal/stacks/cpython"
+	"github.com/gpumemtop/gpumemtop/internal/stacks/origin"
 	"github.com/gpumemtop/gpumemtop/internal/stacks/symbols"
 )
 
@@ -74,6 +75,7 @@ func (n *names) describe(p *codemap.Process, stack *mergedStack) *events.Stack {
 		notes = append(notes, stack.note)
 	}
 	described.Note = strings.Join(notes, "; ")
+	origin.Mark(described)
 	return described
 }
 

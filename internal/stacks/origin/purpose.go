@@ -1,0 +1,76 @@
+package origin
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/gpumemtop/gpumemtop/events"
+)
+
+// What PyTorch's memory is for.
+const (
+	parameters     = "parameters"
+	gradients      = "gradients"
+	optimizerState = "optimizer state"
+	activations    = "activations"
+	workspace      = "workspace"
+)
+
+var (
+	workspaceFunctions = []string{"Workspace", "_workspace", "getCurrentCUDABlasHandle", "run_conv_plan"}
+	weightLoaders      = []string{"_load_state_dict_into_meta_model", "set_module_tensor_to_device", "_materialize_copy", "load_state_dict"}
+)
+
+// purposeOf goes by the innermost frame that tells. So a forward pass that is run again
+// within the backward one makes activations.
+func purposeOf(frames []events.Frame) string {
+	if !slices.ContainsFunc(frames, func(f events.Frame) bool { return strings.HasPrefix(LibraryName(f.Module), "torch") }) {
+		return ""
+	}
+	for i := range frames {
+		if purpose := purposeAt(frames, i); purpose != "" {
+			return purpose
+		}
+	}
+	return ""
+}
+
+func purposeAt(frames []events.Frame, i int) string {
+	f := &frames[i]
+	switch {
+	case !f.Python:
+		if name := BareName(f.Function); strings.HasPrefix(name, "torch::autograd::Engine::") {
+			return gradients
+		} else if strings.HasPrefix(name, "at::") && containsAny(name, workspaceFunctions) {
+			return workspace
+		}
+	case strings.Contains(f.File, "torch/optim/"):
+		return purposeInOptimizer(frames, i)
+	case slices.Contains(weightLoaders, f.Function) && !f.User && !slices.ContainsFunc(frames[i:], isInOptimizer):
+		return parameters
+	case !strings.Contains(f.File, "torch/nn/modules/"):
+	case f.Function == "_apply" || f.Function == "__init__":
+		return parameters
+	case f.Function == "_call_impl":
+		return activations
+	}
+	return ""
+}
+
+func isInOptimizer(f events.Frame) bool { return strings.Contains(f.File, "torch/optim/") }
+
+// purposeInOptimizer tells what an optimizer keeps from the temporaries of its step.
+func purposeInOptimizer(frames []events.Frame, i int) string {
+	made := func(name string) bool {
+		return slices.ContainsFunc(frames[:i], func(f events.Frame) bool { return !f.Python && strings.Contains(f.Function, name) })
+	}
+	switch f := &frames[i]; {
+	case f.Function == "_init_group" || f.Function == "__init__" || strings.Contains(f.Function, "according_to_param_policy"):
+		return optimizerState
+	case made("zeros") || strings.HasSuffix(f.File, "/sgd.py") && made("clone"):
+		return optimizerState
+	case strings.Contains(f.Function, "_tensor_") || strings.HasPrefix(f.Function, "_fused_"):
+		return workspace
+	}
+	return ""
+}

@@ -1,0 +1,107 @@
+package origin
+
+import (
+	"cmp"
+	"fmt"
+	"path"
+	"strings"
+
+	"github.com/gpumemtop/gpumemtop/events"
+)
+
+const cellPrefix = "cell ["
+
+// CellName is the File of a frame in the notebook cell that ran as In[count].
+func CellName(count int) string { return fmt.Sprintf("%s%d]", cellPrefix, count) }
+
+// IsCellFile reports whether IPython's kernel made a file name up. It changes with each edit.
+func IsCellFile(file string) bool {
+	return strings.HasPrefix(path.Base(path.Dir(file)), "ipykernel_") || strings.HasPrefix(file, "<ipython-input-")
+}
+
+// BareName drops the return type, template arguments and parameters of a C++ name.
+func BareName(function string) string {
+	function = strings.TrimPrefix(function, "<") // Rust's <T as Trait>
+	function = strings.ReplaceAll(function, "(anonymous namespace)::", "")
+	if end := strings.IndexAny(function, "(<"); end > 0 {
+		function = function[:end]
+	}
+	if name, _, found := strings.Cut(function, " as "); found {
+		return name
+	}
+	return function[strings.LastIndexByte(function, ' ')+1:]
+}
+
+// backwardStep names the step of PyTorch's backward pass that a frame is, if any. It
+// stands in where the call of backward() was not seen.
+func backwardStep(f *events.Frame) string {
+	if name, found := strings.CutPrefix(f.Function, "torch::autograd::"); found {
+		if name, isStep := strings.CutSuffix(BareName(name), "::apply"); isStep {
+			return strings.TrimPrefix(name, "generated::")
+		}
+	}
+	return ""
+}
+
+// Describe writes a frame as "function (file:line)", or as much of that as is known.
+func Describe(f events.Frame) string {
+	const longName = 60
+	if step := backwardStep(&f); step != "" {
+		return fmt.Sprintf("the backward pass (%s)", step)
+	}
+	function, where := f.Function, place(&f)
+	if strings.HasSuffix(f.File, ".go") {
+		qualifier, _, _ := strings.Cut(function, "[")
+		function = function[strings.LastIndexByte(qualifier, '/')+1:] // a package's name will do for its path
+	} else if len(function) > longName && !f.Python {
+		function = BareName(function)
+	}
+	if function == "" || where == "" {
+		return function + where
+	}
+	return fmt.Sprintf("%s (%s)", function, where)
+}
+
+func place(f *events.Frame) string {
+	file := path.Base(f.File)
+	if IsCellFile(f.File) {
+		file = "notebook cell"
+	}
+	switch {
+	case f.File != "" && f.Line > 0:
+		return fmt.Sprintf("%s:%d", file, f.Line)
+	case f.File != "":
+		return file
+	case f.Module == "" || f.Module == JITModule && f.Function != "":
+		return ""
+	case f.Function == "" && f.Module != JITModule:
+		return fmt.Sprintf("%s+%#x", path.Base(f.Module), f.Offset)
+	}
+	return path.Base(f.Module)
+}
+
+// Label is the shortest name that finds a frame: "train.py:58", or else as Describe has it.
+// JIT code has only the line where its function starts, so it keeps the function's name.
+func Label(f events.Frame) string {
+	if f.File != "" && f.Line > 0 && f.Module != JITModule {
+		return place(&f)
+	}
+	return Describe(f)
+}
+
+// Key is equal for the frames of one line in all processes and runs, and in each
+// version of a notebook cell.
+func Key(f events.Frame) string {
+	isCell := strings.HasPrefix(f.File, cellPrefix) || IsCellFile(f.File)
+	switch {
+	case isCell && (f.Text != "" || f.Function != "<module>"):
+		return "cell\x00" + f.Function + "\x00" + cmp.Or(f.Text, fmt.Sprint(f.Line))
+	case f.File != "" && f.Line > 0:
+		return fmt.Sprintf("%s:%d", f.File, f.Line)
+	case f.Function != "":
+		return f.Function + "\x00" + path.Base(f.Module)
+	case f.Module != "":
+		return place(&f)
+	}
+	return ""
+}
