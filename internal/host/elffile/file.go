@@ -4,12 +4,14 @@ package elffile
 
 import (
 	"bytes"
+	"cmp"
 	"debug/elf"
 	"encoding/binary"
 	"encoding/hex"
 	"errors"
 	"fmt"
 	"io"
+	"math"
 
 	"github.com/klauspost/compress/zlib"
 	"github.com/klauspost/compress/zstd"
@@ -32,6 +34,8 @@ type File struct {
 	Machine  elf.Machine
 	Segments []elf.Prog64
 	BuildID  string
+	// SectionsErr says why the section headers could not be read.
+	SectionsErr error
 
 	size     uint64
 	sections []Section
@@ -60,7 +64,7 @@ func Open(reader io.ReaderAt, size int64) (*File, error) {
 		return nil, fmt.Errorf("read the program headers: %w", err)
 	}
 	file.Machine = elf.Machine(header.Machine)
-	file.sections = file.readSections(header)
+	file.sections, file.SectionsErr = file.readSections(header)
 	file.BuildID = file.readBuildID()
 	return file, nil
 }
@@ -75,10 +79,10 @@ func readTable[T elf.Header64 | elf.Prog64 | elf.Section64 | elf.Chdr64](f *File
 	return table, err
 }
 
-func (f *File) readSections(header elf.Header64) []Section {
+func (f *File) readSections(header elf.Header64) ([]Section, error) {
 	table, err := readTable[elf.Section64](f, header.Shoff, min(int(header.Shnum), maxSections))
 	if err != nil || int(header.Shstrndx) >= len(table) {
-		return nil
+		return nil, err
 	}
 	names, _ := f.Data(&Section{Section64: table[header.Shstrndx]}, maxSectionNames)
 	sections := make([]Section, len(table))
@@ -87,7 +91,7 @@ func (f *File) readSections(header elf.Header64) []Section {
 		name := names[min(int(entry.Name), len(names)):]
 		sections[i] = Section{entry, CString(name[:min(len(name), longestName)])}
 	}
-	return sections
+	return sections, nil
 }
 
 func (f *File) readBuildID() string {
@@ -120,7 +124,7 @@ func (f *File) Bytes(offset, size uint64) ([]byte, error) {
 	}
 	data := make([]byte, size)
 	if n, err := f.ReadAt(data, int64(offset)); n < len(data) {
-		return nil, err
+		return nil, cmp.Or(err, io.ErrUnexpectedEOF)
 	}
 	return data, nil
 }
@@ -154,6 +158,11 @@ func (f *File) SectionAt(index uint32) *Section {
 		return nil
 	}
 	return &f.sections[index]
+}
+
+// Reader reads the first bytes of a section that is not compressed.
+func (f *File) Reader(section *Section, limit uint64) *io.SectionReader {
+	return io.NewSectionReader(f, int64(section.Off&math.MaxInt64), int64(min(section.Size, limit)))
 }
 
 // Data returns a section's contents, decompressed, if they are within limit. A nil

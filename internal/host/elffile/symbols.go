@@ -22,8 +22,8 @@ const (
 // Symbol is where a function or variable is linked.
 type Symbol struct{ Address, Size uint64 }
 
-// Symbols yields the entries of a symbol table, reading a part of it at a time.
-func (f *File) Symbols(table *Section) iter.Seq[elf.Sym64] {
+// symbols yields the entries of a symbol table, reading a part of it at a time.
+func (f *File) symbols(table *Section) iter.Seq[elf.Sym64] {
 	const batch = 4096 * elf.Sym64Size
 	return func(yield func(elf.Sym64) bool) {
 		size := min(table.Size, maxSymbols*elf.Sym64Size)
@@ -32,12 +32,7 @@ func (f *File) Symbols(table *Section) iter.Seq[elf.Sym64] {
 			if err != nil {
 				return
 			}
-			for ; len(data) >= elf.Sym64Size; data = data[elf.Sym64Size:] {
-				order := binary.LittleEndian
-				symbol := elf.Sym64{
-					Name: order.Uint32(data), Info: data[4], Shndx: order.Uint16(data[6:]),
-					Value: order.Uint64(data[8:]), Size: order.Uint64(data[16:]),
-				}
+			for symbol := range DecodeSymbols(data) {
 				if !yield(symbol) {
 					return
 				}
@@ -46,23 +41,35 @@ func (f *File) Symbols(table *Section) iter.Seq[elf.Sym64] {
 	}
 }
 
+// DecodeSymbols yields the entries of a symbol table that has been read.
+func DecodeSymbols(table []byte) iter.Seq[elf.Sym64] {
+	return func(yield func(elf.Sym64) bool) {
+		for data, order := table, binary.LittleEndian; len(data) >= elf.Sym64Size; data = data[elf.Sym64Size:] {
+			symbol := elf.Sym64{
+				Name: order.Uint32(data), Info: data[4], Shndx: order.Uint16(data[6:]),
+				Value: order.Uint64(data[8:]), Size: order.Uint64(data[16:]),
+			}
+			if !yield(symbol) {
+				return
+			}
+		}
+	}
+}
+
 func isDefined(symbol elf.Sym64) bool { return elf.SectionIndex(symbol.Shndx) != elf.SHN_UNDEF }
 
-// Search passes found each place, from offset, where one of the needles starts, until it
-// returns false. It holds only a small window of the range.
-func (f *File) Search(offset, size uint64, needles [][]byte, found func(needle int, place uint64) bool) error {
+// Search passes found each place where one of the needles starts, until it
+// returns false. It holds only a small window of the source.
+func Search(source *io.SectionReader, needles [][]byte, found func(needle int, place uint64) bool) error {
 	const window = 64 << 10
-	if offset > f.size || size > f.size-offset {
-		return io.ErrUnexpectedEOF
-	}
-	overlap := 0
+	size, overlap := uint64(source.Size()), 0
 	for _, needle := range needles {
 		overlap = max(overlap, len(needle))
 	}
 	buffer := make([]byte, min(uint64(window+overlap), size))
 	for at := uint64(0); at < size; at += window {
 		data := buffer[:min(uint64(len(buffer)), size-at)]
-		if n, err := f.ReadAt(data, int64(offset+at)); n < len(data) {
+		if n, err := source.ReadAt(data, int64(at)); n < len(data) {
 			return err
 		}
 		for i, needle := range needles {
@@ -106,7 +113,7 @@ func (f *File) find(section string, names []string, wanted func(elf.Sym64) bool)
 	}
 	texts, places := f.SectionAt(table.Link), map[uint32]string{}
 	// What cannot be read is not found.
-	_ = f.Search(texts.Off, min(texts.Size, maxNameBytes), needles, func(needle int, place uint64) bool {
+	_ = Search(f.Reader(texts, maxNameBytes), needles, func(needle int, place uint64) bool {
 		places[uint32(place)] = names[needle]
 		return len(places) < maxNamePlaces
 	})
@@ -114,7 +121,7 @@ func (f *File) find(section string, names []string, wanted func(elf.Sym64) bool)
 		return nil
 	}
 	found := map[string]Symbol{}
-	for symbol := range f.Symbols(table) {
+	for symbol := range f.symbols(table) {
 		if name, named := places[symbol.Name]; named && isDefined(symbol) && wanted(symbol) && symbol.Size >= found[name].Size {
 			found[name] = Symbol{symbol.Value, symbol.Size}
 		}
@@ -144,7 +151,7 @@ func (f *File) Functions(section string) *Functions {
 	if functions.names = f.SectionAt(table.Link); functions.names == nil {
 		return functions
 	}
-	for symbol := range f.Symbols(table) {
+	for symbol := range f.symbols(table) {
 		if elf.ST_TYPE(symbol.Info) == elf.STT_FUNC && isDefined(symbol) && symbol.Size > 0 {
 			functions.entries = append(functions.entries, function{symbol.Value, uint32(symbol.Size), symbol.Name})
 		}

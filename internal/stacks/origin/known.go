@@ -5,39 +5,41 @@ import (
 	"strings"
 
 	"github.com/gpumemtop/gpumemtop/internal/apis"
-	"github.com/gpumemtop/gpumemtop/internal/apis/registry"
 )
 
 // plumbingFrames are those of language runtimes, of thin wrappers and of each GPU runtime.
-var plumbingFrames = func() apis.Frames {
-	all := apis.Frames{
-		Modules: []string{
-			"libc.so", "libc-", "ld-linux", "ld-musl", "libpthread", "libdl.", "libstdc++", "libc++", "libgcc_s", "libgomp", "libomp",
-			"libffi", "libpython", "python3", "python2", "_ctypes", "_cffi_backend", "[",
-			"libjvm.", "libjli.", "libjava.", "libnode.", "libuv.", "libmono", "libjulia",
-		},
-		Functions: []string{
-			"std::", "__gnu_cxx::", "pybind11::", "nanobind::", "__libc_", "runtime.", "_cgo", "crosscall", "core::", "alloc::",
-			"v8::", "v8impl::", "node::", "Builtins_", "uv_",
-		},
-		Files: []string{
-			"/include/c++/", "/rustc/", "_cgo_gotypes.go", ".cgo2.c", "cgo-gcc-prolog",
-			"internal/workload/cl/", "internal/workload/tally/", "internal/workload/run.go", // the generator's own binding
-		},
-	}
-	for _, api := range registry.APIs {
-		if !api.Framework() {
-			all.Modules, all.Functions = append(all.Modules, api.Frames.Modules...), append(all.Functions, api.Frames.Functions...)
-			all.Files = append(all.Files, api.Frames.Files...)
-		}
-	}
-	return all
-}()
+var plumbingFrames = apis.Frames{
+	Modules: []string{
+		"libc.so", "libc-", "ld-linux", "ld-musl", "libpthread", "libdl.", "libstdc++", "libc++", "libgcc_s", "libgomp", "libomp",
+		"libffi", "libpython", "python3", "python2", "_ctypes", "_cffi_backend", "[",
+		"libjvm.", "libjli.", "libjava.", "libnode.", "libuv.", "libmono", "libjulia",
+	},
+	Functions: []string{
+		"std::", "__gnu_cxx::", "pybind11::", "nanobind::", "__libc_", "runtime.", "_cgo", "crosscall", "core::", "alloc::",
+		"v8::", "v8impl::", "node::", "Builtins_", "uv_",
+	},
+	Files: []string{
+		"/include/c++/", "/rustc/", "_cgo_gotypes.go", ".cgo2.c", "cgo-gcc-prolog",
+		"internal/workload/cl/", "internal/workload/tally/", "internal/workload/run.go", // the generator's own binding
+	},
+}
 
 // hookedFrameworks go by the name of their first package.
-var hookedFrameworks = slices.DeleteFunc(slices.Clone(registry.APIs), func(api *apis.API) bool {
-	return !api.Framework() || len(api.Frames.Packages) == 0
-})
+var hookedFrameworks []*apis.API
+
+// Know adds the frames of some APIs. The registry calls it as it is initialised: importing
+// that here would keep each API's tests from using the ledger and the reports.
+func Know(all []*apis.API) {
+	for _, api := range all {
+		if api.Framework() && len(api.Frames.Packages) > 0 {
+			hookedFrameworks = append(hookedFrameworks, api)
+			continue
+		}
+		plumbingFrames.Modules = append(plumbingFrames.Modules, api.Frames.Modules...)
+		plumbingFrames.Functions = append(plumbingFrames.Functions, api.Frames.Functions...)
+		plumbingFrames.Files = append(plumbingFrames.Files, api.Frames.Files...)
+	}
+}
 
 var (
 	// frameworks allocate on their callers' behalf. These are prefixes of their libraries and packages.

@@ -1,0 +1,3 @@
+package findings_test
+
+import _ "github.com/gpumemtop/gpumemtop/internal/apis/registry" // which says whose frames are whose
