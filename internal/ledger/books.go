@@ -14,32 +14,41 @@ import (
 // Books are the ledger's state, in bounded memory. They are not safe for concurrent
 // use. A field that is not derived from the rest also belongs in a checkpoint.
 type Books struct {
-	limits limits
-	begun  bool
-	watch  func(snapshot.Change)
+	// limits are those in force, which a budget may have lowered from the ceiling.
+	limits, ceiling limits
+	begun           bool
+	watchers        []func(snapshot.Change)
 
-	start      events.Start
-	now        time.Duration
-	calls      uint64
-	lostEvents uint64
-	forgotten  uint64
-	deep       bool
-	libraries  []string
-	gaps       gapList // of the trace as a whole
+	start                      events.Start
+	now                        time.Duration
+	calls                      uint64
+	lostEvents                 uint64
+	forgotten, forgottenUntidy uint64
+	deep                       bool
+	libraries                  []string
+	gaps                       gapList // of the trace as a whole
+	jointGaps                  gapList // of the sums only: no process that is left has them
 
 	apis      []string // names; an apiIndex points here
 	callNames map[events.CallID]*events.Call
 	callAPIs  []apiIndex // by CallID
 	types     [256]objectType
-	stacks    stackTable
+
+	stackTables   map[events.StackID]*stackTable
+	commonStacks  *stackTable // of no process
+	refusedStacks uint64
 
 	total   account
 	devices []*device // by DeviceID, with holes
 	journal journal
+	backlog bound
+	// epoch counts new peaks of any kind, and peakEpoch is that of total's.
+	epoch, peakEpoch uint64
 
 	processes   []*process // in order of appearance
 	processByID map[events.ProcessID]*process
 	lastProcess *process
+	users       map[userID]*user
 
 	used      usedRoom
 	creations uint64
@@ -47,7 +56,10 @@ type Books struct {
 }
 
 // usedRoom counts what the limits bound.
-type usedRoom struct{ objects, exited, sites, histories, failures, remains, pendingReleases, devices int }
+type usedRoom struct {
+	load                                                                           load
+	objects, exited, histories, failures, parts, remains, pendingReleases, devices int
+}
 
 // apiIndex is 0 for an API that the trace has not named.
 type apiIndex uint8
@@ -64,12 +76,15 @@ func New() *Books { return newBooks(defaultLimits) }
 
 func newBooks(limits limits) *Books {
 	return &Books{
-		limits:      limits,
-		apis:        []string{"unknown"},
-		callNames:   map[events.CallID]*events.Call{},
-		stacks:      stackTable{byID: map[events.StackID]ownedStack{}},
-		devices:     []*device{{Device: events.Device{Key: unknownDevice}}},
-		processByID: map[events.ProcessID]*process{},
+		limits:       limits,
+		ceiling:      limits,
+		users:        map[userID]*user{},
+		apis:         []string{"unknown"},
+		callNames:    map[events.CallID]*events.Call{},
+		stackTables:  map[events.StackID]*stackTable{},
+		commonStacks: &stackTable{},
+		devices:      []*device{{Device: events.Device{Key: unknownDevice}}},
+		processByID:  map[events.ProcessID]*process{},
 	}
 }
 
@@ -96,7 +111,7 @@ func (b *Books) Apply(batch []events.Event) (err error) {
 }
 
 func (b *Books) operate(e *events.Event) {
-	if e.Op > events.OpExit || e.Op == events.OpExit && b.processByID[e.Process] == nil {
+	if e.Op > events.OpSettle || e.Op == events.OpExit && b.processByID[e.Process] == nil {
 		return
 	}
 	p := b.process(e.Process)
@@ -118,16 +133,26 @@ func (b *Books) operate(e *events.Event) {
 	case events.OpUndoRelease:
 		b.undoRelease(p, e)
 	case events.OpDropOwned:
-		b.dropOwned(p, e.Owner)
+		b.dropOwned(p, e)
 	case events.OpFail:
 		b.fail(p, e)
+	case events.OpPoolLevel:
+		b.levelPool(p, e)
+	case events.OpSettle:
+		p.progress++
+		b.settleQueue(p, e.Owner)
 	}
 }
 
 func (b *Books) countCall(p *process, e *events.Event) {
 	p.traced = true
+	var api apiIndex
 	if int(e.Call) < len(b.callAPIs) {
-		p.usedAPIs |= 1 << b.callAPIs[e.Call]
+		api = b.callAPIs[e.Call]
+		p.usedAPIs |= 1 << api
+	}
+	if !b.start.Heap || b.apis[api] != heapAPI {
+		p.called = moment{b.now, true}
 	}
 	if e.Traits&events.SameCall == 0 && e.Op != events.OpUndoRelease {
 		b.calls++
@@ -153,7 +178,9 @@ func (b *Books) inform(e *events.Event) {
 		b.deepen(e.Process)
 	case *events.Process:
 		if p := b.process(e.Process); p != nil {
+			b.leaveUser(p)
 			p.identity = clipIdentity(*detail)
+			b.joinUser(p)
 		}
 	case *events.Stack:
 		b.nameStack(e.Process, detail)
@@ -191,7 +218,7 @@ func (b *Books) nameCall(call events.Call) {
 }
 
 func (b *Books) nameType(t events.Type) {
-	t.Name, t.API = clip(t.Name), clip(t.API)
+	t.Name, t.API, t.Pool = clip(t.Name), clip(t.API), clip(t.Pool)
 	b.types[t.ID] = objectType{t, b.api(t.API)}
 }
 
@@ -212,13 +239,21 @@ func (b *Books) typeName(id events.TypeID) string {
 func (b *Books) deepen(id events.ProcessID) {
 	if id != 0 {
 		if p := b.process(id); p != nil {
-			p.deep = true
+			p.deepen(b.now)
 		}
 		return
 	}
 	b.deep = true
 	for _, p := range b.processes {
-		p.deep = p.deep || !p.exited
+		if !p.exited {
+			p.deepen(b.now)
+		}
+	}
+}
+
+func (p *process) deepen(now time.Duration) {
+	if !p.deep {
+		p.deep, p.deepAt = true, now
 	}
 }
 

@@ -1,7 +1,6 @@
 package ledger
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -20,7 +19,7 @@ import (
 //   - no limit that a reader enforces may be lowered.
 //
 // Whatever can be derived (indexes, counts of children, room used) is left out.
-const checkpointVersion = 1
+const checkpointVersion = 2
 
 // schema describes the books to a codec, for writing and reading alike. Since a
 // checkpoint may be forged, reading checks all that the ledger relies on.
@@ -29,18 +28,18 @@ type schema struct {
 	b *Books
 }
 
-// Checkpoint implements snapshot.Books. Equal states give equal bytes.
+// Checkpoint returns the whole state. Equal states give equal bytes.
 func (b *Books) Checkpoint() *events.Checkpoint {
 	return &events.Checkpoint{State: wire.Encode(func(c *wire.Codec) { schema{c, b}.books() })}
 }
 
 func (b *Books) restore(state []byte) error {
-	restored := newBooks(b.limits)
+	restored := newBooks(b.ceiling)
 	if err := wire.Decode(state, func(c *wire.Codec) { schema{c, restored}.books() }); err != nil {
 		b.gaps.add(maxTime, events.Gap{Kind: events.GapLostEvents, Detail: "the checkpoint that the stream starts with could not be read"})
 		return fmt.Errorf("restore a checkpoint: %w", err)
 	}
-	restored.watch = b.watch
+	restored.watchers, restored.limits = b.watchers, b.limits
 	*b = *restored
 	return nil
 }
@@ -59,12 +58,18 @@ func (s schema) books() {
 	wire.Each(c, 10, b.apis[1:], func(name *string) { wire.String(c, 1, name) }, func(name string) { b.api(name) })
 	wire.Each(c, 11, b.namedCalls(), func(v *events.Call) { wire.Call(c, v) }, b.nameCall)
 	wire.Each(c, 12, b.allTypes(), func(v *events.Type) { wire.Type(c, v) }, b.nameType)
-	wire.Each(c, 13, b.stacks.sorted(), s.stack, s.addStack)
-	wire.Uint(c, 14, &b.stacks.refused)
+	s.spelledOutStacks(13)
+	refused := b.refusedStacks
+	wire.Uint(c, 14, &refused)
+	b.refusedStacks = max(b.refusedStacks, refused)
 	s.account(15, &b.total)
 	wire.Each(c, 16, slices.DeleteFunc(slices.Clone(b.devices), func(d *device) bool { return d == nil }), s.device, s.addDevice)
 	wire.Each(c, 17, b.processes, s.process, s.addProcess)
 	s.Message(18, s.journal)
+	s.stackTable(19, b.commonStacks)
+	s.gaps(20, &b.jointGaps)
+	wire.Uint(c, 21, &b.forgottenUntidy)
+	wire.Uint(c, 22, &b.backlog.peak)
 }
 
 func (s schema) version(n wire.Number) {
@@ -95,15 +100,6 @@ func (b *Books) allTypes() (types []events.Type) {
 	return types
 }
 
-func (t *stackTable) sorted() []ownedStack {
-	return slices.SortedFunc(maps.Values(t.byID), func(a, b ownedStack) int { return cmp.Compare(a.stack.ID, b.stack.ID) })
-}
-
-func (s schema) addStack(stack ownedStack) {
-	s.b.stacks.put(stack)
-	s.Require(s.b.stacks.bytes <= s.b.limits.stackBytes, "number of stacks")
-}
-
 func (s schema) device(item **device) {
 	c, d := s.Codec, made(item)
 	wire.Device(c, &d.Device)
@@ -111,6 +107,9 @@ func (s schema) device(item **device) {
 	s.figure(6, &d.driver)
 	s.figure(7, &d.unowned)
 	s.timeline(8, &d.driverTimeline)
+	wire.MaybeUint(c, 9, &d.utilisation)
+	wire.Maybe(c, 10, &d.celsius, func(v *int32) { wire.Int(c, 1, v) })
+	wire.MaybeUint(c, 11, &d.milliwatts)
 }
 
 func (s schema) addDevice(d *device) {
@@ -155,7 +154,7 @@ func (b *Books) oldestOpenPosting() uint64 {
 	for _, p := range b.processes {
 		for _, page := range p.objects.pages {
 			for i := range page {
-				if o := &page[i]; o.state == freed && p.siteOf(o).kind != events.KindNone && b.journal.has(o.posting) {
+				if o := &page[i]; o.state == freed && p.siteOf(o).journalled() && b.journal.has(o.posting) {
 					oldest = min(oldest, o.posting)
 				}
 			}

@@ -27,15 +27,37 @@ func (s schema) process(item **process) {
 		s.deviceID(1, &share.device)
 		s.Message(2, func() { s.usage(&share.usage) })
 	})
-	wire.Each(c, 15, p.sites, s.site, func(added *site) { s.addSite(p, added) })
+	wire.Each(c, 15, p.sites, func(item **site) { s.site(p, made(item)) }, func(added *site) { s.addSite(p, added) })
 	place := s.objects(16, p)
 	s.releaseCalls(17, p, place)
 	wire.Bool(c, 18, &p.forgotReleases)
-	wire.List(c, 19, &p.failures, s.b.limits.failuresPerProcess+spareFailures, s.failure)
+	wire.List(c, 19, &p.failures, s.b.limits.failuresPerProcess+spareFailures, func(f *failure) { s.failure(p, f) })
 	wire.Bool(c, 20, &p.unrecovered)
 	s.Message(21, func() { s.driverView(&p.driver) })
 	wire.List(c, 22, &p.survivors, maxListLength, func(child *events.Survivor) { wire.Survivor(c, child) })
 	wire.Uint(c, 23, &p.calls)
+	s.stackTable(24, &p.stacks)
+	wire.List(c, 25, &p.pools, maxPools, s.pool)
+	s.sitePools(26, p)
+	s.Message(27, func() { s.usage(&p.inUse) })
+	s.fresh(28, p)
+	s.Message(29, func() { s.backlog(p) })
+	s.Message(30, func() { s.steps(p) })
+	wire.Uint(c, 31, &p.turnover)
+	s.moment(32, &p.called)
+	s.moment(33, &p.contextMade)
+	if !s.Message(34, func() { s.time(1, &p.deepAt) }) {
+		p.deepAt = s.b.now // version 1 does not say when a process last made a call
+	}
+	s.time(35, &p.lookedAt)
+	s.siteID(36, p, &p.latestSite)
+	wire.Uint(c, 37, &p.releaseStack)
+	wire.List(c, 38, &p.extraReleases, maxExtraReleases, func(x *extraRelease) {
+		s.origin(1, &x.origin)
+		s.siteID(2, p, &x.site)
+		wire.Uint(c, 3, &x.count)
+		s.time(4, &x.first)
+	})
 }
 
 func (s schema) addProcess(p *process) {
@@ -44,7 +66,11 @@ func (s schema) addProcess(p *process) {
 	s.Require(len(b.processes) < b.limits.liveProcesses+b.limits.exitedProcesses, "number of processes")
 	b.processes = append(b.processes, p)
 	b.processByID[p.id] = p
+	b.joinUser(p)
 	b.used.failures += len(p.failures)
+	for i := range p.failures {
+		b.used.parts += p.failures[i].state.size()
+	}
 	if p.exited {
 		b.used.exited++
 	}
@@ -59,13 +85,13 @@ func (s schema) byKind(n wire.Number, byKind *[events.KindHeap + 1]usage) {
 	copy(byKind[:], usages)
 }
 
-func (s schema) site(item **site) {
-	c, v := s.Codec, made(item)
+func (s schema) site(p *process, v *site) {
+	c := s.Codec
 	s.origin(1, &v.origin)
 	s.class(2, &v.class)
 	wire.Uint(c, 3, &v.objectType)
 	s.deviceID(4, &v.device)
-	wire.Uint(c, 5, &v.key.contextDevice)
+	wire.Uint(c, 5, &v.key.device)
 	wire.Uint(c, 6, &v.created)
 	wire.Uint(c, 7, &v.live)
 	wire.Uint(c, 8, &v.peakLive)
@@ -83,12 +109,28 @@ func (s schema) site(item **site) {
 		s.time(2, &r.last)
 		s.level(3, &r.Level)
 	})
+	marks := &v.marks
+	if !s.Reading() {
+		marks = new(s.b.marksOf(p, v))
+	}
+	s.level(14, &marks.own)
+	s.level(15, &marks.joint)
+	s.level(16, &marks.pool)
+	s.level(17, &marks.backlog)
+	wire.String(c, 18, &v.reserves)
+	wire.List(c, 19, &v.freedBy, maxFreedBy, func(f *freedBy) {
+		wire.Uint(c, 1, &f.stack)
+		s.level(2, &f.Level)
+		s.time(3, &f.at)
+		wire.Uint(c, 4, &f.progress)
+	})
+	wire.Bool(c, 20, &v.context)
 }
 
 func (s schema) addSite(p *process, added *site) {
-	if s.Require(s.b.used.sites < 2*s.b.limits.sites, "number of sites") {
-		added.key.source = s.b.keyOf(added.origin, added.objectType, added.class, 0).source
-		s.b.addSite(p, added)
+	if s.Require(s.b.used.load[siteRoom]+len(p.sites) < s.b.limits.allSites(), "number of sites") {
+		added.key.source = sourceOf(added.origin, added.objectType, added.class)
+		p.addSite(added)
 		s.b.used.remains += len(added.remains)
 	}
 }
@@ -101,17 +143,19 @@ func (s schema) trend(t *trend) {
 		wire.Uint(c, 3, &v.Created)
 		s.level(4, &v.Peak)
 		s.level(5, &v.Floor)
+		wire.Uint(c, 6, &v.Turnover)
 	}
 	wire.Uint(c, 1, &t.stride)
 	wire.Uint(c, 2, &t.left)
 	wire.List(c, 3, &t.past, trendSteps-1, step)
 	s.Message(4, func() { step(&t.current) })
 	s.time(5, &t.lastAt)
-	wire.Uint(c, 6, &t.lastProgress)
+	wire.Uint(c, 6, &t.lastPace.progress)
 	s.level(7, &t.lastLevel)
 	wire.Uint(c, 8, &t.records)
 	wire.Uint(c, 9, &t.firstSize)
 	wire.Uint(c, 10, &t.largestSize)
+	wire.Uint(c, 11, &t.lastPace.turnover)
 }
 
 // objects come oldest first, and are referred to by their position from 1. When
@@ -145,7 +189,7 @@ func (s schema) object(o *object, past **history) {
 	wire.Uint(c, 11, &o.owner)
 	wire.Uint(c, 12, &o.posting)
 	wire.Uint(c, 13, &o.steps)
-	wire.Bool(c, 14, &o.retained)
+	wire.Uint(c, 14, &o.flags)
 	wire.Uint(c, 15, &o.retainCall)
 	wire.Uint(c, 16, &o.retainStack)
 	if s.Reading() || *past != nil {
@@ -159,7 +203,7 @@ func (s schema) addObject(p *process, o *object, past *history) {
 	if past != nil {
 		b.used.histories++
 	}
-	valid := s.Require(!p.exited && b.used.objects <= b.limits.objects && b.used.histories <= b.limits.histories, "number of objects") &&
+	valid := s.Require(!p.exited && b.used.objects <= 2*b.limits.objects && b.used.histories <= b.limits.histories, "number of objects") &&
 		s.Require(o.state == live && o.references >= 0 || o.state == freed || o.state == gone, "state of an object") &&
 		s.Require(o.serial <= p.serial && (store.count == 0 || o.serial > store.at(slot(store.count)).serial), "order of objects") &&
 		s.Require(o.site >= 1 && int(o.site) <= len(p.sites), "site of an object") &&
@@ -218,38 +262,4 @@ func (s schema) addReleaseCall(p *process, call *releaseCall) {
 			p.objects.at(release.slot).pins++
 		}
 	}
-}
-
-func (s schema) failure(f *failure) {
-	c := s.Codec
-	s.origin(1, &f.origin)
-	wire.String(c, 2, &f.Error)
-	wire.Bool(c, 3, &f.OutOfMemory)
-	wire.Uint(c, 4, &f.size)
-	s.deviceID(5, &f.device)
-	wire.Uint(c, 6, &f.count)
-	s.time(7, &f.first)
-	s.time(8, &f.last)
-	wire.Bool(c, 9, &f.recovered)
-	wire.List(c, 10, &f.holders, maxHolders, func(h *holder) {
-		wire.Uint(c, 1, &h.process)
-		wire.Int(c, 2, &h.pid)
-		wire.String(c, 3, &h.name)
-		s.figure(4, &h.traced)
-		s.figure(5, &h.driver)
-	})
-}
-
-func (s schema) driverView(v *driverView) {
-	use := func(use *driverUse) {
-		s.deviceID(1, &use.device)
-		s.figure(2, &use.figure)
-	}
-	wire.List(s.Codec, 1, &v.uses, maxDevices+1, use)
-	s.time(2, &v.namedAt)
-	wire.Bool(s.Codec, 3, &v.current)
-	s.timeline(4, &v.timeline)
-	s.timeline(5, &v.untraced)
-	wire.List(s.Codec, 6, &v.beforeFall, maxDevices+1, use)
-	s.time(7, &v.fellAt)
 }

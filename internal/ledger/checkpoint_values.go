@@ -20,8 +20,11 @@ func (s schema) deviceID(n wire.Number, id *events.DeviceID) {
 	s.Require(s.b.knownDevice(*id) == *id, "device")
 }
 
-func (s schema) stack(owned *ownedStack) {
-	wire.OwnedStack(s.Codec, made(&owned.stack), &owned.owner)
+func (s schema) moment(n wire.Number, v *moment) {
+	s.Message(n, func() {
+		s.time(1, &v.at)
+		wire.Bool(s.Codec, 2, &v.known)
+	})
 }
 
 func (s schema) gaps(n wire.Number, list *gapList) {
@@ -71,6 +74,9 @@ func (s schema) figure(n wire.Number, v *figure) {
 }
 
 func (s schema) level(n wire.Number, v *snapshot.Level) {
+	if !s.Reading() && *v == (snapshot.Level{}) {
+		return
+	}
 	s.Message(n, func() {
 		wire.Uint(s.Codec, 1, &v.Objects)
 		wire.Uint(s.Codec, 2, &v.Bytes)
@@ -89,6 +95,10 @@ func (s schema) class(n wire.Number, v *class) {
 		wire.Uint(s.Codec, 1, &v.kind)
 		wire.Uint(s.Codec, 2, &v.api)
 		wire.Bool(s.Codec, 3, &v.layered)
+		inside := v.inside()
+		wire.Bool(s.Codec, 4, &inside)
+		wire.Bool(s.Codec, 5, &v.pooled)
 		s.Require(v.kind <= events.KindHeap && int(v.api) < len(s.b.apis), "kind or API")
+		*v = classOf(v.kind, v.api, v.layered, inside, v.pooled)
 	})
 }

@@ -2,7 +2,8 @@ package ledger
 
 import "github.com/gpumemtop/gpumemtop/events"
 
-// Definitions implements snapshot.Books.
+// Definitions returns events that let new books follow the rest of the stream, with
+// no objects and all figures at 0.
 func (b *Books) Definitions() (stream []events.Event) {
 	emit := func(process events.ProcessID, detail events.Detail) {
 		stream = append(stream, events.Event{Time: b.now, Process: process, Detail: detail})
@@ -13,6 +14,11 @@ func (b *Books) Definitions() (stream []events.Event) {
 		}
 		for _, gap := range gaps {
 			emit(process, &gap.Gap)
+		}
+	}
+	emitStacks := func(process events.ProcessID, table *stackTable) {
+		for _, id := range table.ids() {
+			emit(process, new(table.stack(id)))
 		}
 	}
 	emit(0, new(b.start))
@@ -33,14 +39,9 @@ func (b *Books) Definitions() (stream []events.Event) {
 		if !p.exited {
 			emit(p.id, new(p.identity))
 			emitState(p.id, p.deep, p.gaps)
+			emitStacks(p.id, &p.stacks)
 		}
 	}
-	for _, s := range b.stacks.sorted() {
-		if p := b.processByID[s.owner]; p != nil && !p.exited {
-			emit(p.id, s.stack)
-		} else {
-			emit(0, s.stack)
-		}
-	}
+	emitStacks(0, b.commonStacks)
 	return stream
 }

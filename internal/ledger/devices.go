@@ -17,6 +17,14 @@ type device struct {
 	// it that the driver gives to no process.
 	driver, unowned figure
 	driverTimeline  timeline.Timeline
+	sensors
+}
+
+// sensors point into the latest sample, which never changes.
+type sensors struct {
+	utilisation *uint8
+	celsius     *int32
+	milliwatts  *uint32
 }
 
 // figure is a number of bytes that may be unknown.
@@ -44,6 +52,7 @@ type driverView struct {
 
 	timeline timeline.Timeline
 	untraced timeline.Timeline // the driver's figure less ours
+	work     workload
 }
 
 type driverUse struct {
@@ -77,37 +86,33 @@ func (b *Books) knownDevice(id events.DeviceID) events.DeviceID {
 
 func (b *Books) sampleDrivers(uses []events.DriverUse) {
 	b.sampleDevices(uses)
-	var dropped []*process
-	for _, p := range b.processes {
-		if !p.exited && p.driver.current {
-			p.driver.current = false
-			dropped = append(dropped, p)
-		}
-	}
-	type update struct {
-		*process
-		before []driverUse
-	}
-	var named []update
+	byProcess := map[events.ProcessID][]events.DriverUse{}
 	for _, use := range uses {
-		p := b.processByID[use.Process]
-		if p == nil || p.exited {
-			continue
-		}
-		if !p.driver.current {
-			named = append(named, update{p, p.driver.uses})
-			p.driver.uses, p.driver.namedAt, p.driver.current = nil, b.now, true
-		}
-		p.driver.add(b.knownDevice(use.Device), figure{use.Bytes, !use.Unknown})
+		byProcess[use.Process] = append(byProcess[use.Process], use)
 	}
-	for _, p := range named {
-		p.driver.record(b.now, p.memory.Outstanding, p.before)
-	}
-	for _, p := range dropped {
-		if !p.driver.current && p.driver.timeline.Current.Last != 0 {
-			p.driver.timeline.Record(b.now, 0, processSpans)
+	for _, p := range b.processes {
+		if !p.exited && (p.driver.current || len(byProcess[p.id]) > 0) {
+			b.sampleProcess(p, byProcess[p.id])
 		}
 	}
+}
+
+func (b *Books) sampleProcess(p *process, uses []events.DriverUse) {
+	v, before := &p.driver, p.driver.uses
+	b.noteWork(p, uses)
+	if v.current = len(uses) > 0; !v.current {
+		if v.timeline.Current.Last != 0 {
+			v.timeline.Record(b.now, 0, processSpans)
+		}
+		return
+	}
+	v.uses, v.namedAt = nil, b.now
+	for _, use := range uses {
+		v.add(b.knownDevice(use.Device), figure{use.Bytes, !use.Unknown})
+	}
+	v.record(b.now, p.memory.Outstanding, before)
+	b.noteSample(p, before)
+	p.fitPools(b.now)
 }
 
 func (v *driverView) record(now time.Duration, traced uint64, before []driverUse) {
@@ -134,12 +139,15 @@ func recordChange(t *timeline.Timeline, now time.Duration, value uint64, room in
 func (b *Books) sampleDevices(uses []events.DriverUse) {
 	for _, d := range b.devices {
 		if d != nil {
-			d.driver, d.unowned = figure{}, figure{}
+			d.driver, d.unowned, d.sensors = figure{}, figure{}, sensors{}
 		}
 	}
 	for _, use := range uses {
-		if use.Process == 0 && !use.Unknown {
-			d := b.devices[b.knownDevice(use.Device)]
+		if use.Process != 0 {
+			continue
+		}
+		d := b.devices[b.knownDevice(use.Device)]
+		if d.sensors = (sensors{use.Utilisation, use.Celsius, use.Milliwatts}); !use.Unknown {
 			d.driver, d.unowned = figure{use.Bytes, true}, figure{use.Bytes, true}
 			recordChange(&d.driverTimeline, b.now, use.Bytes, processSpans)
 		}

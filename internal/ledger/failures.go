@@ -1,7 +1,6 @@
 package ledger
 
 import (
-	"cmp"
 	"slices"
 	"time"
 
@@ -14,7 +13,7 @@ type failure struct {
 	count       uint64
 	first, last time.Duration
 	recovered   bool
-	holders     []holder
+	state       failureState
 }
 
 type failureKey struct {
@@ -24,12 +23,8 @@ type failureKey struct {
 	device events.DeviceID
 }
 
-type holder struct {
-	process        events.ProcessID
-	pid            int
-	name           string
-	traced, driver figure
-}
+// mayLackMemory reports whether a lack of device memory is, or may be, the cause.
+func (k *failureKey) mayLackMemory() bool { return k.OutOfMemory || k.Unsure }
 
 // otherFailures is the error of the entry that counts what has no room.
 const otherFailures = "other failures (too many kinds to list)"
@@ -41,23 +36,63 @@ const spareFailures = 3
 func (b *Books) fail(p *process, e *events.Event) {
 	key := failureKey{origin: origin{e.Call, e.Stack}, size: e.Size, device: b.knownDevice(e.Device)}
 	if detail, ok := e.Detail.(*events.Failure); ok && detail != nil {
-		key.Failure = events.Failure{Error: clip(detail.Error), OutOfMemory: detail.OutOfMemory}
+		key.Failure = *detail
+		key.Error, key.Pool = clip(key.Error), clip(key.Pool)
 	}
 	f := p.failure(key)
-	// The first lack of memory is the one to explain, so it always has room.
-	if f == nil && (!key.OutOfMemory || p.ranOutOfMemory()) &&
-		(len(p.failures) >= b.limits.failuresPerProcess || !b.makeRoom(&b.used.failures, b.limits.failures)) {
-		key = failureKey{Failure: events.Failure{Error: otherFailures, OutOfMemory: key.OutOfMemory}}
-		f = p.failure(key)
-	}
 	if f == nil {
-		p.failures = append(p.failures, failure{failureKey: key, first: b.now, holders: b.holders(key.device)})
-		b.used.failures++
-		f = &p.failures[len(p.failures)-1]
+		f = b.addFailure(p, key)
+	} else if f.recovered && b.mayLookAgain(p) {
+		b.noteState(p, f)
 	}
 	f.count++
 	f.last, f.recovered = b.now, false
 	p.unrecovered = true
+}
+
+func (b *Books) addFailure(p *process, key failureKey) *failure {
+	// The first lack of memory is the one to explain, so it always has room.
+	if key.OutOfMemory && !p.ranOutOfMemory() || b.roomForFailure(p) {
+		return b.appendFailure(p, key)
+	}
+	// So is the last, which a program that flushes its cache and retries reaches after many.
+	old := slices.IndexFunc(p.failures, func(f failure) bool { return f.recovered && f.OutOfMemory })
+	if !key.OutOfMemory || old < 0 || !b.mayLookAgain(p) {
+		return b.otherFailure(p, key.OutOfMemory)
+	}
+	gone := p.failures[old]
+	p.failures = slices.Delete(p.failures, old, old+1)
+	b.used.failures--
+	b.used.parts -= gone.state.size()
+	other := b.otherFailure(p, true)
+	other.recovered = other.recovered || other.count == 0
+	other.count, other.first, other.last = other.count+gone.count, min(other.first, gone.first), max(other.last, gone.last)
+	return b.appendFailure(p, key)
+}
+
+func (b *Books) roomForFailure(p *process) bool {
+	if len(p.failures) >= b.limits.failuresPerProcess {
+		return false
+	}
+	for b.used.failures >= b.limits.failures && b.forgetSome(nil) {
+	}
+	return b.used.failures < b.limits.failures
+}
+
+func (b *Books) otherFailure(p *process, outOfMemory bool) *failure {
+	key := failureKey{Failure: events.Failure{Error: otherFailures, OutOfMemory: outOfMemory}}
+	if f := p.failure(key); f != nil {
+		return f
+	}
+	return b.appendFailure(p, key)
+}
+
+func (b *Books) appendFailure(p *process, key failureKey) *failure {
+	p.failures = append(p.failures, failure{failureKey: key, first: b.now})
+	b.used.failures++
+	f := &p.failures[len(p.failures)-1]
+	b.noteState(p, f)
+	return f
 }
 
 func (p *process) failure(key failureKey) *failure {
@@ -74,54 +109,35 @@ func (p *process) ranOutOfMemory() bool {
 }
 
 // noteSuccess marks the failures that an allocation makes good.
-func (p *process) noteSuccess(device events.DeviceID, size uint64) {
+func (p *process) noteSuccess(s *site, o *object) {
 	p.unrecovered = false
 	for i := range p.failures {
-		if f := &p.failures[i]; f.OutOfMemory && f.size > 0 {
-			f.recovered = f.recovered || size >= f.size && (f.device == device || f.device == anyDevice)
+		if f := &p.failures[i]; (f.mayLackMemory() || f.Host) && f.size > 0 {
+			f.recovered = f.recovered || f.madeGoodBy(s, o)
 			p.unrecovered = p.unrecovered || !f.recovered
 		}
 	}
 }
 
-// holders lists who holds a device now, largest first.
-func (b *Books) holders(device events.DeviceID) (holders []holder) {
-	for _, p := range b.processes {
-		if p.exited {
-			continue
-		}
-		traced := figure{p.memory.Outstanding, p.traced}
-		if device != anyDevice {
-			traced.bytes = 0
-			if share := p.share(device); share != nil {
-				traced.bytes = share.Outstanding
-			}
-		}
-		if traced.bytes > 0 || p.driver.names(device) {
-			holders = append(holders, holder{p.id, p.identity.PID, p.identity.Name, traced, p.driver.on(device)})
-		}
+func (f *failure) madeGoodBy(s *site, o *object) bool {
+	switch {
+	case o.size < f.size:
+		return false
+	case f.Host:
+		return s.kind == events.KindHost
+	case !snapshot.IsMemory(s.kind) || f.device != o.device && f.device != anyDevice:
+		return false
 	}
-	slices.SortStableFunc(holders, func(a, b holder) int { return cmp.Compare(b.bytes(), a.bytes()) })
-	if len(holders) > maxHolders {
-		return slices.Clone(holders[:maxHolders])
-	}
-	return holders
+	// Where a pool's blocks are not watched, a segment stands for them.
+	return !s.inside() || f.Pool == "" || f.Pool == s.pool.name
 }
 
-func (h holder) bytes() uint64 {
-	if h.driver.known {
-		return max(h.traced.bytes, h.driver.bytes)
-	}
-	return h.traced.bytes
-}
-
-func (b *Books) viewFailure(f *failure) snapshot.Failure {
+func (v *viewer) failure(f *failure) snapshot.Failure {
 	view := snapshot.Failure{
-		Call: b.callName(f.call), Error: f.Error, OutOfMemory: f.OutOfMemory, Size: f.size, Count: f.count,
-		First: f.first, Last: f.last, Stack: b.stack(f.stack), Recovered: f.recovered, Device: b.devices[f.device].Key,
+		Call: v.callName(f.call), Error: f.Error, Size: f.size, Count: f.count, First: f.first, Last: f.last,
+		OutOfMemory: f.OutOfMemory, TooLarge: f.TooLarge, Host: f.Host, Unsure: f.Unsure, Limit: f.Limit, Pool: f.Pool,
+		Stack: v.stack(f.stack), Recovered: f.recovered, Device: v.devices[f.device].Key,
 	}
-	for _, h := range f.holders {
-		view.Holders = append(view.Holders, snapshot.Holder{Process: h.process, PID: h.pid, Name: h.name, Traced: h.traced.pointer(), DriverBytes: h.driver.pointer()})
-	}
+	f.state.view(&view)
 	return view
 }

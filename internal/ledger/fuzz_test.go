@@ -54,6 +54,42 @@ func checkBalance(t *testing.T, b *Books) {
 		whole += held
 	}
 	equal(t, "the whole", b.total.Outstanding, whole)
+	checkParts(t, b.Snapshot(everything))
+}
+
+// checkParts adds up the sites' parts of each peak.
+func checkParts(t *testing.T, view *snapshot.Snapshot) {
+	var joint uint64
+	for _, p := range view.Processes {
+		byTier, byPool := map[snapshot.Tier]uint64{}, map[string]uint64{}
+		var backlog, unseen uint64
+		for _, s := range p.Sites {
+			byTier[s.Tier] += s.AtPeak.Bytes
+			byPool[s.Pool] += s.AtPoolPeak.Bytes
+			backlog += s.Backlog.Bytes
+		}
+		for _, pool := range p.Pools {
+			if pool.InUse != nil {
+				byPool[pool.Name] -= pool.InUse.Peak - pool.UnseenAtPeak
+				unseen += pool.UnseenAtPeak
+			}
+		}
+		for name, rest := range byPool {
+			equal(t, "what is left of the peaks of pool "+name, rest, 0)
+		}
+		equal(t, "parts of the peak", byTier[snapshot.TierCounted], p.Memory.Peak)
+		equal(t, "parts of the backlog", backlog, p.Backlog.AtPeak.Bytes)
+		if p.Heap != nil {
+			equal(t, "parts of the heap's peak", byTier[snapshot.TierHeap], p.Heap.Peak)
+		}
+		if p.InUse != nil && unseen == 0 {
+			equal(t, "parts of the pools' peak", byTier[snapshot.TierInside], p.InUse.Peak)
+		}
+		joint += p.AtJointPeak
+	}
+	if view.Forgotten == 0 {
+		equal(t, "parts of the joint peak", joint, view.Memory.Peak)
+	}
 }
 
 func FuzzRestore(f *testing.F) {

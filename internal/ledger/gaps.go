@@ -16,7 +16,7 @@ type datedGap struct {
 type gapList []datedGap
 
 func (l *gapList) add(now time.Duration, gap events.Gap) {
-	gap.Kind, gap.Detail = events.GapKind(clip(string(gap.Kind))), clip(gap.Detail)
+	gap.Kind, gap.Detail, gap.Remedy = events.GapKind(clip(string(gap.Kind))), clip(gap.Detail), clip(gap.Remedy)
 	i := slices.IndexFunc(*l, func(known datedGap) bool { return known.Kind == gap.Kind })
 	if i < 0 && len(*l) >= maxGapKinds && gap.Kind != events.GapTableFull {
 		l.add(now, events.Gap{Kind: events.GapTableFull, Count: 1, Detail: "too many kinds of gap"})
@@ -30,8 +30,25 @@ func (l *gapList) add(now time.Duration, gap events.Gap) {
 	known.Count += gap.Count
 	known.last = max(known.last, now)
 	if known.Detail == "" {
-		known.Detail = gap.Detail
+		known.Detail, known.Remedy = gap.Detail, gap.Remedy
 	}
+}
+
+func (l *gapList) addAll(other gapList) {
+	for _, gap := range other {
+		l.add(gap.last, gap.Gap)
+	}
+}
+
+func (l gapList) hidesFrees() bool {
+	return slices.ContainsFunc(l, func(gap datedGap) bool { return !gap.Kind.OnlyHides() })
+}
+
+func (l gapList) undated() (gaps []events.Gap) {
+	for _, gap := range l {
+		gaps = append(gaps, gap.Gap)
+	}
+	return gaps
 }
 
 func (b *Books) reportGap(id events.ProcessID, gap events.Gap) {
@@ -45,24 +62,18 @@ func (b *Books) reportGap(id events.ProcessID, gap events.Gap) {
 	}
 }
 
-func isLoss(kind events.GapKind) bool {
-	return kind == events.GapLostEvents || kind == events.GapTableFull
+func (b *Books) addGap(p *process, kind events.GapKind, detail string) {
+	p.gaps.add(b.now, events.Gap{Kind: kind, Count: 1, Detail: detail})
 }
 
-// gapsOf returns a process's own gaps with those of the whole trace, and the
-// time of the latest loss. A loss cannot concern a process that started after it.
-func (b *Books) gapsOf(p *process) (gaps []events.Gap, lostAt time.Duration) {
-	all := slices.Clone(p.gaps)
-	for _, gap := range b.gaps {
-		if !isLoss(gap.Kind) || b.start.Time.IsZero() || !p.identity.Started.After(b.start.Time.Add(gap.last)) {
-			all.add(gap.last, gap.Gap)
-		}
+// overflow marks a process for which one of the ledger's fixed limits was reached.
+func (b *Books) overflow(p *process, detail string) { b.addGap(p, events.GapTableFull, detail) }
+
+// outOfRoom is overflow for the limits that a budget lowers.
+func (b *Books) outOfRoom(p *process, detail string) {
+	if b.limits == b.ceiling {
+		b.overflow(p, detail)
+	} else {
+		b.addGap(p, events.GapLowMemory, detail)
 	}
-	for _, gap := range all {
-		gaps = append(gaps, gap.Gap)
-		if isLoss(gap.Kind) {
-			lostAt = max(lostAt, gap.last)
-		}
-	}
-	return gaps, lostAt
 }

@@ -77,7 +77,7 @@ func (o *object) firstRetain() origin { return origin{o.retainCall, o.retainStac
 // Releases need no note: they are taken to cancel the latest retain.
 func (s *store) noteRetain(o *object, from origin) {
 	if o.references <= 2 {
-		o.retained, o.retainCall, o.retainStack = true, from.call, from.stack
+		o.flags, o.retainCall, o.retainStack = o.flags|wasRetained, from.call, from.stack
 	} else if h := s.historyOf(o); h != nil {
 		h.nested[min(o.references-3, nestedRetains-1)] = from
 	}

@@ -75,7 +75,7 @@ func (p *process) holds(since time.Duration) []holds {
 	for o := range p.objects.liveSince(since) {
 		if o.references == 0 {
 			all[o.site-1].released++
-		} else if o.retained {
+		} else if o.flags&wasRetained != 0 {
 			counter.addRetains(o, p.objects.historyOf(o))
 		}
 		if o.parent == 0 {

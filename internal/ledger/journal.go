@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"iter"
 	"time"
 
 	"github.com/gpumemtop/gpumemtop/events"
@@ -47,8 +48,17 @@ func (j *journal) cancel(number uint64) bool {
 	return j.has(number)
 }
 
-// correctPeak walks back from an account's present level to a cancelled posting.
-func (j *journal) correctPeak(u *usage, cancelled uint64, now time.Duration, counts func(*posting) bool) {
+// backTo visits the postings that came after one, the latest first.
+func (j *journal) backTo(first uint64) iter.Seq[*posting] {
+	return func(yield func(*posting) bool) {
+		for number := j.count - 1; j.has(first) && number > first && yield(j.posting(number)); number-- {
+		}
+	}
+}
+
+// correctPeak walks back from an account's present level to a cancelled posting. If
+// the peak moves, it returns the posting that made it.
+func (j *journal) correctPeak(u *usage, cancelled uint64, now time.Duration, counts func(*posting) bool) (peak uint64, moved bool) {
 	level := u.Outstanding
 	for number := j.count - 1; j.has(cancelled) && number > cancelled; number-- {
 		q := j.posting(number)
@@ -56,11 +66,12 @@ func (j *journal) correctPeak(u *usage, cancelled uint64, now time.Duration, cou
 			continue
 		}
 		if q.change > 0 && (level > u.Peak || level == u.Peak && q.at < u.PeakAt) {
-			u.Peak, u.PeakAt = level, q.at
+			u.Peak, u.PeakAt, peak, moved = level, q.at, number, true
 		}
 		level -= uint64(q.change)
 	}
-	if u.Outstanding > u.Peak {
-		u.Peak, u.PeakAt = u.Outstanding, now
+	if u.notePeak(now) {
+		return j.count - 1, true
 	}
+	return peak, moved
 }

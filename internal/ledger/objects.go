@@ -16,19 +16,19 @@ func (b *Books) create(p *process, e *events.Event) {
 	if i := p.objects.find(e.Type, e.Handle); i != 0 {
 		b.replace(p, i)
 	}
-	if p.objects.count >= b.limits.objectsPerProcess || b.used.objects >= b.limits.objects {
-		p.gaps.add(b.now, events.Gap{Kind: events.GapTableFull, Count: 1, Detail: "too many live objects: the newest were left out"})
+	if !b.roomForObject(p) {
+		b.outOfRoom(p, "too many live objects: the newest were left out")
 		return
 	}
 	device := b.knownDevice(e.Device)
 	s := b.site(p, e, device)
 	if s == nil {
-		p.gaps.add(b.now, events.Gap{Kind: events.GapTableFull, Count: 1, Detail: "too many call sites: objects from the newest were left out"})
+		b.outOfRoom(p, "too many call sites: objects from the newest were left out")
 		return
 	}
 	size := e.Size
 	if size > maxSize {
-		p.gaps.add(b.now, events.Gap{Kind: events.GapUnknownSize, Count: 1, Detail: "a size larger than any address space was left out"})
+		b.addGap(p, events.GapUnknownSize, "a size larger than any address space was left out")
 		size = 0
 	}
 	parent := p.objects.parentFor(e)
@@ -42,18 +42,25 @@ func (b *Books) create(p *process, e *events.Event) {
 
 	if s.kind != events.KindHeap {
 		p.progress++
+		p.latestSite, p.releaseStack = s.id, 0
 	}
-	s.beforeCreation(b.now, p.progress, size)
+	if s.context {
+		p.contextMade = moment{b.now, true}
+	}
+	s.beforeCreation(b.now, p.pace, size)
 	s.device = device
 	s.created++
 	s.live++
 	if s.kind != events.KindNone {
 		b.postAllocation(p, s, o)
+		if s.inMemory() {
+			p.noteFresh(i)
+		}
 		if p.unrecovered && s.kind != events.KindHeap {
-			p.noteSuccess(device, size)
+			p.noteSuccess(s, o)
 		}
 	}
-	s.afterCreation(b.now, p.progress)
+	s.afterCreation(b.now, p.pace)
 }
 
 func (s *store) parentFor(e *events.Event) slot {
@@ -72,9 +79,9 @@ func (s *store) parentFor(e *events.Event) slot {
 // still seemed to hold it.
 func (b *Books) replace(p *process, i slot) {
 	if o := p.objects.at(i); o.state == live && o.references > 0 && o.size > 0 && p.siteOf(o).kind != events.KindNone {
-		p.gaps.add(b.now, events.Gap{Kind: events.GapLostEvents, Count: 1, Detail: "a live handle was given out again, so its free was missed"})
+		b.addGap(p, events.GapLostEvents, "a live handle was given out again, so its free was missed")
 	}
-	b.destroy(p, i)
+	b.destroy(p, i, cause{})
 }
 
 func (b *Books) retain(p *process, e *events.Event) {
@@ -95,11 +102,12 @@ func (o *object) addReference() {
 }
 
 func (b *Books) release(p *process, e *events.Event) {
-	call := b.releaseCall(p, e)
+	call, why := b.releaseCall(p, e), p.causeOf(e)
 	i := p.objects.find(e.Type, e.Handle)
 	if i != 0 {
 		o := p.objects.at(i)
 		if o.state == live && o.references == 0 || o.references == math.MinInt32 {
+			b.noteExtraRelease(p, o, e)
 			i = 0
 		} else {
 			o.references--
@@ -107,7 +115,7 @@ func (b *Books) release(p *process, e *events.Event) {
 			if o.history != 0 || o.state == live && o.wanted() {
 				b.noteStep(p, o, e)
 			}
-			b.freeUnwanted(p, o)
+			b.freeUnwanted(p, o, why)
 		}
 	}
 	b.remember(p, call, pendingRelease{e.Handle, i, e.Type})
@@ -116,19 +124,28 @@ func (b *Books) release(p *process, e *events.Event) {
 func (o *object) wanted() bool { return o.references > 0 || o.children > 0 }
 
 // freeUnwanted frees an object that nothing holds, and then its parents in turn.
-func (b *Books) freeUnwanted(p *process, o *object) {
+func (b *Books) freeUnwanted(p *process, o *object, why cause) {
 	for o != nil && o.state == live && !o.wanted() {
-		o = b.free(p, o)
+		o = b.free(p, o, why)
 	}
 }
 
 // free returns the parent that the object no longer holds, or nil.
-func (b *Books) free(p *process, o *object) *object {
+func (b *Books) free(p *process, o *object, why cause) *object {
 	o.state = freed
 	s := p.siteOf(o)
 	s.live--
+	var bytes uint64
 	if s.kind != events.KindNone {
+		bytes = o.size
 		b.postFree(p, s, o)
+	}
+	if s.kind != events.KindHeap {
+		p.turnover++
+	}
+	s.noteFree(why.stack, bytes, b.now, p.progress)
+	if why.queued && s.inMemory() {
+		b.enqueue(p, s, why.queue, p.levelOf(o))
 	}
 	if o.parent == 0 {
 		return nil
@@ -139,18 +156,19 @@ func (b *Books) free(p *process, o *object) *object {
 }
 
 // destroy ends an object for good, whatever holds it.
-func (b *Books) destroy(p *process, i slot) {
+func (b *Books) destroy(p *process, i slot, why cause) {
 	o := p.objects.at(i)
 	if o.state == live {
-		b.freeUnwanted(p, b.free(p, o))
+		b.freeUnwanted(p, b.free(p, o, why), why)
 	}
 	p.objects.bury(i, o)
 	b.reclaim(p, i)
 }
 
-func (b *Books) dropOwned(p *process, owner uint64) {
-	for i := p.objects.byOwner[owner]; i != 0; i = p.objects.byOwner[owner] {
-		b.destroy(p, i)
+func (b *Books) dropOwned(p *process, e *events.Event) {
+	why := p.causeOf(e)
+	for i := p.objects.byOwner[e.Owner]; i != 0; i = p.objects.byOwner[e.Owner] {
+		b.destroy(p, i, why)
 	}
 }
 

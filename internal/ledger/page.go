@@ -127,8 +127,10 @@ func (g *pager) between(low, high rank) (found []rankedObject, skipped, total in
 }
 
 func (b *Books) viewObject(p *process, o *object) snapshot.Object {
+	s := p.siteOf(o)
 	return snapshot.Object{
 		ID: snapshot.ObjectID(o.serial), Site: snapshot.SiteID(o.site), Type: b.typeName(o.objectType), Handle: o.handle,
-		Kind: p.siteOf(o).kind, Size: o.size, Created: o.created, References: uint32(o.references), Children: o.children,
+		Kind: s.kind, Tier: s.tier, Pool: s.poolName(), Size: o.size, Created: o.created,
+		References: uint32(o.references), Children: o.children,
 	}
 }

@@ -1,11 +1,10 @@
 package ledger
 
 import (
-	"cmp"
-	"slices"
 	"time"
 
 	"github.com/gpumemtop/gpumemtop/events"
+	"github.com/gpumemtop/gpumemtop/internal/ledger/snapshot"
 )
 
 type process struct {
@@ -15,8 +14,9 @@ type process struct {
 	deep     bool
 	usedAPIs uint32 // a bit for each apiIndex
 	calls    uint64
-	progress uint64 // objects made, but for those of the heap
-	serial   uint64 // of the latest object
+	pace
+	called moment // of its latest call on a GPU
+	serial uint64 // of the latest object
 
 	objects store
 	// Recent entries of siteByKey and releaseCalls: a map would double the cost of an event.
@@ -30,18 +30,41 @@ type process struct {
 	byAPI    []usage // by apiIndex
 	byDevice []deviceShare
 
-	sites     []*site // a site's ID is its index plus 1
-	siteByKey map[siteKey]*site
+	// peakEpochs has, by tier, the epoch of the peak that its sites add up to.
+	peakEpochs [snapshot.TierHeap + 1]uint64
+	backlog    backlog
+
+	pools []*pool
+	inUse usage  // inside all of them
+	fresh []slot // the counted objects made since the last was freed
+
+	latestSite  uint32
+	contextMade moment
+	sites       []*site // a site's ID is its index plus 1
+	siteByKey   map[siteKey]*site
 
 	releaseCalls   map[uint32]*releaseCall // by thread
 	forgotReleases bool
+	releaseStack   events.StackID // of the latest release, if nothing was made since
+	extraReleases  []extraRelease
 
 	identity  events.Process
+	user      *user
+	deepAt    time.Duration
 	exitedAt  time.Duration
 	gaps      gapList
 	failures  []failure
+	lookedAt  time.Duration // when the state at a failure was last taken
 	driver    driverView
+	steps     steps
+	stacks    stackTable
 	survivors []events.Survivor
+}
+
+// pace measures a program by its own work, in objects other than the heap's.
+type pace struct {
+	progress uint64 // objects made, and queues settled
+	turnover uint64 // objects freed
 }
 
 type deviceShare struct {
@@ -65,10 +88,13 @@ func (b *Books) process(id events.ProcessID) *process {
 
 func (b *Books) addProcess(id events.ProcessID) *process {
 	if len(b.processes)-b.used.exited >= b.limits.liveProcesses {
-		b.gaps.add(b.now, events.Gap{Kind: events.GapTableFull, Count: 1, Detail: "too many live processes: events of the newest were left out"})
+		b.gaps.add(b.now, events.Gap{
+			Kind: events.GapTableFull, Count: 1, Detail: "too many live processes: events of the newest were left out",
+		})
 		return nil
 	}
-	p := &process{id: id, deep: b.deep}
+	p := &process{id: id, deep: b.deep, deepAt: b.now}
+	b.joinUser(p)
 	b.processes = append(b.processes, p)
 	b.processByID[id] = p
 	return p
@@ -91,74 +117,28 @@ func (p *process) share(device events.DeviceID) *usage {
 // only what they add up to.
 func (b *Books) exit(p *process) {
 	p.driver.freeze(b.now)
+	b.settleQueue(p, 0)
 	for _, share := range p.byDevice {
 		b.postExit(p, share)
 	}
 	for i, holds := range p.holds(0) {
+		b.mark(p, p.sites[i])
 		p.sites[i].holdsAtExit = holds
 	}
 	b.keepRemains(p)
-	b.dropObjects(p)
-	if b.used.exited > b.limits.exitedProcesses {
-		b.forgetOldest()
-	}
-}
-
-func (b *Books) dropObjects(p *process) {
 	p.exited, p.exitedAt = true, b.now
+	p.user.exited.add(p.load(), 1)
 	b.used.exited++
 	for _, call := range p.releaseCalls {
 		b.used.pendingReleases -= len(call.releases)
 	}
 	b.used.objects -= p.objects.count
 	b.used.histories -= p.objects.historyCount()
-	p.objects, p.siteByKey, p.releaseCalls = store{}, nil, nil
+	p.objects, p.siteByKey, p.releaseCalls, p.fresh = store{}, nil, nil, nil
 	clear(p.recentCalls[:])
-}
-
-// forgetOldest drops the processes that exited first, and reports whether there
-// were any. It takes many at once, since it visits all that remain.
-func (b *Books) forgetOldest() bool {
-	if b.used.exited == 0 {
-		return false
+	if b.used.exited > b.limits.exitedProcesses {
+		b.forgetSome(nil)
 	}
-	gone := slices.DeleteFunc(slices.Clone(b.processes), func(p *process) bool { return !p.exited })
-	slices.SortStableFunc(gone, func(p, q *process) int { return cmp.Compare(p.exitedAt, q.exitedAt) })
-	gone = gone[:1+len(gone)/16]
-	for _, p := range gone {
-		if p.listed() {
-			b.forgotten++
-		}
-	}
-	b.forget(gone)
-	return true
-}
-
-// forget drops processes that have exited.
-func (b *Books) forget(gone []*process) {
-	for _, p := range gone {
-		delete(b.processByID, p.id)
-		b.used.exited--
-		b.used.sites -= len(p.sites)
-		b.used.failures -= len(p.failures)
-		for _, s := range p.sites {
-			b.used.remains -= len(s.remains)
-		}
-	}
-	b.processes = slices.DeleteFunc(b.processes, func(p *process) bool { return b.processByID[p.id] == nil })
-	b.lastProcess = nil
-	b.dropStacksOf(gone)
-}
-
-// makeRoom forgets exited processes until a count is within its limit, for the
-// living matter more.
-func (b *Books) makeRoom(used *int, limit int) bool {
-	for *used >= limit {
-		if !b.forgetOldest() {
-			return false
-		}
-	}
-	return true
 }
 
 func (b *Books) tick() {
@@ -175,6 +155,9 @@ func (b *Books) tidy() {
 			continue
 		}
 		moved := p.objects.compact()
+		for i, old := range p.fresh {
+			p.fresh[i] = moved[old]
+		}
 		for _, call := range p.releaseCalls {
 			for i := range call.releases {
 				call.releases[i].slot = moved[call.releases[i].slot]

@@ -97,7 +97,7 @@ func TestPagesMatchAFullSort(t *testing.T) {
 		if random.IntN(4) == 0 {
 			p.Release(o)
 		} else {
-			all = append(all, snapshot.Object{ID: snapshot.ObjectID(i + 1), Site: snapshot.SiteID(i%2 + 1), Type: "cl_mem", Handle: o.Handle, Kind: events.KindDevice, Size: size, Created: p.Now, References: 1})
+			all = append(all, snapshot.Object{ID: snapshot.ObjectID(i + 1), Site: snapshot.SiteID(i%2 + 1), Type: "cl_mem", Handle: o.Handle, Kind: events.KindDevice, Tier: snapshot.TierCounted, Size: size, Created: p.Now, References: 1})
 		}
 	}
 	b := foldWithin(t, defaultLimits, p.Events)

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/gpumemtop/gpumemtop/events"
 	"github.com/gpumemtop/gpumemtop/internal/ledger/snapshot"
 )
 
@@ -49,9 +50,13 @@ func plus(a, b snapshot.Level) snapshot.Level {
 	return snapshot.Level{Objects: a.Objects + b.Objects, Bytes: a.Bytes + b.Bytes}
 }
 
+func minus(a, b snapshot.Level) snapshot.Level {
+	return snapshot.Level{Objects: a.Objects - b.Objects, Bytes: a.Bytes - b.Bytes}
+}
+
 // levelOf is what one object adds to its site.
 func (p *process) levelOf(o *object) snapshot.Level {
-	if p.siteOf(o).usage.Allocations == 0 {
+	if p.siteOf(o).kind == events.KindNone {
 		return snapshot.Level{Objects: 1}
 	}
 	return snapshot.Level{Objects: 1, Bytes: o.size}

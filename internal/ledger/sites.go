@@ -1,8 +1,6 @@
 package ledger
 
 import (
-	"time"
-
 	"github.com/gpumemtop/gpumemtop/events"
 	"github.com/gpumemtop/gpumemtop/internal/ledger/snapshot"
 )
@@ -14,7 +12,7 @@ type origin struct {
 }
 
 // siteKey packs what tells sites apart, since Go hashes plain words fastest.
-type siteKey struct{ source, contextDevice uint64 }
+type siteKey struct{ source, device uint64 }
 
 type site struct {
 	id  uint32
@@ -22,12 +20,20 @@ type site struct {
 	class
 	origin
 	objectType events.TypeID
+	context    bool
 	device     events.DeviceID // of the latest object
+	pool       *pool           // if it is pooled
 
 	created, live uint64
 	usage         usage
+	marked        uint64 // the epoch of its latest change
 	peakLive      uint64
+	freedBy       []freedBy
 	trend         trend
+
+	marks    marks
+	queued   snapshot.Level // its part of the backlog
+	reserves string         // the pool whose segments it makes
 
 	holdsAtExit holds
 	remains     []remains
@@ -35,50 +41,64 @@ type site struct {
 
 func (p *process) siteOf(o *object) *site { return p.sites[o.site-1] }
 
-// keyOf gives contexts a site for each device, so that an idle one can be named.
-func (b *Books) keyOf(from origin, objectType events.TypeID, class class, device events.DeviceID) siteKey {
-	key := siteKey{source: uint64(from.stack)<<32 | uint64(from.call)<<16 | uint64(objectType)<<8 | uint64(class.kind)<<1}
-	if class.layered {
-		key.source |= 1
+// siteNumbered returns nil if there is no such site.
+func (p *process) siteNumbered(id uint32) *site {
+	if id == 0 || int(id) > len(p.sites) {
+		return nil
 	}
-	if b.types[objectType].Role == events.RoleContext {
-		key.contextDevice = uint64(device)
+	return p.sites[id-1]
+}
+
+func (s *site) poolName() string {
+	if s.pool == nil {
+		return ""
 	}
-	return key
+	return s.pool.name
+}
+
+func sourceOf(from origin, objectType events.TypeID, class class) uint64 {
+	return uint64(from.stack)<<32 | uint64(from.call)<<16 | uint64(objectType)<<8 | class.bits()
 }
 
 // site finds or adds the site of a creation. Once room is short, new stacks are
 // left out; it returns nil only when even that does not help.
 func (b *Books) site(p *process, e *events.Event, device events.DeviceID) *site {
-	from, class := origin{e.Call, e.Stack}, class{e.Kind, b.types[e.Type].api, e.Traits&events.Layered != 0}
-	if class.kind > events.KindHeap {
-		class.kind = events.KindUnknown
+	from, t := origin{e.Call, e.Stack}, &b.types[e.Type]
+	class := classOf(e.Kind, t.api, e.Traits&events.Layered != 0, t.Pool != "", e.Traits&events.Pooled != 0)
+	key := siteKey{source: sourceOf(from, e.Type, class)}
+	// A pool is on one device, and so is a context: an idle one can then be named.
+	if class.pooled || t.Role == events.RoleContext {
+		key.device = uint64(device)
 	}
-	key := b.keyOf(from, e.Type, class, device)
 	recent := &p.recentSites[(uint32(e.Stack)+uint32(e.Call))%uint32(len(p.recentSites))]
 	if s := *recent; s != nil && s.key == key {
 		return s
 	}
 	s := p.siteByKey[key]
-	if s == nil && (len(p.sites) >= b.limits.sitesPerProcess || !b.makeRoom(&b.used.sites, b.limits.sites)) {
+	if s == nil && (len(p.sites) >= b.limits.sitesPerProcess || !b.admit(p, siteRoom)) {
 		from.stack = 0
-		key = b.keyOf(from, e.Type, class, device)
-		if s = p.siteByKey[key]; s == nil && (len(p.sites) >= 2*b.limits.sitesPerProcess || b.used.sites >= 2*b.limits.sites) {
+		key.source = sourceOf(from, e.Type, class)
+		if s = p.siteByKey[key]; s == nil && (len(p.sites) >= 2*b.limits.sitesPerProcess || b.used.load[siteRoom] >= b.limits.allSites()) {
 			return nil
 		}
 	}
 	if s == nil {
-		s = &site{key: key, class: class, origin: from, objectType: e.Type}
-		b.addSite(p, s)
+		s = &site{key: key, class: class, origin: from, objectType: e.Type, context: t.Role == events.RoleContext}
+		if class.pooled {
+			if s.pool = b.pool(p, e.Type, device); s.pool == nil {
+				return nil
+			}
+		}
+		p.addSite(s)
+		b.charge(p, load{siteRoom: 1})
 	}
 	*recent = s
 	return s
 }
 
-func (b *Books) addSite(p *process, s *site) {
+func (p *process) addSite(s *site) {
 	p.sites = append(p.sites, s)
 	s.id = uint32(len(p.sites))
-	b.used.sites++
 	p.byAPI = reach(p.byAPI, int(s.api))
 	p.usedAPIs |= 1 << s.api
 	if p.exited {
@@ -88,88 +108,4 @@ func (b *Books) addSite(p *process, s *site) {
 		p.siteByKey = map[siteKey]*site{}
 	}
 	p.siteByKey[s.key] = s
-}
-
-const (
-	trendSteps = 32
-	// trendMemory is how long the newer half of the steps may last before the older
-	// half is dropped, not thinned, so that a leak that starts late still shows.
-	trendMemory = time.Hour
-)
-
-// trend follows a site by its creations, not by the clock, so it has the same
-// detail in a run of a second as in one of a day.
-type trend struct {
-	stride, left           uint64 // creations in a step, and still to come in this one
-	current                snapshot.TrendStep
-	lastAt                 time.Duration
-	lastProgress           uint64
-	lastLevel              snapshot.Level
-	records                uint64
-	firstSize, largestSize uint64
-	past                   []snapshot.TrendStep
-}
-
-func (s *site) level() snapshot.Level {
-	return snapshot.Level{Objects: s.live, Bytes: s.usage.Outstanding}
-}
-
-func (s *site) peak() snapshot.Level {
-	return snapshot.Level{Objects: s.peakLive, Bytes: s.usage.Peak}
-}
-
-func lower(a, b snapshot.Level) snapshot.Level {
-	return snapshot.Level{Objects: min(a.Objects, b.Objects), Bytes: min(a.Bytes, b.Bytes)}
-}
-
-func (s *site) beforeCreation(now time.Duration, progress, size uint64) {
-	t := &s.trend
-	if t.left == 0 {
-		if s.created == 0 {
-			t.stride, t.firstSize, t.largestSize = 1, size, size
-		} else {
-			t.closeStep(now)
-		}
-		t.left = t.stride
-		t.current = snapshot.TrendStep{At: now, Progress: progress, Created: s.created, Peak: s.peak(), Floor: s.level()}
-	}
-	t.left--
-	t.current.Floor = lower(t.current.Floor, s.level())
-	if size > t.largestSize {
-		t.largestSize = size
-		t.records++
-	}
-}
-
-func (s *site) afterCreation(now time.Duration, progress uint64) {
-	s.peakLive = max(s.peakLive, s.live)
-	s.trend.lastAt, s.trend.lastProgress, s.trend.lastLevel = now, progress, s.level()
-}
-
-func (t *trend) closeStep(now time.Duration) {
-	if t.past = append(t.past, t.current); len(t.past) < trendSteps {
-		return
-	}
-	const half = trendSteps / 2
-	if now-t.past[half].At > trendMemory {
-		copy(t.past, t.past[half:])
-	} else {
-		for i := range half {
-			step := t.past[2*i]
-			step.Floor = lower(step.Floor, t.past[2*i+1].Floor)
-			t.past[i] = step
-		}
-		t.stride *= 2
-	}
-	t.past = t.past[:half]
-}
-
-func (s *site) viewTrend() snapshot.Trend {
-	t := &s.trend
-	return snapshot.Trend{
-		Steps:   append(t.past[:len(t.past):len(t.past)], t.current),
-		Last:    snapshot.TrendStep{At: t.lastAt, Progress: t.lastProgress, Created: s.created, Peak: s.peak(), Floor: t.lastLevel},
-		Now:     s.level(),
-		Records: t.records, FirstSize: t.firstSize, LargestSize: t.largestSize,
-	}
 }

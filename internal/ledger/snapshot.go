@@ -9,45 +9,100 @@ import (
 	"github.com/gpumemtop/gpumemtop/internal/ledger/snapshot"
 )
 
-// Snapshot implements snapshot.Source, but for findings, origins and libraries.
-func (b *Books) Snapshot(query snapshot.Query) *snapshot.Snapshot {
-	view := &snapshot.Snapshot{
-		Start: b.start, Now: b.now, Since: query.Since, Moment: query.Moment, Calls: b.calls, LostEvents: b.lostEvents, Forgotten: b.forgotten,
-		Memory: snapshot.Usage(b.total.usage), Processes: make([]snapshot.Process, 0, len(b.processes)),
+// viewer makes one snapshot.
+type viewer struct {
+	*Books
+	query  snapshot.Query
+	stacks map[events.StackID]events.Stack // each is spelled out once
+	named  []*objectType
+	// These have a bit for each apiIndex.
+	heapAPIs, poolAPIs, submittingAPIs uint32
+}
+
+func (b *Books) viewer(query snapshot.Query) *viewer {
+	v := &viewer{Books: b, query: query, stacks: map[events.StackID]events.Stack{}}
+	var runtimeAPIs uint32
+	for i := range b.types {
+		t := &b.types[i]
+		switch {
+		case t.Name == "":
+			continue
+		case t.API == heapAPI:
+			v.heapAPIs |= 1 << t.api
+			continue
+		case t.Pool != "":
+			v.poolAPIs |= 1 << t.api
+		default:
+			runtimeAPIs |= 1 << t.api
+		}
+		v.named = append(v.named, t)
 	}
-	view.Libraries = append(view.Libraries, b.libraries...)
+	v.poolAPIs &^= runtimeAPIs
+	for id, call := range b.callNames {
+		if call.Submits {
+			v.submittingAPIs |= 1 << b.callAPIs[id]
+		}
+	}
+	return v
+}
+
+func (v *viewer) stack(id events.StackID) events.Stack {
+	stack, found := v.stacks[id]
+	if !found {
+		stack = v.Books.stack(id)
+		v.stacks[id] = stack
+	}
+	return stack
+}
+
+// Snapshot implements snapshot.Source, but for what the findings add.
+func (b *Books) Snapshot(query snapshot.Query) *snapshot.Snapshot {
+	v, doubtful := b.viewer(query), b.doubtful()
+	whole := b.doubtOver(doubtful, func(*process) bool { return true })
+	view := &snapshot.Snapshot{
+		Start: b.start, Now: b.now, Since: query.Since, Moment: query.Moment, Calls: b.calls, LostEvents: b.lostEvents,
+		Forgotten: b.forgotten, ForgottenUntidy: b.forgottenUntidy, Libraries: append([]string(nil), b.libraries...),
+		Memory: snapshot.Usage(b.total.usage), PeakBound: max(b.total.Peak, b.backlog.peak),
+		Certainty: whole.certainty, LiveCertainty: whole.live, Gaps: whole.gaps, Processes: make([]snapshot.Process, 0, len(b.processes)),
+	}
 	if query.Timelines {
 		view.Timeline = b.total.timeline.Points(b.now)
 	}
 	// The unknown device comes last, and only if something is on it.
 	for _, d := range append(slices.Clone(b.devices[1:]), b.devices[0]) {
 		if d != nil && (d.ID != 0 || d.memory.Allocations > 0 || d.driver.known) {
-			view.Devices = append(view.Devices, b.viewDevice(d, query))
+			view.Devices = append(view.Devices, v.device(d, b.doubtOver(doubtful, func(p *process) bool { return p.mayUse(d.ID) })))
 		}
 	}
-	types := b.namedTypes()
 	for _, p := range b.processes {
 		if p.exited && query.LiveOnly || !p.listed() {
 			continue
 		}
 		view.Processes = append(view.Processes, snapshot.Process{})
 		added := &view.Processes[len(view.Processes)-1]
-		b.viewProcess(added, p, query)
-		b.countObjects(added, p, types)
+		v.process(added, p)
+		if added.Certainty > view.Certainty {
+			// The query itself has made it so.
+			view.Gaps, view.Certainty = append(view.Gaps, added.Gaps[len(added.Gaps)-1]), added.Certainty
+		}
 	}
 	return view
 }
 
-func (b *Books) viewDevice(d *device, query snapshot.Query) snapshot.Device {
-	view := snapshot.Device{Device: d.Device, Memory: snapshot.Usage(d.memory.usage), DriverBytes: d.driver.pointer(), Unowned: d.unowned.pointer()}
-	_, view.MinutePeak = d.memory.timeline.Range(b.now-time.Minute, b.now)
-	if query.Timelines {
-		view.Timeline = d.memory.timeline.Points(b.now)
+func (v *viewer) device(d *device, doubt doubt) snapshot.Device {
+	view := snapshot.Device{
+		Device: d.Device, Memory: snapshot.Usage(d.memory.usage), DriverBytes: d.driver.pointer(), Unowned: d.unowned.pointer(),
+		Certainty: doubt.certainty, LiveCertainty: doubt.live, Gaps: doubt.gaps,
+		Utilisation: d.utilisation, Celsius: d.celsius, Milliwatts: d.milliwatts,
 	}
-	growth, steady := d.memory.timeline.Growth(b.now)
+	_, view.MinutePeak = d.memory.timeline.Range(v.now-time.Minute, v.now)
+	if v.query.Timelines {
+		view.Timeline = d.memory.timeline.Points(v.now)
+	}
+	growth, steady := d.memory.timeline.Growth(v.now)
 	if !steady && d.driver.known {
 		// Leaked handles fill a device too, and only the driver sees that.
-		if byDriver, rising := d.driverTimeline.Growth(b.now); rising {
+		if byDriver, rising := d.driverTimeline.Growth(v.now); rising {
 			growth, steady = byDriver, true
 		}
 	}
@@ -58,26 +113,37 @@ func (b *Books) viewDevice(d *device, query snapshot.Query) snapshot.Device {
 	return view
 }
 
-func (b *Books) viewProcess(view *snapshot.Process, p *process, query snapshot.Query) {
+// endOf is where a process's timelines end.
+func (b *Books) endOf(p *process) time.Duration {
+	if p.exited {
+		return p.exitedAt
+	}
+	return b.now
+}
+
+func (v *viewer) process(view *snapshot.Process, p *process) {
+	query, end, gaps := &v.query, v.endOf(p), v.gapsOf(p)
 	view.ID, view.Process, view.Exited, view.ExitedAt = p.id, p.identity, p.exited, p.exitedAt
 	view.Traced, view.Calls, view.Progress, view.Survivors = p.traced, p.calls, p.progress, p.survivors
-	view.Gaps, view.LostAt = b.gapsOf(p)
-	b.viewAccounts(view, p)
-	b.viewDriver(view, p)
+	view.Gaps, view.LostAt = gaps.undated(), gaps.lostAt()
+	view.Backlog, view.DriverSteps = p.viewBacklog(), v.driverSteps(p)
+	view.Detailed = query.AllSites || query.SitesOf == p.id
+	timelines := view.Detailed || query.Timelines && (query.TimelinesOf == nil || slices.Contains(query.TimelinesOf, p.id))
+	v.accounts(view, p)
+	v.driver(view, p)
+	v.activity(view, p)
+	v.viewPools(view, p, timelines)
+	v.sumSites(view, p)
 	for i := range p.failures {
-		view.Failures = append(view.Failures, b.viewFailure(&p.failures[i]))
+		view.Failures = append(view.Failures, v.failure(&p.failures[i]))
 	}
-	end := b.now
-	if p.exited {
-		end = p.exitedAt
-	} else {
+	if !p.exited {
 		view.Growth, _ = p.memory.timeline.Growth(end)
 	}
-	if from := b.now - time.Minute; from <= end {
+	if from := v.now - time.Minute; from <= end {
 		_, view.MinutePeak = p.memory.timeline.Range(from, end)
 	}
-	view.Detailed = query.AllSites || query.SitesOf == p.id
-	if view.Detailed || query.Timelines && (query.TimelinesOf == nil || slices.Contains(query.TimelinesOf, p.id)) {
+	if timelines {
 		view.Timeline, view.DriverTimeline = p.memory.timeline.Points(end), p.driver.timeline.Points(end)
 	}
 	var levels []snapshot.Level
@@ -85,27 +151,26 @@ func (b *Books) viewProcess(view *snapshot.Process, p *process, query snapshot.Q
 		levels = p.viewSince(view, query.Since)
 	}
 	if view.Detailed {
-		view.UntracedTimeline = p.driver.untraced.Points(end)
-		b.viewSites(view, p, query.Since, levels)
+		view.UntracedTimeline, view.ExtraReleases, view.Sites = p.driver.untraced.Points(end), v.extraReleases(p), v.sites(p, levels)
 	}
 	view.Certainty = snapshot.CertaintyOf(view.Gaps)
 }
 
-func (b *Books) viewAccounts(view *snapshot.Process, p *process) {
+func (v *viewer) accounts(view *snapshot.Process, p *process) {
 	view.Memory = snapshot.Usage(p.memory.usage)
-	if heap := snapshot.Usage(p.byKind[events.KindHeap]); heap.Allocations > 0 || b.start.Heap && p.identity.Launched {
+	if heap := snapshot.Usage(p.byKind[events.KindHeap]); heap.Allocations > 0 || v.start.Heap && p.identity.Launched {
 		view.Heap = &heap
 	}
 	if !p.traced {
 		return
 	}
 	view.ByAPI, view.ByKind, view.ByDevice = map[string]snapshot.Usage{}, map[events.Kind]snapshot.Usage{}, map[string]snapshot.Usage{}
-	for i, name := range b.apis {
+	for i, name := range v.apis {
 		var u usage
 		if i < len(p.byAPI) {
 			u = p.byAPI[i]
 		}
-		if u.Allocations > 0 || i > 0 && p.usedAPIs>>i&1 != 0 && name != heapAPI {
+		if u.Allocations > 0 || i > 0 && (p.usedAPIs&^v.poolAPIs)>>i&1 != 0 && name != heapAPI {
 			view.ByAPI[name] = snapshot.Usage(u)
 		}
 	}
@@ -115,11 +180,11 @@ func (b *Books) viewAccounts(view *snapshot.Process, p *process) {
 		}
 	}
 	for _, share := range p.byDevice {
-		view.ByDevice[b.devices[share.device].Key] = snapshot.Usage(share.usage)
+		view.ByDevice[v.devices[share.device].Key] = snapshot.Usage(share.usage)
 	}
 }
 
-func (b *Books) viewDriver(view *snapshot.Process, p *process) {
+func (v *viewer) driver(view *snapshot.Process, p *process) {
 	if len(p.driver.uses) > 0 {
 		view.DriverByDevice = map[string]uint64{}
 	}
@@ -129,30 +194,21 @@ func (b *Books) viewDriver(view *snapshot.Process, p *process) {
 	view.DriverBytes = p.driver.on(anyDevice).pointer()
 	for _, use := range p.driver.uses {
 		if use.known {
-			view.DriverByDevice[b.devices[use.device].Key] += use.bytes
+			view.DriverByDevice[v.devices[use.device].Key] += use.bytes
 		}
 	}
 	if !p.exited {
-		view.UntracedGrowth, _ = p.driver.untraced.Growth(b.now)
+		view.UntracedGrowth, _ = p.driver.untraced.Growth(v.now)
 	}
 }
 
-func (b *Books) namedTypes() (types []*objectType) {
-	for i := range b.types {
-		if t := &b.types[i]; t.Name != "" && t.API != heapAPI {
-			types = append(types, t)
-		}
-	}
-	return types
-}
-
-// countObjects lists a type with no objects only if some would have been seen.
-func (b *Books) countObjects(view *snapshot.Process, p *process, types []*objectType) {
+// sumSites lists a type with no objects only if some would have been seen.
+func (v *viewer) sumSites(view *snapshot.Process, p *process) {
 	if !p.traced {
 		return
 	}
-	view.Handles = map[string]snapshot.HandleCount{}
-	for _, t := range types {
+	view.Handles, view.PeakUnexplained = map[string]snapshot.HandleCount{}, p.memory.Peak
+	for _, t := range v.named {
 		if p.usedAPIs>>t.api&1 != 0 && (p.deep || !t.Deep) {
 			view.Handles[t.Name] = snapshot.HandleCount{}
 		}
@@ -161,13 +217,18 @@ func (b *Books) countObjects(view *snapshot.Process, p *process, types []*object
 		if s.kind == events.KindHeap {
 			continue
 		}
-		name := b.typeName(s.objectType)
+		name := v.typeName(s.objectType)
 		count := view.Handles[name]
 		view.Handles[name] = snapshot.HandleCount{Created: count.Created + s.created, Live: count.Live + s.live}
 		view.Objects += s.live
-		if s.stack == 0 && !s.layered {
+		if s.stack == 0 && s.inKind() {
 			view.Stackless += s.usage.Allocations
 			view.StacklessBytes += s.usage.Allocated
+		}
+		if s.inMemory() {
+			marks := v.marksOf(p, s)
+			view.AtJointPeak += marks.joint.Bytes
+			view.PeakUnexplained -= min(view.PeakUnexplained, marks.own.Bytes)
 		}
 	}
 }
@@ -175,8 +236,10 @@ func (b *Books) countObjects(view *snapshot.Process, p *process, types []*object
 // viewSince sums up the objects made from a time on, and returns each site's part.
 func (p *process) viewSince(view *snapshot.Process, since time.Duration) []snapshot.Level {
 	levels, undated := p.levelsSince(since)
-	if undated > 0 {
-		view.Gaps = withUndated(view.Gaps, undated)
+	if undated > 0 && !slices.ContainsFunc(view.Gaps, func(gap events.Gap) bool { return gap.Kind == events.GapTableFull }) {
+		view.Gaps = append(view.Gaps, events.Gap{
+			Kind: events.GapTableFull, Count: undated, Detail: "too many objects at exit to date each: some from the start of the span were left out",
+		})
 	}
 	for i, s := range p.sites {
 		if s.inMemory() {
@@ -189,8 +252,12 @@ func (p *process) viewSince(view *snapshot.Process, since time.Duration) []snaps
 	return levels
 }
 
-func (b *Books) viewSites(view *snapshot.Process, p *process, since time.Duration, levels []snapshot.Level) {
+func (v *viewer) sites(p *process, levels []snapshot.Level) (sites []snapshot.Site) {
+	since := v.query.Since
 	holds := p.holds(since)
+	if since == 0 {
+		sites = slices.Grow(sites, len(p.sites))
+	}
 	for i, s := range p.sites {
 		if since != 0 && levels[i].Objects == 0 {
 			continue
@@ -198,46 +265,52 @@ func (b *Books) viewSites(view *snapshot.Process, p *process, since time.Duratio
 		if p.exited && (since == 0 || levels[i].Objects == s.live) {
 			holds[i] = s.holdsAtExit
 		}
-		site := b.viewSite(s, holds[i])
+		site := v.site(p, s, holds[i])
 		if since != 0 {
 			limitTo(&site, levels[i])
 		}
-		view.Sites = append(view.Sites, site)
+		sites = append(sites, site)
 	}
-	slices.SortFunc(view.Sites, func(a, b snapshot.Site) int {
+	slices.SortFunc(sites, func(a, b snapshot.Site) int {
 		return cmp.Or(cmp.Compare(b.Usage.Outstanding, a.Usage.Outstanding), cmp.Compare(b.Live, a.Live),
 			cmp.Compare(b.Usage.Peak, a.Usage.Peak), cmp.Compare(a.ID, b.ID))
 	})
-}
-
-func withUndated(gaps []events.Gap, count uint64) []events.Gap {
-	if slices.ContainsFunc(gaps, func(gap events.Gap) bool { return gap.Kind == events.GapTableFull }) {
-		return gaps
-	}
-	return append(gaps, events.Gap{Kind: events.GapTableFull, Count: count, Detail: "too many objects at exit to date each: some from the start of the span were left out"})
+	return sites
 }
 
 // limitTo makes a site look as if it had made only some of its live objects.
 func limitTo(site *snapshot.Site, level snapshot.Level) {
-	site.Created, site.Live = level.Objects, level.Objects
+	site.Created, site.Live, site.FreedBy = level.Objects, level.Objects, nil
 	if site.Kind != events.KindNone {
-		site.Usage = snapshot.Usage{Outstanding: level.Bytes, Peak: level.Bytes, PeakAt: site.Trend.Last.At, Allocated: level.Bytes, Allocations: level.Objects}
+		site.Usage = snapshot.Usage{
+			Outstanding: level.Bytes, Peak: level.Bytes, PeakAt: site.Trend.Last.At, Allocated: level.Bytes, Allocations: level.Objects,
+		}
 	}
 }
 
-func (b *Books) viewSite(s *site, holds holds) snapshot.Site {
+func (v *viewer) site(p *process, s *site, holds holds) snapshot.Site {
+	marks := v.marksOf(p, s)
 	view := snapshot.Site{
-		ID: snapshot.SiteID(s.id), Type: b.typeName(s.objectType), Role: b.types[s.objectType].Role,
-		Call: b.callName(s.call), API: b.apis[s.api], Kind: s.kind, Layered: s.layered, Device: b.devices[s.device].Key,
-		Usage: snapshot.Usage(s.usage), Created: s.created, Live: s.live, Released: holds.released,
-		Stack: b.stack(s.stack), Trend: s.viewTrend(),
+		ID: snapshot.SiteID(s.id), Type: v.typeName(s.objectType), Role: v.types[s.objectType].Role, Call: v.callName(s.call),
+		API: v.apis[s.api], Kind: s.kind, Tier: s.tier, Layered: s.layered, Device: v.devices[s.device].Key,
+		Pool: s.poolName(), Reserves: s.reserves, Usage: snapshot.Usage(s.usage), Created: s.created, Live: s.live, Released: holds.released,
+		AtPeak: marks.own, AtPoolPeak: marks.pool, AtJointPeak: marks.joint, Stack: v.stack(s.stack), Trend: s.viewTrend(),
+	}
+	if s.inside() {
+		view.AtJointPeak = marks.own
+	}
+	if p.backlogMatters() {
+		view.Backlog = marks.backlog
 	}
 	for _, hold := range holds.reasons {
-		heldBy := snapshot.HeldBy{Call: b.callName(hold.call), Count: hold.count, Stack: b.stack(hold.stack)}
+		heldBy := snapshot.HeldBy{Call: v.callName(hold.call), Count: hold.count, Stack: v.stack(hold.stack)}
 		if hold.child {
-			heldBy.Child = b.typeName(hold.childType)
+			heldBy.Child = v.typeName(hold.childType)
 		}
 		view.HeldBy = append(view.HeldBy, heldBy)
+	}
+	for _, f := range s.freedBy {
+		view.FreedBy = append(view.FreedBy, snapshot.FreedBy{Stack: v.stack(f.stack), Level: f.Level, At: f.at, Progress: f.progress})
 	}
 	return view
 }

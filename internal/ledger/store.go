@@ -50,8 +50,15 @@ type object struct {
 	objectType     events.TypeID
 	state          objectState
 	depth          uint8
-	retained       bool
+	flags          objectFlags
 }
+
+type objectFlags uint8
+
+const (
+	wasRetained objectFlags = 1 << iota
+	isSegment               // of a pool
+)
 
 const pageSlots = 1024
 

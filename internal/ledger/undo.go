@@ -99,7 +99,7 @@ func (b *Books) undoRelease(p *process, e *events.Event) {
 	release, found := p.releaseCalls[e.Thread].take(e.Type, e.Handle)
 	if !found {
 		if p.forgotReleases {
-			p.gaps.add(b.now, events.Gap{Kind: events.GapTableFull, Count: 1, Detail: "too many releases at once: one that failed could not be taken back"})
+			b.overflow(p, "too many releases at once: one that failed could not be taken back")
 		}
 		return
 	}
@@ -138,6 +138,10 @@ func (b *Books) revive(p *process, o *object) {
 		o.state = live
 		s := p.siteOf(o)
 		s.live++
+		s.forgetFree(p.levelOf(o))
+		if s.kind != events.KindHeap {
+			p.turnover -= min(p.turnover, 1)
+		}
 		if s.kind != events.KindNone {
 			b.cancelFree(p, s, o)
 		}

@@ -49,13 +49,25 @@ func (m *Monitor) Checkpoint() *events.Checkpoint {
 	return m.books.Checkpoint()
 }
 
-// CheckpointOf drops all processes but these from the monitor, for good, and
-// returns the state that is left.
-func (m *Monitor) CheckpointOf(keep []events.ProcessID) *events.Checkpoint {
+// CheckpointOf returns the state as if only these processes had been traced.
+func (m *Monitor) CheckpointOf(chosen []events.ProcessID) *events.Checkpoint {
 	m.mutex.Lock()
 	defer m.mutex.Unlock()
-	m.books.Keep(keep)
-	return m.books.Checkpoint()
+	return m.books.CheckpointOf(chosen)
+}
+
+// Excerpt is ledger.Books.Excerpt. The functions must not use the monitor.
+func (m *Monitor) Excerpt(whole ledger.Whole, rewrite ledger.Rewrite) *events.Checkpoint {
+	m.mutex.Lock()
+	defer m.mutex.Unlock()
+	return m.books.Excerpt(whole, rewrite)
+}
+
+// SetBudget is ledger.Books.SetBudget.
+func (m *Monitor) SetBudget(bytes uint64) {
+	m.mutex.Lock()
+	defer m.mutex.Unlock()
+	m.books.SetBudget(bytes)
 }
 
 // Definitions returns events that let a new monitor follow the rest of the
@@ -66,8 +78,8 @@ func (m *Monitor) Definitions() []events.Event {
 	return m.books.Definitions()
 }
 
-// Watch has Apply call a function after each change of counted memory. The
-// function must not use the monitor.
+// Watch has Apply call a function after each change of counted memory, or of what is
+// in use inside a pool. The function must not use the monitor.
 func (m *Monitor) Watch(watch func(snapshot.Change)) {
 	m.mutex.Lock()
 	defer m.mutex.Unlock()

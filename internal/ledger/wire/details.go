@@ -94,13 +94,9 @@ func Failure(c *Codec, v *events.Failure) {
 	String(c, 7, &v.Pool)
 }
 
-// Stack describes a detail.
-func Stack(c *Codec, v *events.Stack) { OwnedStack(c, v, new(events.ProcessID)) }
-
-// OwnedStack is Stack with the process that a checkpoint keeps beside it.
-func OwnedStack(c *Codec, v *events.Stack, owner *events.ProcessID) {
+// Stack describes a detail. Number 2 was its process, in checkpoints of version 1.
+func Stack(c *Codec, v *events.Stack) {
 	Uint(c, 1, &v.ID)
-	Uint(c, 2, owner)
 	List(c, 3, &v.Frames, MaxItems, func(f *events.Frame) { Frame(c, f) })
 	Bool(c, 4, &v.Truncated)
 	String(c, 5, &v.Note)

@@ -1,0 +1,41 @@
+package ledger
+
+import "github.com/gpumemtop/gpumemtop/internal/ledger/wire"
+
+func (s schema) driverView(v *driverView) {
+	use := func(use *driverUse) {
+		s.deviceID(1, &use.device)
+		s.figure(2, &use.figure)
+	}
+	wire.List(s.Codec, 1, &v.uses, maxDevices+1, use)
+	s.time(2, &v.namedAt)
+	wire.Bool(s.Codec, 3, &v.current)
+	s.timeline(4, &v.timeline)
+	s.timeline(5, &v.untraced)
+	wire.List(s.Codec, 6, &v.beforeFall, maxDevices+1, use)
+	s.time(7, &v.fellAt)
+	s.figure(8, &v.work.percent)
+	s.moment(9, &v.work.worked)
+	s.moment(10, &v.work.watched)
+}
+
+func (s schema) steps(p *process) {
+	c, v := s.Codec, &p.steps
+	s.time(1, &v.last.at)
+	s.figure(2, &v.last.bytes)
+	wire.Uint(c, 3, &v.last.progress)
+	wire.Uint(c, 4, &v.highest)
+	wire.List(c, 5, &v.found, maxDriverSteps, func(step *driverStep) {
+		s.time(1, &step.from)
+		s.time(2, &step.at)
+		s.deviceID(3, &step.device)
+		wire.Uint(c, 4, &step.before)
+		wire.Uint(c, 5, &step.base)
+		wire.Uint(c, 6, &step.after)
+		wire.Uint(c, 7, &step.made)
+		s.siteID(8, p, &step.site)
+		wire.Uint(c, 9, &step.bytes)
+		wire.Bool(c, 10, &step.startUp)
+		wire.Bool(c, 11, &step.final)
+	})
+}

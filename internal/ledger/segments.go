@@ -1,0 +1,184 @@
+package ledger
+
+import (
+	"cmp"
+	"slices"
+	"sort"
+	"time"
+
+	"github.com/gpumemtop/gpumemtop/internal/ledger/snapshot"
+)
+
+// A pool says nothing when it gives a segment back to the runtime. So the ledger
+// finds out which counted objects are its segments when it takes them, just before
+// the block that needed them.
+
+// maxFresh is enough for a card's worth of the smallest segments that PyTorch maps at once.
+const maxFresh = 1 << 14
+
+// noteFresh adds to the counted objects made since the last was freed.
+func (p *process) noteFresh(i slot) {
+	if len(p.fresh) >= maxFresh {
+		p.fresh = p.fresh[:copy(p.fresh, p.fresh[len(p.fresh)-maxFresh/2:])]
+	}
+	p.fresh = append(p.fresh, i)
+}
+
+func (l *pool) mayTake(o *object) bool {
+	return o.flags&isSegment == 0 && (o.device == l.device || o.device == anyDevice || l.device == anyDevice)
+}
+
+func (p *process) claim(l *pool, o *object) {
+	o.flags |= isSegment
+	p.siteOf(o).reserves = l.name
+	l.reserve(l.reserved + o.size)
+}
+
+func (o *object) contains(address uint64) bool { return address-o.handle < o.size }
+
+// claimAround takes one of the latest objects for a segment, if a block lies in it.
+func (p *process) claimAround(l *pool, block uint64) {
+	const latest = 4
+	for _, i := range p.fresh[max(0, len(p.fresh)-latest):] {
+		if o := p.objects.at(i); l.mayTake(o) && o.contains(block) {
+			p.claim(l, o)
+			return
+		}
+	}
+}
+
+// claimRise takes the latest objects for segments, if they are just what the pool has
+// grown by. Physical memory that is mapped into a reserved range has no address.
+func (p *process) claimRise(l *pool, reserved uint64) {
+	first, sum := len(p.fresh), l.reserved
+	for first > 0 && sum < reserved && l.mayTake(p.objects.at(p.fresh[first-1])) {
+		first--
+		sum += p.objects.at(p.fresh[first]).size
+	}
+	if sum != reserved {
+		if first < len(p.fresh) {
+			p.fresh = p.fresh[:0] // or every block would search them again
+		}
+		return
+	}
+	for _, i := range p.fresh[first:] {
+		p.claim(l, p.objects.at(i))
+	}
+}
+
+// poolOfSegment returns nil for an object that is no segment.
+func (p *process) poolOfSegment(s *site, o *object) *pool {
+	if o.flags&isSegment == 0 {
+		return nil
+	}
+	if l := p.poolNamed(s.reserves, o.device); l != nil {
+		return l
+	}
+	if i := slices.IndexFunc(p.pools, func(l *pool) bool { return l.name == s.reserves }); i >= 0 {
+		return p.pools[i]
+	}
+	return nil
+}
+
+// giveBack follows the free of a counted object.
+func (p *process) giveBack(s *site, o *object) {
+	if l := p.poolOfSegment(s, o); l != nil {
+		l.reserved -= min(l.reserved, o.size)
+		return
+	}
+	if len(p.gaps) > 0 {
+		return
+	}
+	// It may be a segment from before the pool was watched.
+	for _, l := range p.pools {
+		if l.late && l.device == o.device {
+			l.cutTo(p.share(o.device).Outstanding)
+		}
+	}
+}
+
+// takeAgain undoes giveBack.
+func (p *process) takeAgain(s *site, o *object) {
+	if l := p.poolOfSegment(s, o); l != nil {
+		l.reserve(l.reserved + o.size)
+	}
+}
+
+// fitPools follows a sample, which is all that shows a pool to have given back
+// segments that are older than the trace.
+func (p *process) fitPools(now time.Duration) {
+	for _, l := range p.pools {
+		if held := p.driver.on(l.device); l.late && held.known && now-l.usedAt > driverLag {
+			l.cutTo(held.bytes)
+		}
+	}
+}
+
+func (l *pool) cutTo(bytes uint64) {
+	if bytes < l.reserved {
+		l.reserved, l.estimated = bytes, true
+	}
+}
+
+// pin is a site's blocks in mostly empty segments.
+type pin struct {
+	part
+	segments, pinned uint64
+}
+
+// pins finds the sites whose blocks keep a pool's mostly empty segments.
+func (p *process) pins(l *pool) []pin {
+	bySite := map[uint32]pin{}
+	for segment, parts := range p.blocksBySegment(l) {
+		sorted := sortedParts(parts)
+		used := sum(sorted)
+		if used >= segment.size/2 {
+			continue
+		}
+		for i, part := range sorted {
+			found := bySite[part.site]
+			found.site, found.Level = part.site, plus(found.Level, part.Level)
+			if found.segments++; i == 0 {
+				found.pinned += segment.size - used
+			}
+			bySite[part.site] = found
+		}
+	}
+	var pins []pin
+	for _, found := range bySite {
+		if found.pinned > 0 {
+			pins = append(pins, found)
+		}
+	}
+	slices.SortFunc(pins, func(a, b pin) int { return cmp.Or(cmp.Compare(b.pinned, a.pinned), cmp.Compare(a.site, b.site)) })
+	return append([]pin(nil), pins[:min(len(pins), maxPins)]...)
+}
+
+// blocksBySegment adds up a pool's blocks by site, for each counted object that has some.
+func (p *process) blocksBySegment(l *pool) map[*object]map[uint32]snapshot.Level {
+	var segments []*object
+	for o := range p.objects.liveSince(0) {
+		if p.siteOf(o).inMemory() && o.size > 0 {
+			segments = append(segments, o)
+		}
+	}
+	slices.SortFunc(segments, func(a, b *object) int {
+		return cmp.Or(cmp.Compare(a.handle, b.handle), cmp.Compare(a.serial, b.serial))
+	})
+	found := map[*object]map[uint32]snapshot.Level{}
+	for o := range p.objects.liveSince(0) {
+		if s := p.siteOf(o); s.pool != l || !s.inside() {
+			continue
+		}
+		i := sort.Search(len(segments), func(i int) bool { return segments[i].handle > o.handle }) - 1
+		// A segment from before the watch may be full of blocks that were never seen.
+		if i < 0 || !segments[i].contains(o.handle) || l.unseen > 0 && segments[i].flags&isSegment == 0 {
+			continue
+		}
+		if found[segments[i]] == nil {
+			found[segments[i]] = map[uint32]snapshot.Level{}
+		}
+		found[segments[i]][o.site] = plus(found[segments[i]][o.site], p.levelOf(o))
+	}
+	return found
+}
