@@ -28,7 +28,19 @@ groups:
           severity: warning
         annotations:
           summary: "A GPU allocation ran out of memory on {{ $labels.instance }}"
-          description: "Open the newest dump in /var/lib/gpumemtop with: sudo gpumemtop report FILE"
+          description: "See who and why with: sudo gpumemtop dumps -o oom.gmt && gpumemtop report oom.gmt"
+
+      # A process has idle_seconds only on evidence, so a training loop that allocates nothing is safe.
+      - alert: GPUMemoryHeldIdle
+        expr: |
+          (gpumemtop_process_driver_bytes or gpumemtop_process_outstanding_bytes) > 4 * 2^30
+          and
+          gpumemtop_process_idle_seconds > 2 * 3600
+        labels:
+          severity: info
+        annotations:
+          summary: "{{ $labels.process }} ({{ $labels.pid }}) of {{ $labels.user }} on {{ $labels.instance }} holds {{ $value | humanize1024 }}B and has been idle for over 2 hours"
+          description: "Look, and signal it with F9, in: sudo gpumemtop --connect -p {{ $labels.pid }}"
 
       - alert: GPUMemoryTraceLosingEvents
         expr: increase(gpumemtop_lost_events_total[10m]) > 0

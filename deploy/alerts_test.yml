@@ -53,3 +53,23 @@ tests:
           - {labels: '{alertname="GPUMemoryTraceLosingEvents"}', value: 1}
           - {labels: '{alertname="GPUMemoryDumpFailed"}', value: 1}
       - {expr: ALERTS, eval_time: 90m}
+
+  - name: only a large holder that is known to be idle
+    interval: 1m
+    input_series:
+      - {series: 'gpumemtop_process_driver_bytes{process="notebook"}', values: 21474836480x180}
+      - {series: 'gpumemtop_process_idle_seconds{process="notebook"}', values: 0+60x180}
+      - {series: 'gpumemtop_process_outstanding_bytes{process="no-driver"}', values: 21474836480x180}
+      - {series: 'gpumemtop_process_idle_seconds{process="no-driver"}', values: 0+60x180}
+      - {series: 'gpumemtop_process_driver_bytes{process="busy"}', values: 21474836480x180}
+      - {series: 'gpumemtop_process_idle_seconds{process="busy"}', values: 0x180}
+      - {series: 'gpumemtop_process_driver_bytes{process="no-evidence"}', values: 21474836480x180}
+      - {series: 'gpumemtop_process_driver_bytes{process="small"}', values: 536870912x180}
+      - {series: 'gpumemtop_process_idle_seconds{process="small"}', values: 0+60x180}
+    promql_expr_test:
+      - expr: count by (process) (ALERTS{alertname="GPUMemoryHeldIdle"})
+        eval_time: 3h
+        exp_samples:
+          - {labels: '{process="notebook"}', value: 1}
+          - {labels: '{process="no-driver"}', value: 1}
+      - {expr: 'ALERTS{alertname="GPUMemoryHeldIdle"}', eval_time: 1h}

@@ -29,13 +29,12 @@ spec:
       # runtimeClassName: nvidia
       nodeSelector:
         kubernetes.io/os: linux
-        kubernetes.io/arch: amd64
       tolerations:
         - {key: nvidia.com/gpu, operator: Exists}
         - {key: amd.com/gpu, operator: Exists}
       containers:
         - name: gpumemtop
-          image: gpumemtop:0.1.0 # build deploy/Dockerfile and push it to your registry
+          image: gpumemtop:0.2.0 # build deploy/Dockerfile and push it to your registry
           args: [serve, --listen, ":9747"]
           ports:
             - {name: metrics, containerPort: 9747}

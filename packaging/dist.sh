@@ -1,11 +1,13 @@
 #!/bin/sh
-# Usage: NFPM=COMMAND dist.sh VERSION, from the top of a built source tree.
+# Usage: NFPM=COMMAND dist.sh VERSION ARCH BIN, from the top of a built source tree.
+# BIN has the programs for ARCH. Packages for other architectures stay in dist/.
 set -eu
 
-VERSION=$1
-name=gpumemtop-$VERSION-linux-amd64
-rm -rf dist
-mkdir dist
+VERSION=$1 ARCH=$2 BIN=$3
+export VERSION ARCH BIN
+name=gpumemtop-$VERSION-linux-$ARCH
+rm -rf dist/local dist/deb "dist/$name" dist/*"$ARCH".*
+mkdir -p dist
 
 # The tarball unpacks over /usr/local.
 packaging/install.sh dist/local /usr/local
@@ -15,9 +17,9 @@ tar -C dist --sort=name --owner=0 --group=0 --numeric-owner -czf "dist/$name.tar
 packaging/install.sh dist/deb /usr
 mv dist/deb/usr/share/zsh/site-functions dist/deb/usr/share/zsh/vendor-completions
 cp dist/deb/usr/share/doc/gpumemtop/LICENSE dist/deb/usr/share/doc/gpumemtop/copyright
-GLIBC=$(objdump -p bin/gpumemtop bin/gpumemtop-workload | sed -n 's/.* GLIBC_\([0-9.]*\)$/\1/p' | sort -V | tail -n 1)
-export VERSION GLIBC
-$NFPM package --config packaging/nfpm.yaml --packager deb --target "dist/gpumemtop_${VERSION}_amd64.deb"
+GLIBC=$(readelf --version-info "$BIN/gpumemtop" "$BIN/gpumemtop-workload" | sed -n 's/.*Name: GLIBC_\([0-9.]*\) .*/\1/p' | sort -V | tail -n 1)
+export GLIBC
+$NFPM package --config packaging/nfpm.yaml --packager deb --target "dist/gpumemtop_${VERSION}_$ARCH.deb"
 
 rm -r dist/local dist/deb "dist/$name"
 cd dist

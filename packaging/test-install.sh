@@ -28,7 +28,7 @@ check() {
 	"$1/bin/gpumemtop" verify
 	systemd-analyze verify --man=no "$1/lib/systemd/system/gpumemtop.service"
 	zcat "$1/share/man/man1/gpumemtop.1.gz" | grep -q '^\.TH GPUMEMTOP'
-	for file in LICENSE bpf/LICENSE.GPL-2.0 bpf/LICENSE.MIT api.txt docs/screen.svg; do
+	for file in LICENSE bpf/LICENSE.GPL-2.0 bpf/LICENSE.MIT CHANGELOG.md api.txt $(cd "$source" && ls docs/*.md docs/*.svg); do
 		test -s "$1/share/doc/gpumemtop/$file"
 	done
 	bash -n "$1/share/bash-completion/completions/gpumemtop"
@@ -40,6 +40,7 @@ if dpkg-deb --field "$package" Depends | grep -i opencl; then
 fi
 dpkg --install --path-include='/usr/share/*' "$package"
 check /usr
+grep -q -e --users /etc/default/gpumemtop
 dpkg --purge gpumemtop
 test ! -e /usr/bin/gpumemtop
 

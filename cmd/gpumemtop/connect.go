@@ -2,11 +2,16 @@ package main
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/spf13/cobra"
 
+	"github.com/gpumemtop/gpumemtop/events"
+	"github.com/gpumemtop/gpumemtop/internal/host/procs"
 	"github.com/gpumemtop/gpumemtop/internal/serve/remote"
+	"github.com/gpumemtop/gpumemtop/internal/source/preflight"
 	"github.com/gpumemtop/gpumemtop/internal/stream"
+	"github.com/gpumemtop/gpumemtop/internal/stream/selection"
 	"github.com/gpumemtop/gpumemtop/internal/tracer"
 )
 
@@ -35,16 +40,66 @@ func addConnectFlag(cmd *cobra.Command) *connectFlag {
 
 func (f *connectFlag) wanted() bool { return f.connect || f.cmd.Flags().Changed("socket") }
 
+// tracerFlags are those that change the probes.
+var tracerFlags = []string{"no-stacks", "deep", "buffer", "exclude-user", "exclude-cgroup"}
+
 func (f *connectFlag) start(options tracer.Options, sink stream.Sink) (liveStream, error) {
 	if !f.wanted() {
 		return tracer.Start(options, sink)
 	}
-	for _, name := range []string{"no-stacks", "deep", "buffer"} {
-		if f.cmd.Flags().Changed(name) {
-			return nil, usageError{fmt.Errorf("--%s does not go with --connect, for a viewer never changes the probes: give it to `gpumemtop serve`", name)}
-		}
+	const why = "does not go with --connect, for a viewer never changes the probes: give it to `gpumemtop serve`"
+	if err := refuseFlags(f.cmd, why, tracerFlags...); err != nil {
+		return nil, err
 	}
 	return remote.Connect(f.socket, options.PIDs, sink)
 }
 
-func serverRunning() bool { return remote.Running(remote.DefaultSocket) }
+// screenStream is a liveStream, with what the screen says of it.
+type screenStream struct {
+	liveStream
+	// Origin is "server", "drivers", or empty for a tracer of our own.
+	Origin string
+	// Advice is one line on how to get more, or empty.
+	Advice string
+}
+
+// startScreen opens the best stream that we may have: our own trace, a server's, or the drivers' view.
+func (f *connectFlag) startScreen(options tracer.Options, sink stream.Sink) (screenStream, error) {
+	mayTrace, served := preflight.Privileges() == nil, f.wanted() || remote.Reachable(f.socket)
+	asksToTrace := slices.ContainsFunc(tracerFlags, f.cmd.Flags().Changed)
+	switch {
+	case !f.wanted() && (mayTrace || asksToTrace):
+		live, err := f.start(options, sink)
+		if served {
+			return screenStream{live, "", "A server is running: with --connect you see processes from their birth."}, err
+		}
+		return screenStream{liveStream: live}, err
+	case served:
+		f.connect = true
+		live, err := f.start(options, sink)
+		if err == nil && live.(*remote.Client).OwnOnly() {
+			return screenStream{live, "server", "You see your own processes in full. Of other users', only root sees more."}, nil
+		}
+		return screenStream{live, "server", ""}, err
+	}
+	live, err := startDriversOnly(options.PIDs, sink)
+	return screenStream{live, "drivers", "The drivers' view. For lines: sudo gpumemtop, or gpumemtop run -- CMD"}, err
+}
+
+func startDriversOnly(pids []int, sink stream.Sink) (liveStream, error) {
+	if len(pids) == 0 {
+		return tracer.StartDriversOnly(sink), nil
+	}
+	for _, pid := range pids {
+		if _, err := procs.Describe(pid); err != nil {
+			return nil, fmt.Errorf("-p %d: there is no such process: `ps -e` lists them", pid)
+		}
+	}
+	filter := selection.Of(selection.Choice{PIDs: pids})
+	return tracer.StartDriversOnly(func(batch []events.Event) {
+		chosen, _ := filter.Apply(batch) // only a checkpoint can fail
+		sink(chosen)
+	}), nil
+}
+
+func serverRunning() bool { return remote.Reachable(remote.DefaultSocket) }

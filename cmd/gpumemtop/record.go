@@ -12,6 +12,7 @@ import (
 	"github.com/gpumemtop/gpumemtop/internal/host/outfile"
 	"github.com/gpumemtop/gpumemtop/internal/ledger/monitor"
 	"github.com/gpumemtop/gpumemtop/internal/stream/recording"
+	"github.com/gpumemtop/gpumemtop/internal/stream/redact"
 )
 
 type recordCommand struct {
@@ -31,7 +32,7 @@ func init() {
 	cmd.Flags().SetInterspersed(false)
 	c := &recordCommand{watchFlags: addWatchFlags(cmd), launch: addLaunchFlags(cmd)}
 	cmd.Flags().StringVarP(&c.path, "output", "o", "", "write the recording to `FILE` (- for standard output)")
-	cmd.Flags().BoolVar(&c.redact, "redact", false, "leave out arguments, directories, and the names of users, containers and the host")
+	cmd.Flags().BoolVar(&c.redact, "redact", false, "leave out arguments, directories, source text, and the names of users and machines")
 	addHeapFlag(cmd, &c.heap)
 	cmd.RunE = action(func(_ *cobra.Command, args []string) error { return c.run(args) })
 	root.AddCommand(cmd)
@@ -45,8 +46,6 @@ func (c *recordCommand) check(launching bool) error {
 		return usageError{errors.New("-o - would mix the recording with the command's output: name a file")}
 	case launching:
 		return refuseFlags(c.cmd, "cannot go with a command, which is recorded from its start to its end", "pid", "duration", "connect", "socket")
-	case c.redact && c.connect.wanted():
-		return usageError{errors.New("--redact cannot go with --connect, whose stream starts with a checkpoint that has names in it: record with sudo instead")}
 	}
 	return refuseFlags(c.cmd, "needs a command: gpumemtop record -o FILE -- CMD", "heap", "user", "no-hold")
 }
@@ -55,22 +54,33 @@ func (c *recordCommand) run(command []string) error {
 	if err := c.check(len(command) > 0); err != nil {
 		return err
 	}
-	file, err := outfile.Prepare(c.path, 0o600)
+	file, err := prepareRecording(c.path)
 	switch {
 	case err != nil && len(command) > 0:
 		return ownFailure(err)
 	case err != nil:
 		return err
-	case file.IsTerminal():
-		return usageError{errors.New("a recording is binary: name a file with -o")}
 	case len(command) > 0:
 		return c.launchInto(file, command)
 	}
 	return c.watchInto(file)
 }
 
+// prepareRecording checks that a recording can be written to the path of -o.
+func prepareRecording(path string) (*outfile.File, error) {
+	file, err := outfile.Prepare(path, 0o600)
+	if err == nil && file.IsTerminal() {
+		return nil, usageError{errors.New("a recording is binary: name a file with -o")}
+	}
+	return file, err
+}
+
 func (c *recordCommand) newRecorder(file *outfile.File) *recording.Recorder {
-	return recording.NewRecorder(file, recording.RecorderOptions{Books: monitor.New(), Redact: c.redact})
+	options := recording.RecorderOptions{Books: monitor.New()}
+	if c.redact {
+		options.Transform = redact.New()
+	}
+	return recording.NewRecorder(file, options)
 }
 
 func (c *recordCommand) watchInto(file *outfile.File) error {

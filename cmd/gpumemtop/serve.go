@@ -27,10 +27,11 @@ type serveFlags struct {
 func init() {
 	cmd := &cobra.Command{
 		Use:   "serve",
-		Short: "Stay on: metrics, history, and a dump at each failed allocation",
+		Short: "Stay on: metrics, history, and a dump when memory runs out",
 		Long: `Traces the whole machine until it is stopped. Prometheus can scrape /metrics, and so
 can any local user. Root can look in with --connect, and sees each process from its
-birth. When an allocation fails, the minutes before it are saved as a recording.`,
+birth; with --users, so can each user for their own processes. When device memory runs
+out, the minutes before are saved as a recording, which 'gpumemtop dumps' fetches.`,
 		Example: "  sudo gpumemtop serve\n  sudo gpumemtop --connect",
 		Args:    cobra.NoArgs,
 	}
@@ -39,9 +40,11 @@ birth. When an allocation fails, the minutes before it are saved as a recording.
 	flags.StringVar(&f.options.Listen, "listen", "127.0.0.1:9747", "`ADDR` for /metrics and /healthz")
 	flags.StringVar(&f.options.WebConfig, "web.config.file", "", "Prometheus web configuration `FILE`, for TLS and authentication")
 	flags.StringVar(&f.options.Socket, "socket", remote.DefaultSocket, "`PATH` of the socket for --connect")
-	flags.DurationVar(&f.options.History, "history", 5*time.Minute, "`TIME` before a failed allocation that a dump covers, from 10s to 24h")
+	flags.BoolVar(&f.options.Users, "users", false, "let every user see their own processes and dumps, on users.sock beside the socket")
+	f.options.History = 5 * time.Minute
+	flags.Var((*units.Duration)(&f.options.History), "history", "`TIME` before a failed allocation that a dump covers, from 10s to 24h")
 	flags.StringVar(&f.options.DumpDir, "dump-dir", "/var/lib/gpumemtop", "`DIR` for the dumps")
-	flags.StringVar(&f.dumpLimit, "dump-limit", "1G", "`SIZE` of all dumps together, beyond which the oldest go; 0 for no dumps")
+	flags.StringVar(&f.dumpLimit, "dump-limit", "1G", "`SIZE` of all dumps together, beyond which some go; 0 for no dumps")
 	cmd.RunE = action(f.run)
 	root.AddCommand(cmd)
 }

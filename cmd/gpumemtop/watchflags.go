@@ -13,6 +13,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/gpumemtop/gpumemtop/internal/cli/units"
 	"github.com/gpumemtop/gpumemtop/internal/stream"
 )
 
@@ -42,12 +43,13 @@ func (v *timeValue) Set(text string) (err error) {
 type watchFlags struct {
 	*traceFlags
 	connect  *connectFlag
-	duration timeValue
+	duration time.Duration
 }
 
 func addWatchFlags(cmd *cobra.Command) *watchFlags {
 	f := &watchFlags{traceFlags: addTraceFlags(cmd).withPIDs(), connect: addConnectFlag(cmd)}
-	cmd.Flags().VarP(&f.duration, "duration", "d", "stop after this `TIME`, such as 10s (default: at Ctrl-C, or when the processes of -p are gone)")
+	cmd.Flags().VarP((*units.Duration)(&f.duration), "duration", "d",
+		"stop after this `TIME`, such as 10s (default: at Ctrl-C, or when the processes of -p are gone)")
 	return f
 }
 
@@ -58,7 +60,7 @@ func (f *watchFlags) watch(sink stream.Sink, abort <-chan struct{}) (begun bool,
 	if err != nil {
 		return false, err
 	}
-	if f.cmd.Flags().Changed("duration") && f.duration.Duration == 0 {
+	if f.cmd.Flags().Changed("duration") && f.duration == 0 {
 		return false, usageError{errors.New("-d 0: give a time above 0, or leave -d out to watch until Ctrl-C")}
 	}
 	endings := []os.Signal{os.Interrupt, syscall.SIGTERM}
@@ -77,8 +79,8 @@ func (f *watchFlags) watch(sink stream.Sink, abort <-chan struct{}) (begun bool,
 	open()
 	fmt.Fprintln(os.Stderr, "gpumemtop: tracing")
 	var timeUp <-chan time.Time
-	if f.duration.Duration > 0 {
-		timeUp = time.After(f.duration.Duration)
+	if f.duration > 0 {
+		timeUp = time.After(f.duration)
 	}
 	select {
 	case <-signalled.Done():

@@ -8,6 +8,7 @@ import (
 	"io"
 	"log/slog"
 	"math/rand/v2"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -21,6 +22,7 @@ import (
 	"github.com/gpumemtop/gpumemtop/events"
 	"github.com/gpumemtop/gpumemtop/internal/ledger/monitor"
 	"github.com/gpumemtop/gpumemtop/internal/ledger/snapshot"
+	"github.com/gpumemtop/gpumemtop/internal/serve/remote"
 	"github.com/gpumemtop/gpumemtop/internal/stream/fanout"
 	"github.com/gpumemtop/gpumemtop/internal/stream/recording"
 )
@@ -169,19 +171,19 @@ func TestDumpsAreSpacedAndMissNoFailure(t *testing.T) {
 			}
 			s.send(event)
 		}
-		after(0, 0, fail(0, false)) // no allocation
+		after(0, 0, fail(7, false)) // not for lack of memory
 		after(10*time.Second, 0, fail(1, true))
-		after(10*time.Second, 1, fail(2, false))
+		after(10*time.Second, 1, fail(2, true))
 		after(10*time.Second, 1, fail(3, true))
 		after(50*time.Second, 2, fail(4, true))
 		stop()
 		<-ended
 
-		paths, _ := filepath.Glob(dir + "/*")
+		paths, _ := filepath.Glob(dir + "/f*")
 		if len(paths) != 3 || filepath.Base(paths[0]) != "failure-20000101T000010.000Z-pid42.gmt" {
 			t.Fatalf("got %q", paths)
 		}
-		for i, want := range [][]uint64{{0, 1}, {0, 1, 2, 3}, {0, 1, 2, 3, 4}} {
+		for i, want := range [][]uint64{{7, 1}, {7, 1, 2, 3}, {7, 1, 2, 3, 4}} {
 			data, err := os.ReadFile(paths[i])
 			must(t, err)
 			if _, _, failures := fold(t, data); !slices.Equal(failures, want) {
@@ -197,7 +199,7 @@ func TestOldestDumpsMakeRoom(t *testing.T) {
 	data, dir := captured(t, s), s.dumper.dir
 	must(t, os.WriteFile(path+"/failure-notes.gmt", data, 0o600))
 	save := func(second int) error {
-		_, err := dir.save(excerpt{data}, time.Unix(int64(second), 0), second)
+		_, err := dir.save(excerpt{data}, remote.Dump{Time: time.Unix(int64(second), 0), PID: second})
 		return err
 	}
 
@@ -209,7 +211,7 @@ func TestOldestDumpsMakeRoom(t *testing.T) {
 	if err := save(9); err == nil || !strings.Contains(err.Error(), "--dump-limit") {
 		t.Errorf("a dump over the limit: %v", err)
 	}
-	const want = "[- failure-19700101T000003.000Z-pid3.gmt - failure-19700101T000004.000Z-pid4.gmt - failure-notes.gmt]"
+	const want = "[- .dumps.json - failure-19700101T000003.000Z-pid3.gmt - failure-19700101T000004.000Z-pid4.gmt - failure-notes.gmt]"
 	if entries, _ := os.ReadDir(path); fmt.Sprint(entries) != want {
 		t.Errorf("got %v", entries)
 	}
@@ -218,8 +220,91 @@ func TestOldestDumpsMakeRoom(t *testing.T) {
 	for second := range maxDumps + 5 {
 		must(t, save(10+second))
 	}
-	if entries, _ := os.ReadDir(path); len(entries) != maxDumps+1 {
+	if entries, _ := os.ReadDir(path); len(entries) != maxDumps+2 {
 		t.Errorf("%d files", len(entries))
+	}
+}
+
+func TestEachUserGetsADumpThatNamesWhoDidNotRecover(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s, _ := newTestServer(t, 5*time.Minute, 1<<20)
+		go s.dumper.run(t.Context(), func() {})
+		runOut := func(id events.ProcessID, uid uint32, retries bool) {
+			failed, retried := fail(100, true), create(100)
+			failed.Process, retried.Process = id, id
+			if s.send(events.Event{Process: id, Detail: &events.Process{PID: int(id), UID: &uid}}, failed); retries {
+				s.send(retried)
+			}
+		}
+		runOut(2, 1000, true)
+		time.Sleep(5 * time.Second)
+		runOut(3, 1001, true)
+		runOut(4, 1001, false)
+		time.Sleep(5 * time.Second)
+		dumps, err := s.dumper.dir.List()
+		must(t, err)
+		var got []string
+		for _, dump := range dumps {
+			got = append(got, fmt.Sprint(dump.PID, *dump.UID, dump.Recovered))
+		}
+		if want := []string{"2 1000 true", "4 1001 false"}; !slices.Equal(got, want) {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	})
+}
+
+// A dump is its user's letter, in lower case if it is of a recovered failure, and a number. Four fit.
+func TestWhichDumpsAreEvicted(t *testing.T) {
+	dump := func(name string) storedDump {
+		return storedDump{remote.Dump{Name: name, UID: new(uint32(name[0] | 0x20)), Recovered: name[0] >= 'a'}, 25}
+	}
+	for _, c := range []struct{ stored, fresh, want string }{
+		{"A1 B2 B3", "b4", ""},
+		{"A1 b2 b3 b4", "b5", "b2"},
+		{"A1 a2 B3 B4", "b5", "refused"},
+		{"A1 A2 A3 b4", "A5", "b4"},
+		{"A1 B2 B3 B4", "C5", "B2"},
+		{"A1 B2 C3 D4", "D5", "D4"},
+		{"A1 B2 C3 D4", "E5", "A1"},
+	} {
+		var stored []storedDump
+		for name := range strings.FieldsSeq(c.stored) {
+			stored = append(stored, dump(name))
+		}
+		got := ""
+		evicted, err := evictions(stored, dump(c.fresh), 100)
+		if errors.Is(err, errWouldEvict) {
+			got = "refused"
+		}
+		for _, victim := range evicted {
+			got += victim.Name
+		}
+		if got != c.want {
+			t.Errorf("%s, then %s: got %q, want %q", c.stored, c.fresh, got, c.want)
+		}
+	}
+}
+
+func TestStalledConnectionsDoNotHoldUpHealth(t *testing.T) {
+	s, _ := newTestServer(t, time.Minute, 1<<20)
+	server := httptest.NewUnstartedServer(nil)
+	server.Config = s.newHTTPServer()
+	server.Config.ReadTimeout = 0 // so that nothing but eviction can make room
+	server.Start()
+	defer server.Close()
+	var stalled []net.Conn
+	for range 3 * maxConnections {
+		conn, err := net.Dial("tcp", server.Listener.Addr().String())
+		must(t, err)
+		defer conn.Close()
+		stalled = append(stalled, conn)
+	}
+	s.send(events.Event{})
+	response, err := server.Client().Get(server.URL + "/healthz")
+	must(t, err)
+	defer response.Body.Close()
+	if _, err := stalled[0].Read(make([]byte, 1)); response.StatusCode != http.StatusOK || !errors.Is(err, io.EOF) {
+		t.Errorf("status %d, and the oldest connection has %v", response.StatusCode, err)
 	}
 }
 

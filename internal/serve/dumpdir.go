@@ -2,27 +2,34 @@ package serve
 
 import (
 	"bufio"
+	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strconv"
+	"syscall"
 	"time"
 
 	"github.com/gpumemtop/gpumemtop/internal/cli/units"
+	"github.com/gpumemtop/gpumemtop/internal/serve/remote"
 )
 
 const (
-	maxDumps = 100
-	// unfinished is the name of a dump until it is whole.
+	// unfinished is the name of a file until it is whole.
 	unfinished = ".failure.part"
+	// catalogue says whose failure each dump is of. A dump that it lacks is root's alone to read.
+	catalogue = ".dumps.json"
+	nameTime  = "20060102T150405.000"
 )
 
-var dumpPattern = regexp.MustCompile(`^failure-\d{8}T\d{6}\.\d{3}Z-pid\d+\.gmt$`)
+var dumpPattern = regexp.MustCompile(`^failure-(\d{8}T\d{6}\.\d{3})Z-pid(\d+)\.gmt$`)
 
-// dumpDir keeps the latest dumps within a limit, and touches no other file.
+// dumpDir keeps dumps within a limit, and touches no other file. One goroutine saves; any may read.
 type dumpDir struct {
 	root     *os.Root
 	maxBytes int64
@@ -38,82 +45,127 @@ func openDumpDir(path string, maxBytes int64) (*dumpDir, error) {
 	}
 	dir := &dumpDir{root: root, maxBytes: maxBytes}
 	// Better to fail now than at the first failed allocation.
-	if err := errors.Join(dir.writeUnfinished(nil), root.Remove(unfinished)); err != nil {
+	if _, err := dir.writeUnfinished(excerpt{}.writeTo); err != nil {
 		root.Close()
 		return nil, fmt.Errorf("write in %s: %w", path, err)
 	}
-	return dir, nil
+	return dir, root.Remove(unfinished)
 }
 
 // save returns the path of the new dump. Where the whole history is too large, it
 // saves the latest part.
-func (d *dumpDir) save(past excerpt, at time.Time, pid int) (string, error) {
+func (d *dumpDir) save(past excerpt, dump remote.Dump) (path string, err error) {
 	for len(past) > 1 && past.size() > d.maxBytes {
 		past = past[1:]
 	}
 	if past.size() > d.maxBytes {
 		return "", fmt.Errorf("it needs %s: raise --dump-limit", units.Bytes(uint64(past.size())))
 	}
-	name := fmt.Sprintf("failure-%sZ-pid%d.gmt", at.UTC().Format("20060102T150405.000"), pid)
-	err := d.makeRoom(past.size())
-	if err == nil {
-		err = d.writeUnfinished(past)
-	}
-	if err == nil {
-		err = d.publish(name)
-	}
-	if err != nil {
-		_ = d.root.Remove(unfinished)
+	dump.Name = fmt.Sprintf("failure-%sZ-pid%d.gmt", dump.Time.UTC().Format(nameTime), dump.PID)
+	defer d.root.Remove(unfinished) //nolint:errcheck // it is there only after an error
+	// The size is only an estimate until the dump is written.
+	if _, err := d.makeRoom(storedDump{dump, past.size()}); err != nil {
 		return "", err
 	}
-	return filepath.Join(d.root.Name(), name), nil
+	bytes, err := d.writeUnfinished(past.writeTo)
+	if err != nil {
+		return "", err
+	}
+	kept, err := d.makeRoom(storedDump{dump, bytes})
+	if err != nil {
+		return "", err
+	}
+	if err := d.root.Rename(unfinished, dump.Name); err != nil {
+		return "", err
+	}
+	if _, err := d.writeUnfinished(func(out io.Writer) error { return json.NewEncoder(out).Encode(append(kept, dump)) }); err != nil {
+		return "", err
+	}
+	return filepath.Join(d.root.Name(), dump.Name), d.root.Rename(unfinished, catalogue)
 }
 
-func (d *dumpDir) writeUnfinished(past excerpt) error {
+func (d *dumpDir) writeUnfinished(write func(io.Writer) error) (bytes int64, err error) {
 	_ = d.root.Remove(unfinished) // left by a crash
 	file, err := d.root.OpenFile(unfinished, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 	if err != nil {
-		return err
+		return 0, err
 	}
 	buffered := bufio.NewWriter(file)
-	if err = past.writeTo(buffered); err == nil {
+	if err = write(buffered); err == nil {
 		err = buffered.Flush()
 	}
-	return errors.Join(err, file.Close())
+	bytes, _ = file.Seek(0, io.SeekCurrent)
+	return bytes, errors.Join(err, file.Close())
 }
 
-func (d *dumpDir) publish(name string) error {
-	info, err := d.root.Lstat(unfinished)
+// makeRoom removes dumps until a fresh one fits, and returns those that are left.
+func (d *dumpDir) makeRoom(fresh storedDump) ([]remote.Dump, error) {
+	stored, err := d.stored()
 	if err != nil {
-		return err
+		return nil, err
 	}
-	// The size was only an estimate until now.
-	if err := d.makeRoom(info.Size()); err != nil {
-		return err
+	evicted, err := evictions(stored, fresh, d.maxBytes)
+	if err != nil {
+		return nil, err
 	}
-	return d.root.Rename(unfinished, name)
+	for _, dump := range evicted {
+		if err := d.root.Remove(dump.Name); err != nil {
+			return nil, err
+		}
+	}
+	return d.List()
 }
 
-// makeRoom removes the oldest dumps until one more of that size fits.
-func (d *dumpDir) makeRoom(bytes int64) error {
+// stored goes by the folder, since an administrator may have removed files. It has the oldest first.
+func (d *dumpDir) stored() (stored []storedDump, err error) {
 	entries, err := fs.ReadDir(d.root.FS(), ".")
 	if err != nil {
-		return err
+		return nil, err
 	}
-	count := 1
-	for _, entry := range slices.Backward(entries) {
-		if !dumpPattern.MatchString(entry.Name()) {
+	described := d.readCatalogue()
+	for _, entry := range entries {
+		parts := dumpPattern.FindStringSubmatch(entry.Name())
+		if parts == nil {
 			continue
 		}
 		info, err := entry.Info()
 		if err != nil || !info.Mode().IsRegular() {
 			continue
 		}
-		if bytes, count = bytes+info.Size(), count+1; bytes > d.maxBytes || count > maxDumps {
-			if err := d.root.Remove(entry.Name()); err != nil {
-				return err
-			}
+		dump := remote.Dump{Name: entry.Name()}
+		dump.Time, _ = time.Parse(nameTime, parts[1])
+		dump.PID, _ = strconv.Atoi(parts[2])
+		if at := slices.IndexFunc(described, func(known remote.Dump) bool { return known.Name == dump.Name }); at >= 0 {
+			dump = described[at]
 		}
+		stored = append(stored, storedDump{dump, info.Size()})
 	}
-	return nil
+	return stored, nil
 }
+
+// readCatalogue trusts only a file of our own, since it says who may read what.
+func (d *dumpDir) readCatalogue() (dumps []remote.Dump) {
+	file, err := d.root.OpenFile(catalogue, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	if err != nil {
+		return nil
+	}
+	defer file.Close()
+	info, err := file.Stat()
+	if err != nil || int(info.Sys().(*syscall.Stat_t).Uid) != os.Geteuid() || json.NewDecoder(file).Decode(&dumps) != nil {
+		return nil
+	}
+	return dumps
+}
+
+// List implements remote.Dumps.
+func (d *dumpDir) List() ([]remote.Dump, error) {
+	stored, err := d.stored()
+	dumps := make([]remote.Dump, len(stored))
+	for i := range stored {
+		dumps[i] = stored[i].Dump
+	}
+	return dumps, err
+}
+
+// Open implements remote.Dumps.
+func (d *dumpDir) Open(name string) (io.ReadCloser, error) { return d.root.Open(name) }

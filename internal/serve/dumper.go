@@ -1,103 +1,180 @@
 package serve
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"log/slog"
+	"maps"
+	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/gpumemtop/gpumemtop/events"
 	"github.com/gpumemtop/gpumemtop/internal/ledger/snapshot"
+	"github.com/gpumemtop/gpumemtop/internal/serve/remote"
 )
 
 const (
 	// aftermath lets a dump show what the program did next: retry, free or exit.
 	aftermath       = time.Second
 	maxDumpInterval = time.Minute
+	// maxWaitingFailures, of different processes, wait for one user's next dump.
+	maxWaitingFailures = 1024
 )
 
-// failure is the first failed allocation that no dump holds yet.
+// failure is a process's first failed allocation that no dump of its user holds yet.
 type failure struct {
-	process events.ProcessID
-	at      time.Time
+	process  events.ProcessID
+	identity *events.Process
+	at       time.Time
+	tooLarge bool
 }
 
-// dumper saves the history after failed allocations. One that comes too soon after
-// a dump waits for the next, and is still in the history by then.
+// owner is a UID, or unknownOwner.
+type owner int64
+
+const unknownOwner owner = -1
+
+func ownerOf(uid *uint32) owner {
+	if uid == nil {
+		return unknownOwner
+	}
+	return owner(*uid)
+}
+
+// dumper saves the history after failed allocations, at a pace for each user. A failure that comes
+// too soon after its user's dump waits for the next, and is still in the history by then.
 type dumper struct {
 	history  *history
 	dir      *dumpDir
 	books    snapshot.Source
 	log      *slog.Logger
-	pending  chan failure
 	interval time.Duration
+
+	living    map[events.ProcessID]*events.Process // only observe uses it
+	notBefore map[owner]time.Time                  // only run uses it
+	noted     chan struct{}
+	mu        sync.Mutex
+	waiting   map[owner][]failure
 
 	saved, failed atomic.Uint64
 }
 
 func newDumper(past *history, dir *dumpDir, books snapshot.Source, log *slog.Logger) *dumper {
-	return &dumper{history: past, dir: dir, books: books, log: log, pending: make(chan failure, 1), interval: min(maxDumpInterval, past.span/2)}
-}
-
-// note is called on the event path.
-func (d *dumper) note(process events.ProcessID) {
-	if len(d.pending) == 0 {
-		d.pending <- failure{process: process, at: time.Now()}
+	return &dumper{
+		history: past, dir: dir, books: books, log: log, interval: min(maxDumpInterval, past.span/2),
+		living: map[events.ProcessID]*events.Process{}, notBefore: map[owner]time.Time{},
+		noted: make(chan struct{}, 1), waiting: map[owner][]failure{},
 	}
 }
 
-// run ends with the context, once what is pending has been saved.
+// observe is called on the event path, with each event that has a detail and each exit.
+func (d *dumper) observe(e *events.Event) {
+	switch detail := e.Detail.(type) {
+	case *events.Process:
+		d.living[e.Process] = detail
+	case *events.Failure:
+		if identity := d.living[e.Process]; detail.OutOfMemory || detail.TooLarge {
+			d.note(failure{e.Process, cmp.Or(identity, &events.Process{}), time.Now(), detail.TooLarge})
+		}
+	}
+	if e.Op == events.OpExit {
+		delete(d.living, e.Process)
+	}
+}
+
+func (d *dumper) note(fresh failure) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	who := ownerOf(fresh.identity.UID)
+	waiting := d.waiting[who]
+	if at := slices.IndexFunc(waiting, func(f failure) bool { return f.process == fresh.process }); at >= 0 {
+		waiting[at].tooLarge = waiting[at].tooLarge && fresh.tooLarge
+	} else if len(waiting) < maxWaitingFailures {
+		d.waiting[who] = append(waiting, fresh)
+	}
+	select {
+	case d.noted <- struct{}{}:
+	default:
+	}
+}
+
+// run ends with the context, once what is waiting has been saved.
 func (d *dumper) run(ctx context.Context, sync func()) {
 	for {
-		var first failure
-		select {
-		case first = <-d.pending:
-		case <-ctx.Done():
-			if len(d.pending) == 0 {
-				return
-			}
-			first = <-d.pending
-		}
-		pause(ctx, aftermath)
-		select {
-		case <-d.pending: // this dump holds it too
+		failures, wait := d.takeDue(ctx.Err() != nil)
+		switch {
+		case failures != nil:
+			sync()
+			d.save(failures)
+		case ctx.Err() != nil:
+			return
 		default:
+			select {
+			case <-ctx.Done():
+			case <-d.noted:
+			case <-time.After(wait):
+			}
 		}
-		sync()
-		d.save(first)
-		pause(ctx, d.interval)
 	}
 }
 
-func pause(ctx context.Context, duration time.Duration) {
-	select {
-	case <-ctx.Done():
-	case <-time.After(duration):
+// takeDue returns the failures of the user whose dump is due first, or else how long to wait.
+func (d *dumper) takeDue(hurry bool) ([]failure, time.Duration) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	maps.DeleteFunc(d.notBefore, func(_ owner, at time.Time) bool { return time.Since(at) > 0 })
+	if len(d.waiting) == 0 {
+		return nil, time.Hour
 	}
+	waitFor := func(who owner) time.Duration {
+		return max(time.Until(d.waiting[who][0].at.Add(aftermath)), time.Until(d.notBefore[who]))
+	}
+	next := slices.MinFunc(slices.Collect(maps.Keys(d.waiting)), func(a, b owner) int { return cmp.Compare(waitFor(a), waitFor(b)) })
+	if wait := waitFor(next); wait > 0 && !hurry {
+		return nil, wait
+	}
+	failures := d.waiting[next]
+	delete(d.waiting, next)
+	d.notBefore[next] = time.Now().Add(d.interval)
+	return failures, 0
 }
 
-func (d *dumper) save(first failure) {
-	who := d.identify(first.process)
+func (d *dumper) save(failures []failure) {
+	dump := d.describe(failures)
+	log := d.log.With("pid", dump.PID, "name", dump.Process, "user", dump.User)
 	past, err := d.history.capture()
 	var path string
 	if err == nil {
-		path, err = d.dir.save(past, first.at, who.PID)
+		path, err = d.dir.save(past, dump)
 	}
-	if err != nil {
+	switch {
+	case errors.Is(err, errWouldEvict):
+		log.Info("an allocation failed: saved no history", "reason", err)
+	case err != nil:
 		d.failed.Add(1)
-		d.log.Error("an allocation failed, and the history could not be saved", "pid", who.PID, "name", who.Name, "error", err)
-		return
+		log.Error("an allocation failed, and the history could not be saved", "error", err)
+	default:
+		d.saved.Add(1)
+		log.Info("an allocation failed: saved the history", "file", path)
 	}
-	d.saved.Add(1)
-	d.log.Info("an allocation failed: saved the history", "pid", who.PID, "name", who.Name, "file", path)
 }
 
-func (d *dumper) identify(id events.ProcessID) events.Process {
+// describe names a dump after the first process that has not got its memory since, or else the first.
+func (d *dumper) describe(failures []failure) remote.Dump {
+	recovered := map[events.ProcessID]bool{}
 	processes := d.books.Snapshot(snapshot.Query{}).Processes
 	for i := range processes {
-		if processes[i].ID == id {
-			return processes[i].Process
-		}
+		recovered[processes[i].ID] = !slices.ContainsFunc(processes[i].Failures, func(f snapshot.Failure) bool {
+			return f.OutOfMemory && !f.Recovered
+		})
 	}
-	return events.Process{}
+	first := failures[max(0, slices.IndexFunc(failures, func(f failure) bool { return !f.tooLarge && !recovered[f.process] }))]
+	who := first.identity
+	return remote.Dump{
+		Time: first.at, PID: who.PID, Process: who.Name, User: who.User, UID: who.UID,
+		Recovered: !first.tooLarge && recovered[first.process], TooLarge: first.tooLarge,
+	}
 }

@@ -2,6 +2,7 @@ package serve
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"io"
 	"slices"
@@ -10,12 +11,15 @@ import (
 	"time"
 
 	"github.com/gpumemtop/gpumemtop/events"
+	"github.com/gpumemtop/gpumemtop/internal/stream"
 	"github.com/gpumemtop/gpumemtop/internal/stream/fanout"
 	"github.com/gpumemtop/gpumemtop/internal/stream/recording"
 )
 
 // segmentsPerHistory trades the cost of checkpoints against keeping more than was asked.
 const segmentsPerHistory = 4
+
+var errNoHistory = errors.New("there is no history")
 
 // segment is a recording of its own, which starts with a checkpoint or with the trace.
 type segment struct {
@@ -45,14 +49,16 @@ type history struct {
 	writer   *recording.Writer // of the last segment
 	now      time.Duration
 	// reached counts the times that everything asked for by a mark was recorded.
-	reached      int
-	begun, ended bool
+	reached int
+	ended   bool
 }
 
 // startHistory must come before the hub's first event.
 func startHistory(source *fanout.Hub, span time.Duration, maxBytes int) *history {
-	h := &history{source: source, span: span, maxBytes: maxBytes, feed: source.Subscribe(func() {})}
+	h := &history{source: source, span: span, maxBytes: maxBytes}
 	h.progress.L = &h.mu
+	_, h.feed = source.Subscribe(func() {})
+	_ = h.open(nil) // only a state can fail, and there is none yet
 	go func() {
 		for feed := h.feed; feed != nil; {
 			feed = h.take(feed.Next())
@@ -77,23 +83,28 @@ func (h *history) take(delivery fanout.Delivery, err error) *fanout.Feed {
 		h.progress.Broadcast()
 	case err != nil: // what came before the hole leads to no state that we know
 		h.feed.Cancel()
-		h.begun = true
-		h.segments, h.writer, h.feed = nil, nil, h.source.Subscribe(func() {})
+		var state []events.Event
+		state, h.feed = h.source.Subscribe(func() {})
+		h.segments = nil
+		if h.open(state) != nil { // it is over the limit of a recording, for now
+			h.reached++
+			h.progress.Broadcast()
+			h.mu.Unlock()
+			time.Sleep(h.span / segmentsPerHistory)
+			h.mu.Lock()
+		}
 		h.feed.Mark()
 	}
 	h.trim()
 	return h.feed
 }
 
-func (h *history) record(delivery fanout.Delivery) (err error) {
+func (h *history) record(delivery fanout.Delivery) error {
+	if h.writer == nil {
+		return errNoHistory
+	}
 	for _, batch := range delivery.Batches {
-		_, opens := batch[0].Detail.(*events.Checkpoint)
-		if opens {
-			err = h.open(batch)
-		} else {
-			err = h.writer.Write(batch)
-		}
-		if err != nil {
+		if err := h.writer.Write(batch); err != nil {
 			return err
 		}
 		h.now = batch[len(batch)-1].Time
@@ -105,18 +116,18 @@ func (h *history) record(delivery fanout.Delivery) (err error) {
 	return nil
 }
 
-func (h *history) open(state []events.Event) (err error) {
-	opened := &segment{begin: state[0].Time}
-	if h.writer, err = recording.NewWriter(opened, recording.WriterOptions{Fast: true}); err != nil {
+func (h *history) open(state []events.Event) error {
+	h.writer = nil
+	opened := &segment{}
+	writer, err := recording.NewWriter(opened, recording.WriterOptions{Fast: true})
+	if err == nil && len(state) > 0 {
+		opened.begin, err = state[0].Time, writer.Write(state)
+	}
+	if err != nil {
 		return err
 	}
-	if h.begun { // before the first event there is no state to keep
-		if err := h.writer.Write(state); err != nil {
-			return err
-		}
-	}
-	opened.stateBytes, h.begun = len(opened.data), true
-	h.segments = append(h.segments, opened)
+	opened.stateBytes = len(opened.data)
+	h.segments, h.writer, h.now = append(h.segments, opened), writer, opened.begin
 	return nil
 }
 
@@ -129,11 +140,12 @@ func (h *history) segmentIsFull() bool {
 // checkpoint opens the next.
 func (h *history) rotate() error {
 	old := h.feed
-	h.feed = h.source.Renew(old)
+	state, renewed := h.source.Renew(old)
+	h.feed = renewed
 	for {
 		delivery, err := old.Next()
 		if errors.Is(err, fanout.ErrRenewed) {
-			return h.writer.Flush()
+			return cmp.Or(h.writer.Flush(), h.open(state))
 		}
 		if err == nil {
 			err = h.record(delivery)
@@ -170,7 +182,7 @@ func (h *history) capture() (excerpt, error) {
 		h.progress.Wait()
 	}
 	if h.writer == nil {
-		return nil, errors.New("there is no history")
+		return nil, errNoHistory
 	}
 	err := h.writer.Flush()
 	var captured excerpt
@@ -189,26 +201,9 @@ func (e excerpt) size() (bytes int64) {
 
 // writeTo joins the segments into one recording.
 func (e excerpt) writeTo(out io.Writer) error {
-	writer, err := recording.NewWriter(out, recording.WriterOptions{})
-	for i := 0; i < len(e) && err == nil; i++ {
-		err = copyEvents(writer, e[i])
+	parts := make([]io.Reader, len(e))
+	for i, data := range e {
+		parts[i] = bytes.NewReader(data)
 	}
-	if err != nil {
-		return err
-	}
-	return writer.Close()
-}
-
-func copyEvents(writer *recording.Writer, data []byte) error {
-	reader, err := recording.NewReader(bytes.NewReader(data))
-	for err == nil {
-		var batch []events.Event
-		if batch, err = reader.Next(); err == nil {
-			err = writer.Write(batch)
-		}
-	}
-	if errors.Is(err, io.EOF) {
-		return nil
-	}
-	return err
+	return recording.Join(out, stream.Chain(), parts...)
 }

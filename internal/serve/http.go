@@ -5,16 +5,18 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"slices"
+	"sync"
 	"time"
 
 	"github.com/prometheus/exporter-toolkit/web"
-	"golang.org/x/net/netutil"
 
 	"github.com/gpumemtop/gpumemtop/internal/views/metrics"
 )
 
 const (
-	maxConnections = 256
+	maxConnections = 128
+	answerTimeout  = 30 * time.Second
 	// stalledAfter is forty of the tracer's ticks.
 	stalledAfter = 10 * time.Second
 )
@@ -32,13 +34,36 @@ func (s *Server) newHTTPServer() *http.Server {
 		mux.Handle(pattern, handler(s))
 	}
 	return &http.Server{
-		Handler: mux, MaxHeaderBytes: 16 << 10,
-		ReadTimeout: 10 * time.Second, WriteTimeout: 30 * time.Second, IdleTimeout: 2 * time.Minute,
+		// This makes each answer in memory first, so a client that does not read holds no scrape open.
+		Handler:   http.TimeoutHandler(mux, answerTimeout, "the server is too busy"),
+		ConnState: new(connections).note, MaxHeaderBytes: 16 << 10,
+		ReadTimeout: 10 * time.Second, WriteTimeout: answerTimeout, IdleTimeout: 2 * time.Minute,
 	}
 }
 
 func serveHTTP(server *http.Server, listener net.Listener, webConfig string, log *slog.Logger) error {
-	return web.Serve(netutil.LimitListener(listener, maxConnections), server, &web.FlagConfig{WebConfigFile: &webConfig}, log)
+	return web.Serve(listener, server, &web.FlagConfig{WebConfigFile: &webConfig}, log)
+}
+
+// connections makes room for a new connection by closing the one that has been still for longest.
+// A limit that made new ones wait would let stalled clients hold up /healthz.
+type connections struct {
+	mu   sync.Mutex
+	open []net.Conn // the one that was active last comes last
+}
+
+func (c *connections) note(conn net.Conn, state http.ConnState) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	before := len(c.open)
+	c.open = slices.DeleteFunc(c.open, func(known net.Conn) bool { return known == conn })
+	if evicted := state != http.StateNew && len(c.open) == before; !evicted && state != http.StateClosed {
+		c.open = append(c.open, conn)
+	}
+	if len(c.open) > maxConnections {
+		go c.open[0].Close() // with TLS, this writes to the peer
+		c.open = slices.Delete(c.open, 0, 1)
+	}
 }
 
 func (s *Server) health(w http.ResponseWriter, _ *http.Request) {

@@ -31,6 +31,7 @@ type Options struct {
 	Listen    string
 	WebConfig string // exporter-toolkit's file for TLS and authentication, or ""
 	Socket    string
+	Users     bool // also listen for every user, beside Socket
 	History   time.Duration
 	DumpDir   string
 	DumpLimit uint64 // in bytes, of all dumps together; 0 for no dumps
@@ -49,12 +50,12 @@ type Server struct {
 	books   *monitor.Monitor
 	hub     *fanout.Hub
 	scrapes net.Listener
-	viewers *remote.Listener
+	viewers []*remote.Listener
 	dumper  *dumper // nil without dumps
 
-	started                    time.Time
-	lastBatch                  atomic.Int64 // since started
-	otherFailures, outOfMemory atomic.Uint64
+	started                              time.Time
+	lastBatch                            atomic.Int64 // since started
+	outOfMemory, tooLarge, otherFailures atomic.Uint64
 }
 
 // New takes the address, the socket and the folder, so that a mistake shows before
@@ -76,8 +77,13 @@ func (s *Server) open() (err error) {
 	if err := web.Validate(s.options.WebConfig); err != nil {
 		return fmt.Errorf("--web.config.file: %w", err)
 	}
-	if s.viewers, err = remote.Listen(s.options.Socket); err != nil {
+	if err := s.listen(remote.Listen, s.options.Socket); err != nil {
 		return err
+	}
+	if s.options.Users {
+		if err := s.listen(remote.ListenForUsers, remote.UsersSocket(s.options.Socket)); err != nil {
+			return fmt.Errorf("--users: %w", err)
+		}
 	}
 	if s.scrapes, err = net.Listen("tcp", s.options.Listen); err != nil {
 		return fmt.Errorf("%w: choose another address with --listen", err)
@@ -94,33 +100,46 @@ func (s *Server) open() (err error) {
 	return nil
 }
 
+func (s *Server) listen(open func(string) (*remote.Listener, error), path string) error {
+	listener, err := open(path)
+	if err == nil {
+		s.viewers = append(s.viewers, listener)
+	}
+	return err
+}
+
 // Apply is the tracer's stream.Sink.
 func (s *Server) Apply(batch []events.Event) {
 	s.hub.Apply(batch)
 	s.lastBatch.Store(int64(time.Since(s.started)))
 	for i := range batch {
-		if batch[i].Op == events.OpFail {
-			s.noteFailure(&batch[i])
+		e := &batch[i]
+		if e.Op == events.OpFail {
+			s.countFailure(e)
+		}
+		if s.dumper != nil && (e.Detail != nil || e.Op == events.OpExit) {
+			s.dumper.observe(e)
 		}
 	}
 }
 
-func (s *Server) noteFailure(event *events.Event) {
-	cause, _ := event.Detail.(*events.Failure)
-	outOfMemory := cause != nil && cause.OutOfMemory
-	if outOfMemory {
+func (s *Server) countFailure(e *events.Event) {
+	switch cause, _ := e.Detail.(*events.Failure); {
+	case cause != nil && cause.OutOfMemory:
 		s.outOfMemory.Add(1)
-	} else {
+	case cause != nil && cause.TooLarge:
+		s.tooLarge.Add(1)
+	default:
 		s.otherFailures.Add(1)
-	}
-	if s.dumper != nil && (outOfMemory || event.Size > 0) {
-		s.dumper.note(event.Process)
 	}
 }
 
 func (s *Server) status() metrics.Status {
-	status := metrics.Status{OutOfMemory: s.outOfMemory.Load(), OtherFailures: s.otherFailures.Load()}
-	status.Viewers, status.DroppedViewers = s.viewers.Viewers()
+	status := metrics.Status{OutOfMemory: s.outOfMemory.Load(), TooLarge: s.tooLarge.Load(), OtherFailures: s.otherFailures.Load()}
+	for _, listener := range s.viewers {
+		connected, dropped := listener.Viewers()
+		status.Viewers, status.DroppedViewers = status.Viewers+connected, status.DroppedViewers+dropped
+	}
 	if s.dumper != nil {
 		status.Dumps, status.FailedDumps = s.dumper.saved.Load(), s.dumper.failed.Load()
 		status.HistoryBytes = uint64(s.dumper.history.bytes.Load())
@@ -131,11 +150,15 @@ func (s *Server) status() metrics.Status {
 // Run serves until the context ends, and then closes the tracer.
 func (s *Server) Run(ctx context.Context, tracer Tracer) error {
 	source := &sharedTracer{tracer: tracer}
-	s.viewers.Serve(s.hub, source.sync)
+	service := remote.Service{Hub: s.hub, Sync: source.sync}
 	dumping, stopDumping := context.WithCancel(context.Background())
 	var dumper sync.WaitGroup
 	if s.dumper != nil {
+		service.Dumps = s.dumper.dir
 		dumper.Go(func() { s.dumper.run(dumping, source.sync) })
+	}
+	for _, listener := range s.viewers {
+		listener.Serve(service)
 	}
 	httpServer, broken := s.newHTTPServer(), make(chan error, 1)
 	go func() { broken <- serveHTTP(httpServer, s.scrapes, s.options.WebConfig, s.options.Log) }()
@@ -155,8 +178,8 @@ func (s *Server) Run(ctx context.Context, tracer Tracer) error {
 // Close says goodbye to the viewers, and gives up what New took.
 func (s *Server) Close() {
 	s.hub.Close()
-	if s.viewers != nil {
-		s.viewers.Close()
+	for _, listener := range s.viewers {
+		listener.Close()
 	}
 	if s.scrapes != nil {
 		s.scrapes.Close()

@@ -19,9 +19,9 @@ func refused(t *testing.T, cmd *exec.Cmd, status int, reason string) {
 	}
 }
 
-func reportOn(t *testing.T, recording string) *report.Document {
+func reportOn(t *testing.T, recording string, flags ...string) *report.Document {
 	t.Helper()
-	return testrig.Parse(t, testrig.Must(t, testrig.Command(t, "report", recording, "--format", "json")))
+	return testrig.Parse(t, testrig.Must(t, testrig.Command(t, append([]string{"report", recording, "--format", "json"}, flags...)...)))
 }
 
 func TestViewersKnowProcessesFromTheirBirth(t *testing.T) {
@@ -75,7 +75,7 @@ func TestDumpOpensOnItsOwnAndForRootAlone(t *testing.T) {
 	t.Parallel()
 	s := startServer(t, nil, "--history", "10s")
 	h := startHolder(t, s)
-	h.do(t, "+4096", "+8192", "!")
+	h.do(t, "+4096", "+8192", "o")
 
 	// Other tests' programs fail too, and cause dumps.
 	var dump string

@@ -101,8 +101,8 @@ func TestPrometheusGetsExactFigures(t *testing.T) {
 	}
 	for title, queries := range panels {
 		for _, expression := range queries {
-			// Nothing here is in a pod, or known to both the driver and the trace.
-			mayBeEmpty := title == "By pod" || strings.Contains(expression, "gpumemtop_process_driver_bytes")
+			// Nothing here is in a pod or a pool, or known to both the driver and the trace.
+			mayBeEmpty := title == "By pod" || title == "Pools" || strings.Contains(expression, "gpumemtop_process_driver_bytes")
 			testrig.Eventually(t, expression, func() bool { return len(p.query(t, expression)) > 0 || mayBeEmpty })
 		}
 	}

@@ -110,6 +110,11 @@ func (s *server) metrics(t *testing.T) string {
 	return page
 }
 
+// markOf is in everything that is private to a user's holder.
+func markOf(uid int) string { return fmt.Sprint("secret", uid, "_") }
+
+var ownName = regexp.MustCompile(`\b(context)\b`)
+
 type holder struct {
 	*testrig.Process
 	program, library string
@@ -128,8 +133,11 @@ func startUnwatchedHolder(t *testing.T) *holder {
 		must(t, os.Chown(path, uid, uid))
 		must(t, os.Chmod(path, 0o700))
 	}
-	program := testrig.Compile(t, home+"/holder", "testdata/holder.c", "-lOpenCL")
-	cmd := asUser(uid, exec.Command(program, "--token=secret"))
+	// Its source has the user's mark in its name and on its lines.
+	source := fmt.Sprintf("%s/%s.c", home, markOf(uid))
+	must(t, os.WriteFile(source, []byte(ownName.ReplaceAllString(read(t, "testdata/holder.c"), markOf(uid))), 0o644))
+	program := testrig.Compile(t, home+"/holder", source, "-lOpenCL")
+	cmd := asUser(uid, exec.Command(program, "--token="+markOf(uid)))
 	cmd.Env = []string{"LD_LIBRARY_PATH=" + home, "POCL_CACHE_DIR=" + home}
 	h := &holder{Process: testrig.Start(t, cmd), program: program, library: library, uid: uid}
 	h.Await(t, "ready")
@@ -176,4 +184,11 @@ func (h *holder) expect(t *testing.T, document *report.Document, outstanding, pe
 	if len(process.Sites) == 0 || !slices.ContainsFunc(process.Sites[0].Stack, func(f report.Frame) bool { return f.Function != nil && *f.Function == "main" }) {
 		t.Errorf("the largest site does not lead to main: %+v", process.Sites)
 	}
+}
+
+// awaitProbes waits until a process has a breakpoint, which gives it a page of its own in a library's code.
+func awaitProbes(t *testing.T, pid int) {
+	t.Helper()
+	probed := regexp.MustCompile(`r-xp .*libOpenCL\.so.*\n(?:[A-Z].*\n)*?Anonymous: +[1-9]`)
+	testrig.Eventually(t, "probes", func() bool { return probed.MatchString(read(t, fmt.Sprintf("/proc/%d/smaps", pid))) })
 }

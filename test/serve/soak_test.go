@@ -50,7 +50,7 @@ func churn(t *testing.T, parent *holder, serial int) {
 	}
 	orders := strings.Repeat("+4096\n+65536\n-\n", 10)
 	if serial%200 == 0 {
-		orders += "!\n"
+		orders += "o\n"
 	}
 	cmd := exec.Command(parent.program)
 	cmd.Stdin = strings.NewReader(orders)

@@ -6,7 +6,7 @@ import (
 	"os"
 	"sync"
 
-	"golang.org/x/sys/unix"
+	"github.com/gpumemtop/gpumemtop/internal/host/safefile"
 )
 
 const (
@@ -31,18 +31,14 @@ var nodeRoots = sync.OnceValue(func() []nodeRoot {
 	return []nodeRoot{ownRoot}
 })
 
-func (r nodeRoot) open() (int, error) {
-	return unix.Open(string(r), unix.O_PATH|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
-}
-
 // read returns the start of a regular file, or nothing.
 func (r nodeRoot) read(path string) []byte {
-	root, err := r.open()
+	root, err := safefile.OpenRoot(string(r))
 	if err != nil {
 		return nil
 	}
-	defer unix.Close(root)
-	file, err := openBelow(root, path)
+	defer root.Close()
+	file, err := root.Open(path)
 	if err != nil {
 		return nil
 	}
@@ -53,16 +49,15 @@ func (r nodeRoot) read(path string) []byte {
 
 // list returns the names in a folder, or none.
 func (r nodeRoot) list(path string) []string {
-	root, err := r.open()
+	root, err := safefile.OpenRoot(string(r))
 	if err != nil {
 		return nil
 	}
-	defer unix.Close(root)
-	fd, err := ResolveBelow(root, path, unix.O_RDONLY|unix.O_DIRECTORY)
+	defer root.Close()
+	dir, err := root.OpenFolder(path)
 	if err != nil {
 		return nil
 	}
-	dir := os.NewFile(uintptr(fd), path)
 	defer dir.Close()
 	names, _ := dir.Readdirnames(maxFolderEntries)
 	return names

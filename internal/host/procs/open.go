@@ -49,20 +49,3 @@ func Owner(pid int) uint32 {
 	_ = unix.Stat("/proc/"+strconv.Itoa(pid), &stat)
 	return stat.Uid
 }
-
-// ErrNotRegular is safefile's.
-var ErrNotRegular = safefile.ErrNotRegular
-
-func openBelow(root int, path string) (*os.File, error) {
-	dir, err := safefile.OpenRoot("/proc/self/fd/" + strconv.Itoa(root))
-	if err != nil {
-		return nil, err
-	}
-	defer dir.Close()
-	return dir.Open(path)
-}
-
-// ResolveBelow opens a path so that no symbolic link or ".." leads out of a root.
-func ResolveBelow(root int, path string, flags uint64) (fd int, err error) {
-	return unix.Openat2(root, path, &unix.OpenHow{Flags: flags | unix.O_CLOEXEC, Resolve: unix.RESOLVE_IN_ROOT | unix.RESOLVE_NO_MAGICLINKS})
-}

@@ -15,6 +15,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/gpumemtop/gpumemtop/internal/host/safefile"
 )
 
 func must(t *testing.T, err error) {
@@ -132,12 +134,12 @@ func TestOpenInRoot(t *testing.T) {
 		}
 		file.Close()
 	}
-	for path, want := range map[string]error{"/fifo": ErrNotRegular, "/null": ErrNotRegular, "/etc": ErrNotRegular, "/bin/sh": fs.ErrNotExist} {
+	for path, want := range map[string]error{"/fifo": safefile.ErrNotRegular, "/null": safefile.ErrNotRegular, "/etc": safefile.ErrNotRegular, "/bin/sh": fs.ErrNotExist} {
 		if _, err := OpenInRoot(pid, path); !errors.Is(err, want) {
 			t.Errorf("%s: got %v, want %v", path, err, want)
 		}
 	}
-	if _, err := OpenInRoot(os.Getpid(), "/proc/version"); !errors.Is(err, ErrNotRegular) {
+	if _, err := OpenInRoot(os.Getpid(), "/proc/version"); !errors.Is(err, safefile.ErrNotRegular) {
 		t.Errorf("a file of the kernel's: %v", err)
 	}
 }

@@ -24,6 +24,7 @@ const silenceTimeout = 30 * time.Second
 // Client follows a server's stream, and stands in for a tracer.
 type Client struct {
 	conn   *net.UnixConn
+	chosen *chosenView // nil for all processes
 	synced chan struct{}
 	ended  chan struct{}
 	err    error // why the stream ended; valid once ended is closed
@@ -35,45 +36,63 @@ type Client struct {
 	closeError error
 }
 
-// Running reports whether a server answers on the socket.
-func Running(socket string) bool { return knock(socket) == nil }
-
-func knock(socket string) error {
-	conn, err := net.Dial("unix", socket)
+// Reachable reports whether a server answers us, on that socket or on the users' beside it.
+func Reachable(socket string) bool {
+	conn, err := dial(socket)
 	if err == nil {
 		conn.Close()
 	}
-	return err
+	return err == nil
 }
 
 // Connect returns once the sink has the server's state; events follow. With PIDs,
-// it gets only those processes and their future descendants.
+// it gets only those processes and their descendants.
 func Connect(socket string, pids []int, sink stream.Sink) (*Client, error) {
-	conn, err := dial(socket)
+	conn, err := request(socket, viewRequest)
 	if err != nil {
 		return nil, err
 	}
 	c := &Client{conn: conn, synced: make(chan struct{}, 1), ended: make(chan struct{}), done: make(chan struct{})}
 	c.finish = sync.OnceFunc(func() { close(c.done) })
 	reader, state, err := c.readState()
-	if err == nil {
-		sink, err = startView(state, pids, sink, c.finish)
+	if err == nil && len(pids) > 0 {
+		c.chosen, state, err = newChosenView(pids, state)
 	}
 	if err != nil {
 		conn.Close()
 		return nil, err
 	}
+	sink(state)
 	go c.follow(reader, sink)
 	return c, nil
 }
 
+// OwnOnly reports whether the server shows only our user's processes in full.
+func (c *Client) OwnOnly() bool {
+	socket := c.conn.RemoteAddr().String()
+	return socket == UsersSocket(socket)
+}
+
+func request(socket, what string) (*net.UnixConn, error) {
+	conn, err := dial(socket)
+	if err == nil {
+		// If this fails, the server has hung up, and reading tells why.
+		_, _ = io.WriteString(conn, greeting+what+"\n")
+	}
+	return conn, err
+}
+
+// dial turns to the users' socket if root's is closed to us.
 func dial(socket string) (*net.UnixConn, error) {
 	conn, err := net.DialUnix("unix", nil, &net.UnixAddr{Name: socket, Net: "unix"})
+	if errors.Is(err, fs.ErrPermission) {
+		if conn, err = net.DialUnix("unix", nil, &net.UnixAddr{Name: UsersSocket(socket), Net: "unix"}); err != nil {
+			return nil, fmt.Errorf("permission denied: %s is for root alone, so use sudo, or ask for `serve --users`", socket)
+		}
+	}
 	switch {
 	case errors.Is(err, fs.ErrNotExist) || errors.Is(err, unix.ECONNREFUSED):
-		return nil, fmt.Errorf("no server is running on %s: start `sudo gpumemtop serve`, or leave out --connect", socket)
-	case errors.Is(err, fs.ErrPermission):
-		return nil, fmt.Errorf("permission denied: %s is for root alone, so use sudo", socket)
+		return nil, fmt.Errorf("no server is running on %s: start `sudo gpumemtop serve`", socket)
 	case err != nil:
 		return nil, err
 	}
@@ -84,21 +103,19 @@ func dial(socket string) (*net.UnixConn, error) {
 	return conn, nil
 }
 
-func (c *Client) readState() (*recording.Reader, events.Event, error) {
-	// If this fails, the server has hung up, and reading tells why.
-	_, _ = io.WriteString(c.conn, greeting)
+func (c *Client) readState() (*recording.Reader, []events.Event, error) {
 	reader, err := recording.NewReader(&dataReader{in: patientReader{c.conn}, onSynced: c.noteSynced})
 	if err != nil {
-		return nil, events.Event{}, err
+		return nil, nil, err
 	}
 	batch, err := reader.Next()
 	if err != nil {
-		return nil, events.Event{}, err
+		return nil, nil, err
 	}
-	if _, isState := batch[0].Detail.(*events.Checkpoint); !isState || len(batch) != 1 {
-		return nil, events.Event{}, errors.New("the server did not start with its state")
+	if _, isState := batch[0].Detail.(*events.Checkpoint); !isState {
+		return nil, nil, errors.New("the server did not start with its state")
 	}
-	return reader, batch[0], nil
+	return reader, batch, nil
 }
 
 func (c *Client) noteSynced() {
@@ -116,7 +133,19 @@ func (c *Client) follow(reader *recording.Reader, sink stream.Sink) {
 		if batch, c.err = reader.Next(); c.err != nil {
 			return
 		}
-		sink(batch)
+		if c.chosen == nil {
+			sink(batch)
+			continue
+		}
+		if batch, c.err = c.chosen.Apply(batch); c.err != nil {
+			return
+		}
+		if len(batch) > 0 {
+			sink(batch)
+		}
+		if c.chosen.endsWith(batch) {
+			c.finish()
+		}
 	}
 }
 

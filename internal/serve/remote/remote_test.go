@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/gpumemtop/gpumemtop/events"
@@ -49,11 +50,11 @@ func startServer(t *testing.T) *server {
 	var err error
 	s.listener, err = Listen(s.socket)
 	must(t, err)
-	s.listener.Serve(s.Hub, func() {
+	s.listener.Serve(Service{Hub: s.Hub, Sync: func() {
 		if len(s.unsynced) > 0 {
 			s.send(<-s.unsynced)
 		}
-	})
+	}})
 	t.Cleanup(s.stop)
 	s.send(events.Event{Detail: &events.Start{}}, events.Event{Detail: &events.Type{ID: 1, Name: "cl_mem", API: "opencl"}})
 	return s
@@ -166,12 +167,12 @@ func TestChosenProcessAndItsDescendants(t *testing.T) {
 
 	s, books := startServer(t), monitor.New()
 	s.send(born(1, events.Process{PID: info.PID, Started: info.Started.Add(-time.Hour)}), create(1, 1), events.Event{Op: events.OpExit, Process: 1},
-		born(2, info.Process), create(2, 20), born(3, events.Process{PID: noSuchPID + 3}), create(3, 300))
+		born(2, info.Process), create(2, 20), born(3, events.Process{PID: noSuchPID + 3, Started: info.Started}), create(3, 300))
 	_, err = Connect(s.socket, []int{noSuchPID}, books.Apply)
 	wantError(t, err, "no such process")
 	client := s.connect(t, books.Apply, info.PID)
 	s.send(create(2, 2), create(3, 3),
-		born(4, events.Process{PID: noSuchPID + 4, PPID: info.PID}), create(4, 4000),
+		born(4, events.Process{PID: noSuchPID + 4, PPID: info.PID, Started: info.Started}), create(4, 4000),
 		born(5, events.Process{PID: noSuchPID + 5, PPID: noSuchPID + 4}), create(5, 50000),
 		born(6, events.Process{PID: noSuchPID + 6, PPID: noSuchPID + 3}), create(6, 600000))
 	client.Sync()
@@ -193,9 +194,50 @@ func TestChosenProcessAndItsDescendants(t *testing.T) {
 	must(t, client.Close())
 }
 
+func TestEachUserHasFewViewers(t *testing.T) {
+	s, ignore := startServer(t), func([]events.Event) {}
+	open, err := ListenForUsers(UsersSocket(s.socket))
+	must(t, err)
+	open.Serve(Service{Hub: s.Hub, Sync: func() {}})
+	defer open.Close()
+	for range maxViewersOfUser {
+		client, err := Connect(UsersSocket(s.socket), nil, ignore)
+		must(t, err)
+		defer client.Close()
+	}
+	_, err = Connect(UsersSocket(s.socket), nil, ignore)
+	wantError(t, err, "the limit for one user")
+	if s.connect(t, ignore).OwnOnly() {
+		t.Error("root's socket passes for the users'")
+	}
+}
+
+func TestAUsersCostDelaysOnlyThatUser(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		all := newUsers()
+		greedy, _ := all.join(1)
+		modest, _ := all.join(2)
+		began, worked := time.Now(), time.Duration(0)
+		for range 100 {
+			all.inTurn(t.Context(), greedy, func() { time.Sleep(time.Second); worked += time.Second })
+		}
+		if share := float64(worked) / float64(time.Since(began)); share > 0.11 {
+			t.Errorf("one user took %.0f%% of the time", 100*share)
+		}
+		began = time.Now()
+		if all.inTurn(t.Context(), modest, func() {}); time.Since(began) > 0 {
+			t.Errorf("another waited %v", time.Since(began))
+		}
+		all.leave(greedy)
+		if again, _ := all.join(1); again != greedy {
+			t.Error("hanging up cleared the debt")
+		}
+	})
+}
+
 func TestListen(t *testing.T) {
 	s := startServer(t)
-	if info, err := os.Stat(s.socket); err != nil || info.Mode().Perm() != 0o600 || !Running(s.socket) {
+	if info, err := os.Stat(s.socket); err != nil || info.Mode().Perm() != 0o600 || !Reachable(s.socket) {
 		t.Errorf("the socket is %v, %v", info, err)
 	}
 	_, err := Listen(s.socket)
@@ -222,7 +264,7 @@ func FuzzDataReader(f *testing.F) {
 	f.Add([]byte("d\x02\x00\x00\x00his\x00\x00\x00\x00g\x03\x00\x00\x00bye"))
 	f.Fuzz(func(t *testing.T, wire []byte) {
 		data, err := io.ReadAll(&dataReader{in: bytes.NewReader(wire), onSynced: func() {}})
-		if err == nil || len(data) > len(wire) {
+		if err == nil && !bytes.Contains(wire, []byte{frameEnd}) || len(data) > len(wire) {
 			t.Errorf("%d bytes gave %d, and %v: an end must have a reason", len(wire), len(data), err)
 		}
 	})

@@ -1,8 +1,8 @@
 // Package remote carries a trace from `gpumemtop serve` to its viewers.
 //
-// A viewer sends the greeting, then a byte for each sync that it wants. The server
-// sends frames: a kind, a 32-bit length and a payload. The payloads of its data
-// frames together are a recording that starts with a checkpoint.
+// A viewer sends the greeting and a line with its request, then a byte for each sync that it
+// wants. The server sends frames: a kind, a 32-bit length and a payload. The payloads of its
+// data frames together are the answer: for a view, a recording that starts with a checkpoint.
 package remote
 
 import (
@@ -10,6 +10,7 @@ import (
 	"errors"
 	"io"
 	"net"
+	"path/filepath"
 
 	"golang.org/x/sys/unix"
 )
@@ -17,12 +18,20 @@ import (
 // DefaultSocket is where the server listens unless told otherwise.
 const DefaultSocket = "/run/gpumemtop/serve.sock"
 
+// UsersSocket returns the path of the socket for all users, which lies beside root's.
+func UsersSocket(socket string) string { return filepath.Join(filepath.Dir(socket), "users.sock") }
+
 const (
-	greeting    = "gpumemtop viewer 1\n"
-	syncRequest = 's'
+	greeting        = "gpumemtop viewer 2\n"
+	viewRequest     = "view"
+	listRequest     = "dumps"
+	dumpRequest     = "dump " // and its name
+	maxRequestBytes = 256
+	syncRequest     = 's'
 
 	frameData    = 'd'
 	frameSynced  = 's' // all that came before the oldest open request has been sent
+	frameEnd     = 'e' // the answer is whole
 	frameGoodbye = 'g' // its payload says why
 
 	frameHeaderBytes = 5
@@ -80,6 +89,8 @@ func (r *dataReader) nextFrame() error {
 		r.left = length
 	case header[0] == frameSynced && length == 0:
 		r.onSynced()
+	case header[0] == frameEnd && length == 0:
+		return io.EOF
 	case header[0] == frameGoodbye && length <= maxGoodbyeBytes:
 		reason := make([]byte, length)
 		if _, err := io.ReadFull(r.in, reason); err != nil {

@@ -8,25 +8,20 @@ import (
 	"time"
 
 	"github.com/gpumemtop/gpumemtop/events"
+	"github.com/gpumemtop/gpumemtop/internal/stream"
 )
-
-// Books follow a stream and can sum it up, as a monitor does.
-type Books interface {
-	Apply([]events.Event)
-	Checkpoint() *events.Checkpoint
-}
 
 // Hub keeps the books, and gives each feed a checkpoint and all that follows it.
 type Hub struct {
 	mu     sync.Mutex
-	books  Books
+	books  stream.Books
 	now    time.Duration
 	feeds  []*Feed
 	closed bool
 }
 
 // New returns a hub that alone feeds the books.
-func New(books Books) *Hub { return &Hub{books: books} }
+func New(books stream.Books) *Hub { return &Hub{books: books} }
 
 // Apply is a stream.Sink.
 func (h *Hub) Apply(batch []events.Event) {
@@ -44,31 +39,30 @@ func (h *Hub) Apply(batch []events.Event) {
 	h.feeds = slices.DeleteFunc(h.feeds, func(feed *Feed) bool { return !feed.offer(shared, weight) })
 }
 
-// Subscribe starts a feed. If it falls too far behind it is dropped, and onDrop,
-// which must not block, is called.
-func (h *Hub) Subscribe(onDrop func()) *Feed {
+// Subscribe returns the state so far, as the first batch of a stream, and a feed of the rest. If the
+// feed falls too far behind it is dropped, and onDrop, which must not block, is called.
+func (h *Hub) Subscribe(onDrop func()) (state []events.Event, rest *Feed) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	return h.subscribe(onDrop)
 }
 
-// Renew ends a feed after what it has queued, and starts another at that very event.
-func (h *Hub) Renew(old *Feed) *Feed {
+// Renew ends a feed after what it has queued, and subscribes again at that very event.
+func (h *Hub) Renew(old *Feed) (state []events.Event, rest *Feed) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	old.end(ErrRenewed)
 	return h.subscribe(old.onDrop)
 }
 
-func (h *Hub) subscribe(onDrop func()) *Feed {
+func (h *Hub) subscribe(onDrop func()) ([]events.Event, *Feed) {
 	feed := newFeed(onDrop)
 	if h.closed {
 		feed.end(ErrEnded)
-		return feed
+	} else {
+		h.feeds = append(h.feeds, feed)
 	}
-	feed.offer([]events.Event{{Time: h.now, Detail: h.books.Checkpoint()}}, 0)
-	h.feeds = append(h.feeds, feed)
-	return feed
+	return []events.Event{{Time: h.now, Detail: h.books.Checkpoint()}}, feed
 }
 
 // Close ends every feed after what it has queued.

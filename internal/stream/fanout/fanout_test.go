@@ -2,6 +2,7 @@ package fanout
 
 import (
 	"errors"
+	"slices"
 	"strconv"
 	"testing"
 
@@ -18,21 +19,17 @@ func (c *counter) Checkpoint() *events.Checkpoint {
 }
 
 // drain checks that events, numbered by their handles, go on from the checkpoint.
-func drain(t *testing.T, feed *Feed) (first, next int, err error) {
+func drain(t *testing.T, state []events.Event, feed *Feed) (first, next int, err error) {
 	t.Helper()
-	for {
+	first, _ = strconv.Atoi(string(state[0].Detail.(*events.Checkpoint).State))
+	for next = first; ; {
 		delivery, err := feed.Next()
 		if err != nil {
 			return first, next, err
 		}
-		for _, batch := range delivery.Batches {
-			for _, event := range batch {
-				if state, ok := event.Detail.(*events.Checkpoint); ok {
-					first, _ = strconv.Atoi(string(state.State))
-					next = first
-				} else if next++; int(event.Handle) != next-1 {
-					t.Fatalf("event %d came in place of %d", event.Handle, next-1)
-				}
+		for _, event := range slices.Concat(delivery.Batches...) {
+			if next++; int(event.Handle) != next-1 {
+				t.Fatalf("event %d came in place of %d", event.Handle, next-1)
 			}
 		}
 	}
@@ -41,7 +38,7 @@ func drain(t *testing.T, feed *Feed) (first, next int, err error) {
 func TestFeedsJoinUpWithoutLossOrRepeat(t *testing.T) {
 	const total = 20000
 	source := New(new(counter))
-	feed := source.Subscribe(func() { t.Error("dropped") })
+	state, feed := source.Subscribe(func() { t.Error("dropped") })
 	go func() {
 		defer source.Close()
 		batch := make([]events.Event, 1) // reused, as the tracer's is
@@ -50,12 +47,12 @@ func TestFeedsJoinUpWithoutLossOrRepeat(t *testing.T) {
 		}
 	}()
 	for reached := 0; ; {
-		following := source.Renew(feed)
-		first, next, err := drain(t, feed)
+		nextState, following := source.Renew(feed)
+		first, next, err := drain(t, state, feed)
 		if first != reached {
 			t.Fatalf("a feed starts at %d, after one that ended at %d", first, reached)
 		}
-		if reached, feed = next, following; errors.Is(err, ErrEnded) {
+		if reached, state, feed = next, nextState, following; errors.Is(err, ErrEnded) {
 			if reached != total {
 				t.Errorf("read %d events of %d", reached, total)
 			}
@@ -66,7 +63,8 @@ func TestFeedsJoinUpWithoutLossOrRepeat(t *testing.T) {
 
 func TestOnlyTheSlowFeedIsDropped(t *testing.T) {
 	source, drops := New(new(counter)), 0
-	slow, quick := source.Subscribe(func() { drops++ }), source.Subscribe(func() { t.Error("the quick feed was dropped") })
+	_, slow := source.Subscribe(func() { drops++ })
+	_, quick := source.Subscribe(func() { t.Error("the quick feed was dropped") })
 	batch := make([]events.Event, 10000)
 	for range 100 {
 		source.Apply(batch)

@@ -2,7 +2,6 @@ package playback
 
 import (
 	"fmt"
-	"maps"
 	"math"
 	"os"
 	"slices"
@@ -10,17 +9,19 @@ import (
 	"time"
 
 	"github.com/gpumemtop/gpumemtop/events"
-	"github.com/gpumemtop/gpumemtop/internal/ledger/monitor"
+	"github.com/gpumemtop/gpumemtop/internal/findings"
+	"github.com/gpumemtop/gpumemtop/internal/ledger"
 	"github.com/gpumemtop/gpumemtop/internal/ledger/snapshot"
 	"github.com/gpumemtop/gpumemtop/internal/stream"
 	"github.com/gpumemtop/gpumemtop/internal/stream/recording"
-	"github.com/gpumemtop/gpumemtop/internal/views/report"
+	"github.com/gpumemtop/gpumemtop/internal/stream/selection"
 )
 
 // Selection is a part of a recording. The zero value is all of it.
 type Selection struct {
-	// PIDs chooses processes, with their descendants.
-	PIDs []int
+	// PIDs and Names choose processes, with their descendants.
+	PIDs  []int
+	Names []string
 	// From and To count from the start of the recording. Objects older than From
 	// are left out, as they would be had tracing begun then.
 	From time.Duration
@@ -32,19 +33,19 @@ type Selection struct {
 // Folded is the state at the end of a selection.
 type Folded struct {
 	Snapshot *snapshot.Snapshot
-	Scope    report.Scope
+	Scope    snapshot.Scope
 }
 
 // Fold reads a recording, with a progress bar on terminal if that is one. The sink
 // is given the stream that the totals come from.
-func Fold(file *recording.File, selection Selection, sink stream.Sink, terminal *os.File) (*Folded, error) {
-	f := newFold(selection, sink)
-	if selection.AtPeak {
-		peak, begin, err := findPeak(file, selection, terminal)
+func Fold(file *recording.File, part Selection, sink stream.Sink, terminal *os.File) (*Folded, error) {
+	f := newFold(part, sink)
+	if part.AtPeak {
+		peak, begin, err := findPeak(file, part, terminal)
 		if err != nil {
 			return nil, err
 		}
-		f = newFold(Selection{PIDs: selection.PIDs, To: new(peak.at - begin), AtPeak: true}, sink)
+		f = newFold(Selection{PIDs: part.PIDs, Names: part.Names, To: new(peak.at - begin), AtPeak: true}, sink)
 		f.stopLevel = peak.bytes
 	}
 	if err := f.read(file, terminal); err != nil {
@@ -54,9 +55,9 @@ func Fold(file *recording.File, selection Selection, sink stream.Sink, terminal 
 }
 
 // findPeak also returns where the recording begins.
-func findPeak(file *recording.File, selection Selection, terminal *os.File) (level, time.Duration, error) {
-	search := newFold(Selection{PIDs: selection.PIDs, To: selection.To}, func([]events.Event) {})
-	search.peakFrom = selection.From
+func findPeak(file *recording.File, part Selection, terminal *os.File) (level, time.Duration, error) {
+	search := newFold(Selection{PIDs: part.PIDs, Names: part.Names, To: part.To}, func([]events.Event) {})
+	search.peakFrom = part.From
 	err := search.read(file, terminal)
 	return search.peak, search.begin, err
 }
@@ -69,11 +70,11 @@ type level struct {
 // fold is one pass over a recording.
 type fold struct {
 	Selection
-	sink   stream.Sink
-	choice *choice
-	// books has every process, so that a failure can name every holder. totals has
-	// only the chosen ones, and is the same monitor where all are.
-	books, totals *monitor.Monitor
+	sink  stream.Sink
+	books *ledger.Books
+	// With a choice of processes, filter leads to books, and everyone has what it leaves out.
+	filter   *selection.Filter
+	everyone *ledger.Books
 
 	begin, end, now time.Duration
 	begun, inSpan   bool
@@ -86,18 +87,18 @@ type fold struct {
 	peakFrom  time.Duration
 }
 
-func newFold(selection Selection, sink stream.Sink) *fold {
-	f := &fold{Selection: selection, sink: sink, choice: newChoice(selection.PIDs), inSpan: selection.From == 0}
-	f.openBooks(len(selection.PIDs) > 0 && f.inSpan)
+func newFold(part Selection, sink stream.Sink) *fold {
+	f := &fold{Selection: part, sink: sink, inSpan: part.From == 0}
+	if choice := (selection.Choice{PIDs: part.PIDs, Names: part.Names}); !choice.IsAll() {
+		f.filter, f.everyone = selection.Of(choice), ledger.New()
+	}
+	f.openBooks()
 	return f
 }
 
-func (f *fold) openBooks(separateTotals bool) {
-	f.books = monitor.New()
-	if f.totals = f.books; separateTotals {
-		f.totals = monitor.New()
-	}
-	f.totals.Watch(func(change snapshot.Change) { f.noteLevel(change.Time, change.TotalBytes) })
+func (f *fold) openBooks() {
+	f.books = ledger.New()
+	f.books.Watch(func(change snapshot.Change) { f.noteLevel(change.Time, change.TotalBytes) })
 }
 
 func (f *fold) noteLevel(at time.Duration, bytes uint64) {
@@ -110,7 +111,7 @@ func (f *fold) noteLevel(at time.Duration, bytes uint64) {
 }
 
 func (f *fold) read(file *recording.File, terminal *os.File) (err error) {
-	if f.cutShort, err = scan(file, terminal, f.take); err != nil {
+	if f.cutShort, err = Scan(file, terminal, f.take); err != nil {
 		return file.Explain(err)
 	}
 	if length := f.end - f.begin; max(f.From, f.peakFrom) > length {
@@ -126,8 +127,17 @@ func (f *fold) last() time.Duration {
 	return f.begin + *f.To
 }
 
-func (f *fold) take(batch []events.Event) error {
+func (f *fold) take(batch []events.Event) (err error) {
 	f.end = batch[len(batch)-1].Time
+	if f.filter != nil {
+		if err := f.everyone.Apply(batch); err != nil {
+			return err
+		}
+		if batch, err = f.filter.Apply(batch); err != nil {
+			return err
+		}
+		batch = append(batch, events.Event{Time: f.end}) // time passes for the chosen too
+	}
 	if !f.begun {
 		if err := f.start(batch[:1]); err != nil {
 			return err
@@ -152,41 +162,27 @@ func (f *fold) take(batch []events.Event) error {
 	for i := range batch {
 		batch[i].Time = f.now
 	}
-	f.books.Apply(batch)
-	return nil
+	return f.books.Apply(batch)
 }
 
 // start takes the first event, which may be a checkpoint with processes in it.
 func (f *fold) start(first []events.Event) error {
 	f.begun, f.begin = true, beginning(&first[0])
-	if _, restores := first[0].Detail.(*events.Checkpoint); !restores {
-		f.apply(first)
-		f.noteLevel(f.begin, 0)
-		return nil
-	}
-	f.books.Apply(first)
-	restored := f.books.Snapshot(snapshot.Query{}).Processes
-	for i := range restored {
-		f.choice.consider(restored[i].ID, &restored[i].Process)
-	}
-	if f.totals != f.books {
-		narrowed := monitor.New()
-		narrowed.Apply(first)
-		first[0].Detail = narrowed.CheckpointOf(slices.Collect(maps.Keys(f.choice.chosen)))
-		f.totals.Apply(first)
+	if err := f.books.Apply(first); err != nil {
+		return err
 	}
 	if f.inSpan {
 		f.sink(first)
 	}
-	f.now = f.begin
-	f.noteLevel(f.begin, f.totals.Snapshot(snapshot.Query{}).Memory.Outstanding)
-	return f.books.Err()
+	f.now = first[0].Time
+	f.noteLevel(f.begin, f.books.Snapshot(snapshot.Query{}).Memory.Outstanding)
+	return nil
 }
 
 func (f *fold) enterSpan() {
 	definitions := f.books.Definitions()
 	f.inSpan = true
-	f.openBooks(len(f.PIDs) > 0)
+	f.openBooks()
 	f.apply(append(definitions, events.Event{Time: f.begin + f.From}))
 }
 
@@ -211,11 +207,7 @@ func (f *fold) apply(batch []events.Event) {
 		return
 	}
 	f.now = batch[len(batch)-1].Time
-	f.books.Apply(batch)
-	if chosen := f.choice.follow(batch); f.totals != f.books {
-		batch = chosen
-		f.totals.Apply(batch)
-	}
+	_ = f.books.Apply(batch) // only a first event can fail
 	if f.inSpan {
 		f.sink(batch)
 	}
@@ -223,38 +215,23 @@ func (f *fold) apply(batch []events.Event) {
 
 func (f *fold) result() (*Folded, error) {
 	s := f.books.Snapshot(snapshot.Query{AllSites: true, Timelines: true})
-	if err := f.choice.narrow(s); err != nil {
-		return nil, err
-	}
-	if f.totals != f.books {
-		replaceTotals(s, f.totals.Snapshot(snapshot.Query{Timelines: true}))
+	if f.filter != nil {
+		everyone := f.everyone.Snapshot(snapshot.Query{})
+		if err := requireChosen(s, everyone, f.filter); err != nil {
+			return nil, err
+		}
+		addNeighbours(s, everyone)
 	}
 	if f.AtPeak {
 		s.Processes = slices.DeleteFunc(s.Processes, func(p snapshot.Process) bool { return p.Exited })
 	}
+	new(findings.Explainer).Explain(s)
 	if f.From > 0 {
 		dropWhatNeedsOlderObjects(s)
 	}
-	scope := report.Scope{Begin: f.begin, From: f.From, Partial: f.From > 0 || f.stopped || f.AtPeak, AtPeak: f.AtPeak, CutShort: f.cutShort}
+	partial := f.From > 0 || f.stopped || f.AtPeak
+	scope := snapshot.Scope{Begin: f.begin, From: f.From, Partial: partial, AtPeak: f.AtPeak, CutShort: f.cutShort}
 	return &Folded{s, scope}, nil
-}
-
-// replaceTotals keeps what the drivers say of each device, which is of all processes.
-func replaceTotals(s, totals *snapshot.Snapshot) {
-	s.Memory, s.Timeline, s.Calls = totals.Memory, totals.Timeline, totals.Calls
-	// A checkpoint cannot tell the joint peak of a few processes, and their gaps say so.
-	for _, narrowed := range totals.Processes {
-		if at := slices.IndexFunc(s.Processes, func(p snapshot.Process) bool { return p.ID == narrowed.ID }); at >= 0 {
-			s.Processes[at].Gaps, s.Processes[at].Certainty = narrowed.Gaps, narrowed.Certainty
-		}
-	}
-	for i := range s.Devices {
-		device := &s.Devices[i]
-		device.Memory, device.Timeline = snapshot.Usage{}, nil
-		if at := slices.IndexFunc(totals.Devices, func(d snapshot.Device) bool { return d.ID == device.ID }); at >= 0 {
-			device.Memory, device.Timeline = totals.Devices[at].Memory, totals.Devices[at].Timeline
-		}
-	}
 }
 
 // dropWhatNeedsOlderObjects removes the conclusions that rest on a whole figure.

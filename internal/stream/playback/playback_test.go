@@ -128,8 +128,8 @@ func TestSelections(t *testing.T) {
 		if !reflect.DeepEqual(held, c.held) || s.Now != *second(c.now) || s.Memory.Outstanding != c.total || s.Memory.Peak != c.peak || s.Devices[0].Memory != s.Memory {
 			t.Errorf("%s: at %v, held %v; total %+v, device %+v", name, s.Now, held, s.Memory, s.Devices[0].Memory)
 		}
-		if (len(s.Processes[0].Gaps) > 0) != (name == "a family of a dump") {
-			t.Errorf("%s: gaps %v", name, s.Processes[0].Gaps)
+		if (len(s.Gaps) > 0) != (name == "a family of a dump") {
+			t.Errorf("%s: gaps %v", name, s.Gaps)
 		}
 	}
 }

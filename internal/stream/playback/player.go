@@ -62,7 +62,7 @@ func (p *Player) survey(terminal *os.File) (err error) {
 		return err
 	}
 	first, stackBytes := true, 0
-	p.cutShort, err = scan(p.file, terminal, func(batch []events.Event) error {
+	p.cutShort, err = Scan(p.file, terminal, func(batch []events.Event) error {
 		if first {
 			p.begin, first = beginning(&batch[0]), false
 		}

@@ -14,8 +14,9 @@ import (
 
 var errNoEvents = errors.New("it ends before its first event")
 
-// scan gives every event to visit, which may change them.
-func scan(file *recording.File, terminal *os.File, visit func([]events.Event) error) (cutShort bool, err error) {
+// Scan gives every event to visit, which may change them, with a progress bar on terminal if that
+// is one. It leaves out all checkpoints but one that the recording starts with.
+func Scan(file *recording.File, terminal *os.File, visit func([]events.Event) error) (cutShort bool, err error) {
 	reader, err := file.Rewind()
 	if err != nil {
 		return false, err

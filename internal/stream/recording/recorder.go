@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/gpumemtop/gpumemtop/events"
+	"github.com/gpumemtop/gpumemtop/internal/stream"
 )
 
 const (
@@ -18,23 +19,17 @@ const (
 	patience     = 5 * time.Second
 )
 
-// Books follow a stream and can sum it up, as a monitor does.
-type Books interface {
-	Apply([]events.Event)
-	Checkpoint() *events.Checkpoint
-}
-
 // RecorderOptions say what a Recorder writes.
 type RecorderOptions struct {
 	// Books must be new and the recorder's own. They see what the file does.
-	Books  Books
-	Redact bool
+	Books stream.Books
+	// Transform, if set, changes the stream on its way to the file.
+	Transform stream.Transform
 }
 
 // Recorder writes a live stream to a file: off the tracer's goroutine, flushed
 // twice a second, with checkpoints. The file is first touched by the first event.
 type Recorder struct {
-	out     io.Writer
 	options RecorderOptions
 
 	mutex   sync.Mutex
@@ -46,9 +41,7 @@ type Recorder struct {
 	stopped context.Context
 	stop    context.CancelCauseFunc // with a nil cause after a good end
 
-	writer     *Writer
-	summary    Summary
-	checkpoint checkpointSchedule
+	writer *CheckpointingWriter
 }
 
 // Summary says how much was recorded.
@@ -58,7 +51,8 @@ var errStalled = errors.New("the disk does not keep up with the events: record t
 
 // NewRecorder starts a recorder, which must be closed.
 func NewRecorder(out io.Writer, options RecorderOptions) *Recorder {
-	r := &Recorder{out: out, options: options, wake: make(chan struct{}, 1), taken: make(chan struct{}, 1)}
+	r := &Recorder{options: options, wake: make(chan struct{}, 1), taken: make(chan struct{}, 1)}
+	r.writer = NewCheckpointingWriter(out, options.Books)
 	r.stopped, r.stop = context.WithCancelCause(context.Background())
 	go func() { r.stop(r.work()) }()
 	return r
@@ -110,7 +104,7 @@ func (r *Recorder) Close(whole bool) (Summary, error) {
 	if err := context.Cause(r.stopped); !errors.Is(err, context.Canceled) {
 		return Summary{}, err
 	}
-	return r.summary, nil
+	return r.writer.summary, nil
 }
 
 func (r *Recorder) work() error {
@@ -133,90 +127,20 @@ func (r *Recorder) work() error {
 		if err := r.record(batch); err != nil {
 			return err
 		}
-		if flush && r.writer != nil {
+		if flush {
 			if err := r.writer.Flush(); err != nil {
 				return err
 			}
 		}
 	}
-	return r.end()
-}
-
-func (r *Recorder) end() error {
-	if r.writer == nil {
-		return nil
-	}
-	err := r.writer.Flush()
-	if r.whole {
-		err = r.writer.Close()
-	}
-	r.summary.Bytes = uint64(r.writer.written)
-	return err
+	return r.writer.Close(r.whole)
 }
 
 func (r *Recorder) record(batch []events.Event) (err error) {
-	if len(batch) == 0 {
-		return nil
-	}
-	for i := 0; r.options.Redact && i < len(batch); i++ {
-		if batch[i].Detail, err = redacted(batch[i].Detail); err != nil {
+	if r.options.Transform != nil {
+		if batch, err = r.options.Transform(batch); err != nil {
 			return err
 		}
 	}
-	if r.writer == nil {
-		if r.writer, err = NewWriter(r.out, WriterOptions{}); err != nil {
-			return err
-		}
-	}
-	for len(batch) > 0 {
-		part := wholeCalls(batch, blockEvents)
-		batch = batch[len(part):]
-		if err := r.addCheckpointBefore(&part[0]); err != nil {
-			return err
-		}
-		if err := r.writer.Write(part); err != nil {
-			return err
-		}
-		r.options.Books.Apply(part)
-		r.summary.Events += uint64(len(part))
-	}
-	return nil
-}
-
-// wholeCalls returns about n events, and never a part of a call's.
-func wholeCalls(batch []events.Event, n int) []events.Event {
-	for n < len(batch) && batch[n].Traits&events.SameCall != 0 {
-		n++
-	}
-	return batch[:min(n, len(batch))]
-}
-
-// checkpointSchedule spaces checkpoints so that they add at most an eighth to the
-// file, and take a bounded time for each event, however large the state grows.
-type checkpointSchedule struct {
-	notBeforeEvent uint64
-	notBeforeByte  int64
-}
-
-const minEventsBetweenCheckpoints = 1 << 14
-
-func (r *Recorder) addCheckpointBefore(next *events.Event) error {
-	w, due := r.writer, r.checkpoint
-	if r.summary.Events < max(due.notBeforeEvent, minEventsBetweenCheckpoints) || w.written < due.notBeforeByte || next.Traits&events.SameCall != 0 {
-		return nil
-	}
-	if err := w.Flush(); err != nil {
-		return err
-	}
-	checkpoint, before := r.options.Books.Checkpoint(), w.written
-	if len(checkpoint.State) <= maxStateBytes {
-		if err := w.Write([]events.Event{{Time: w.block.time, Detail: checkpoint}}); err != nil {
-			return err
-		}
-	}
-	r.checkpoint = checkpointSchedule{
-		notBeforeEvent: r.summary.Events + uint64(max(minEventsBetweenCheckpoints, len(checkpoint.State)/2)),
-		notBeforeByte:  w.written + 8*(w.written-before),
-	}
-	return nil
+	return r.writer.Write(batch)
 }

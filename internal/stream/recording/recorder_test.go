@@ -3,20 +3,17 @@ package recording
 import (
 	"bytes"
 	"errors"
-	"fmt"
 	"io"
 	"os"
 	"path/filepath"
 	"reflect"
 	"slices"
-	"strings"
 	"syscall"
 	"testing"
 	"testing/synctest"
 	"time"
 
 	"github.com/gpumemtop/gpumemtop/events"
-	"github.com/gpumemtop/gpumemtop/internal/findings"
 	"github.com/gpumemtop/gpumemtop/internal/ledger/monitor"
 	"github.com/gpumemtop/gpumemtop/internal/ledger/snapshot"
 )
@@ -34,10 +31,10 @@ func readAll(t *testing.T, r *Reader) (stream []events.Event) {
 	}
 }
 
-func record(t *testing.T, stream []events.Event, redact bool) []byte {
+func record(t *testing.T, stream []events.Event) []byte {
 	t.Helper()
 	var file bytes.Buffer
-	recorder := NewRecorder(&file, RecorderOptions{Books: monitor.New(), Redact: redact})
+	recorder := NewRecorder(&file, RecorderOptions{Books: monitor.New()})
 	for batch := range slices.Chunk(stream, 1000) {
 		recorder.Apply(batch)
 	}
@@ -58,7 +55,7 @@ func figures(t *testing.T, stream []events.Event) *snapshot.Snapshot {
 
 func TestAnyCheckpointAndItsTailEqualTheWholeRun(t *testing.T) {
 	stream := churn(200_000, time.Millisecond)
-	path, data := filepath.Join(t.TempDir(), "run.gmt"), record(t, stream, false)
+	path, data := filepath.Join(t.TempDir(), "run.gmt"), record(t, stream)
 	if err := os.WriteFile(path, data, 0o600); err != nil {
 		t.Fatal(err)
 	}
@@ -132,85 +129,5 @@ func TestAFullDiskEndsTheRecording(t *testing.T) {
 	<-recorder.Stopped().Done()
 	if _, err := recorder.Close(true); !errors.Is(err, syscall.ENOSPC) {
 		t.Error(err)
-	}
-}
-
-func TestRedactionReachesCheckpoints(t *testing.T) {
-	stream := churn(2*minEventsBetweenCheckpoints, time.Millisecond)
-	stream[0].Detail = &events.Start{Host: "secret-host"}
-	private := []events.Detail{
-		&events.Process{PID: 42, Name: "sim", Command: []string{"/secret/sim", "--key=secret"}, User: "secret", Container: &events.Container{ID: "ab", Name: "secret", Pod: "secret", Namespace: "secret"}},
-		&events.Stack{ID: 1, Note: "cannot open /home/secret user/lib.so: denied", Frames: []events.Frame{{Function: "(lambda at /secret/a.cc:3)", File: "/secret/a.cc", Module: "secret/sim"}}},
-		&events.Libraries{Paths: []string{"/secret/libOpenCL.so"}},
-		&events.Gap{Kind: events.GapUnhookedAPI, Detail: "Vulkan (~/secret/libvulkan.so)"},
-		&events.Survivors{Children: []events.Survivor{{Name: "sshd: secret"}}},
-	}
-	for _, detail := range private {
-		stream = slices.Insert(stream, 6, events.Event{Process: 1, Detail: detail})
-	}
-	everything := func(redact bool) (text string, checkpoints int) {
-		got, _, err := decode(record(t, stream, redact))
-		if err != nil {
-			t.Fatal(err)
-		}
-		for _, e := range got {
-			if checkpoint, ok := e.Detail.(*events.Checkpoint); ok {
-				text, checkpoints = text+string(checkpoint.State), checkpoints+1
-			} else if process, ok := e.Detail.(*events.Process); ok {
-				text += fmt.Sprint(process, process.Container)
-			} else if e.Detail != nil {
-				text += fmt.Sprint(e.Detail)
-			}
-		}
-		return text, checkpoints
-	}
-	text, checkpoints := everything(true)
-	if at := strings.Index(text, "secret"); at >= 0 || checkpoints == 0 {
-		t.Errorf("%d checkpoints; a secret at %d", checkpoints, at)
-	}
-	for _, kept := range []string{"[sim]", "(lambda at a.cc:3) a.cc", "cannot open lib.so: denied", "[libOpenCL.so]", "Vulkan (libvulkan.so)"} {
-		if !strings.Contains(text, kept) {
-			t.Errorf("%q is gone", kept)
-		}
-	}
-	if text, _ := everything(false); !strings.Contains(text, "--key=secret") {
-		t.Error("redaction changed the stream that others read")
-	}
-}
-
-func TestRedactionKeepsTheBlameOnTheUsersLine(t *testing.T) {
-	own := events.Frame{Function: "step", File: "/home/secret/train.py", Line: 41, Python: true}
-	for _, library := range []events.Frame{
-		{Function: "forward", File: "/home/secret/lib/python3.12/site-packages/torch/nn/module.py", Python: true},
-		{Function: "wrap", File: "/usr/lib/python3/dist-packages/six.py", Python: true},
-		{Function: "run", File: "/secret/lib/python3.12/threading.py", Python: true},
-		{Function: "alloc", Module: "/secret/site-packages/pyopencl/_cl.so"},
-		{Function: "call", Module: "/secret/lib/python3.12/lib-dynload/_x.so"},
-		{Function: "plan", Module: "/usr/lib/x86_64-linux-gnu/libfft.so"},
-		{Function: "grow", Module: "/secret/sim", File: "/secret/include/c++/12/vector"},
-		{Function: "Buffer", Module: "/secret/sim", File: "/secret/CL/opencl.hpp"},
-		{Function: "gpu.New", Module: "/secret/sim", File: "/secret/go/pkg/mod/secret.org/gpu/new.go"},
-	} {
-		stack := redactedStack(events.Stack{Frames: []events.Frame{library, own}})
-		if origin := findings.Origin(*stack); origin.File != "train.py" || strings.Contains(fmt.Sprint(stack), "secret") {
-			t.Errorf("%+v is blamed in %+v", origin, stack)
-		}
-	}
-}
-
-func TestATitleLosesItsArguments(t *testing.T) {
-	for title, want := range map[string]string{"/usr/bin/python3": "python3", "postgres: ana db": "postgres:", "/home/ana smith/sim": "", "chrome --dir=/a/b": "chrome"} {
-		if got := programName(title); got != want {
-			t.Errorf("%q became %q, not %q", title, got, want)
-		}
-	}
-}
-
-func TestACheckpointCannotBeRedacted(t *testing.T) {
-	var file bytes.Buffer
-	recorder := NewRecorder(&file, RecorderOptions{Books: monitor.New(), Redact: true})
-	recorder.Apply([]events.Event{{Detail: monitor.New().Checkpoint()}})
-	if _, err := recorder.Close(true); !errors.Is(err, errRedactCheckpoint) || file.Len() > 0 {
-		t.Errorf("%v, with %d bytes written", err, file.Len())
 	}
 }

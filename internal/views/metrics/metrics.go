@@ -25,11 +25,11 @@ const (
 
 // Status is what the server knows beside the books.
 type Status struct {
-	OutOfMemory, OtherFailures uint64
-	Dumps, FailedDumps         uint64
-	HistoryBytes               uint64
-	Viewers                    int
-	DroppedViewers             uint64
+	OutOfMemory, TooLarge, OtherFailures uint64
+	Dumps, FailedDumps                   uint64
+	HistoryBytes                         uint64
+	Viewers                              int
+	DroppedViewers                       uint64
 }
 
 // Handler answers scrapes.
@@ -64,7 +64,7 @@ func (c *collector) Collect(out chan<- prometheus.Metric) {
 	for i := range state.Devices {
 		all.addDevice(&state.Devices[i])
 	}
-	all.addProcesses(state.Processes)
+	all.addProcesses(state)
 	all.addServer(state, c.status())
 	all.addOwnCost()
 	for _, metric := range all {
@@ -99,6 +99,13 @@ func (s *series) addIfKnown(family *Family, value *uint64, labels ...string) {
 	}
 }
 
+// addScaled adds a reading, if it is known, in the base unit that Prometheus asks for.
+func addScaled[T uint8 | int32 | uint32 | time.Duration](s *series, family *Family, reading *T, perUnit float64, labels ...string) {
+	if reading != nil {
+		s.addFloat(family, float64(*reading)/perUnit, labels...)
+	}
+}
+
 func (s *series) addUsage(families account, usage snapshot.Usage, recentPeak uint64, labels ...string) {
 	s.add(families.outstanding, usage.Outstanding, labels...)
 	s.add(families.peak, usage.Peak, labels...)
@@ -119,6 +126,9 @@ func (s *series) addDevice(device *snapshot.Device) {
 	s.addUsage(deviceAccount, device.Memory, device.MinutePeak, key)
 	s.addIfKnown(deviceAccount.driver, device.DriverBytes, key)
 	s.addIfKnown(deviceUnowned, device.Unowned, key)
+	addScaled(s, deviceUtilisation, device.Utilisation, 100, key)
+	addScaled(s, deviceTemperature, device.Celsius, 1, key)
+	addScaled(s, devicePower, device.Milliwatts, 1000, key)
 	if device.TotalBytes > 0 {
 		s.add(deviceCapacity, device.TotalBytes, key)
 	}
@@ -129,6 +139,7 @@ func (s *series) addServer(state *snapshot.Snapshot, status Status) {
 	s.add(calls, state.Calls)
 	s.add(lostEvents, state.LostEvents)
 	s.add(failures, status.OutOfMemory, "out_of_memory")
+	s.add(failures, status.TooLarge, "too_large")
 	s.add(failures, status.OtherFailures, "other")
 	s.add(dumps, status.Dumps, "saved")
 	s.add(dumps, status.FailedDumps, "failed")

@@ -6,6 +6,7 @@ import (
 	"os"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus/testutil/promlint"
 
@@ -52,9 +53,17 @@ func TestEveryFamily(t *testing.T) {
 	train.DriverBytes, train.DriverByDevice = new(uint64(618)), map[string]uint64{"pci:1": 618}
 	train.Failures = []snapshot.Failure{{Count: 2}, {Count: 3}}
 	gpu := snapshot.Device{Device: events.Device{Key: "pci:1", Name: "H100", TotalBytes: 8000}, MinutePeak: 700, DriverBytes: new(uint64(650)), Unowned: new(uint64(32))}
-	page := scrape(t, snapshot.Snapshot{LostEvents: 9, Processes: []snapshot.Process{train}, Devices: []snapshot.Device{gpu}})
+	train.Job, train.Started, train.Utilisation = "slurm:42", time.Unix(900, 0), new(uint8(0))
+	train.LastActiveAt, train.IdleFor = new(5*time.Second), new(time.Minute)
+	train.Pools = []snapshot.Pool{{Name: "pytorch", Device: "pci:1", Reserved: 100, InUse: &snapshot.Usage{Outstanding: 60, Peak: 90}}}
+	gpu.Utilisation, gpu.Celsius, gpu.Milliwatts = new(uint8(85)), new(int32(61)), new(uint32(312500))
+	second := traced(8, "eval", 11)
+	second.User = "ana"
+	page := scrape(t, snapshot.Snapshot{
+		Start: events.Start{Time: time.Unix(1000, 0)}, LostEvents: 9, Processes: []snapshot.Process{train, second}, Devices: []snapshot.Device{gpu},
+	})
 
-	const who = `namespace="ml",pid="7",pod="job-0",process="train",user="ana"} `
+	const who = `namespace="ml",pid="7",pod="job-0",process="train",process_job="slurm:42",user="ana"} `
 	check(t, page, true,
 		`process_outstanding_bytes{container="main",`+who+"100\n", `process_peak_bytes{container="main",`+who+"400\n",
 		`process_recent_peak_bytes{container="main",`+who+"300\n", `process_allocated_bytes_total{container="main",`+who+"900\n",
@@ -63,6 +72,10 @@ func TestEveryFamily(t *testing.T) {
 		`process_api_outstanding_bytes{api="cuda",container="main",`+who+"100\n",
 		`process_device_driver_bytes{container="main",device="pci:1",`+who+"618\n",
 		`device_recent_peak_bytes{device="pci:1"} 700`, `device_unowned_bytes{device="pci:1"} 32`, `device_capacity_bytes{device="pci:1"} 8000`,
+		`process_last_active_time_seconds{container="main",`+who+"1005\n", `process_idle_seconds{container="main",`+who+"60\n",
+		`pool_in_use_bytes{container="main",device="pci:1",`+strings.Replace(who, "process=", `pool="pytorch",process=`, 1)+"60\n",
+		`device_utilisation_ratio{device="pci:1"} 0.85`, `device_power_watts{device="pci:1"} 312.5`,
+		`user_outstanding_bytes{user="ana"} 111`, `user_driver_bytes{user="ana"} 618`, `user_processes{user="ana"} 2`,
 		`failures_total{reason="out_of_memory"} 3`, "lost_events_total 9\n")
 	check(t, page, false, "secret")
 	if problems, err := promlint.New(strings.NewReader(page)).Lint(); err != nil || len(problems) > 0 {
@@ -80,14 +93,15 @@ func TestEveryFamily(t *testing.T) {
 
 func TestUnknownIsAbsentNotZero(t *testing.T) {
 	exited, late := traced(1, "exited", 5), traced(2, "late", 5)
-	exited.Exited, late.Gaps = true, []events.Gap{{Kind: events.GapLateAttach}}
+	exited.Exited, late.Certainty = true, snapshot.LowerBound
+	late.Pools = []snapshot.Pool{{Name: "pyopencl", Reserved: 5}}
 	graphics := snapshot.Process{Process: events.Process{PID: 3, Name: "Xorg"}, DriverBytes: new(uint64(4))}
 	page := scrape(t, snapshot.Snapshot{Processes: []snapshot.Process{exited, late, graphics}, Devices: []snapshot.Device{{}}})
 	check(t, page, true,
-		`complete{container="",namespace="",pid="2",pod="",process="late",user=""} 0`,
-		`complete{container="",namespace="",pid="3",pod="",process="Xorg",user=""} 0`,
-		`driver_bytes{container="",namespace="",pid="3",pod="",process="Xorg",user=""} 4`)
-	check(t, page, false, `pid="1"`, "capacity_bytes", "device_driver_bytes",
+		`complete{container="",namespace="",pid="2",pod="",process="late",process_job="",user=""} 0`,
+		`complete{container="",namespace="",pid="3",pod="",process="Xorg",process_job="",user=""} 0`,
+		`driver_bytes{container="",namespace="",pid="3",pod="",process="Xorg",process_job="",user=""} 4`)
+	check(t, page, false, `pid="1"`, "capacity_bytes", "idle_seconds", "last_active", "utilisation", "in_use", "device_driver_bytes",
 		`outstanding_bytes{container="",namespace="",pid="3"`, `driver_bytes{container="",namespace="",pid="2"`)
 }
 

@@ -1,10 +1,12 @@
 // Follows orders from stdin, one a line, and says "done N" after the Nth:
-// +BYTES makes a buffer, - releases the latest, ! asks for one that cannot be had,
-// f forks a child that leaks some buffers and exits.
+// +BYTES makes a buffer, - releases the latest, ! asks for one that is too large,
+// o runs out of memory, t sets a title, f forks a child that leaks some buffers and exits.
 // It makes no OpenCL call before the first order.
 #include <CL/cl.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -35,6 +37,20 @@ static int leak_in_child(cl_context context)
 	return status;
 }
 
+// PoCL's device memory is the process's own, so a limit on that makes it run out.
+static int run_out(cl_context context)
+{
+	struct rlimit limit, none;
+	cl_int error;
+
+	getrlimit(RLIMIT_AS, &limit);
+	none = (struct rlimit){ 0, limit.rlim_max };
+	setrlimit(RLIMIT_AS, &none);
+	clCreateBuffer(context, CL_MEM_ALLOC_HOST_PTR, 128 << 20, NULL, &error);
+	setrlimit(RLIMIT_AS, &limit);
+	return error != CL_MEM_OBJECT_ALLOCATION_FAILURE;
+}
+
 int main(void)
 {
 	cl_mem buffers[MAX_BUFFERS];
@@ -54,6 +70,10 @@ int main(void)
 			return 4;
 		if (line[0] == '!' && clCreateBuffer(context, 0, 1ULL << 45, NULL, &error))
 			return 5;
+		if (line[0] == 'o' && run_out(context))
+			return 7;
+		if (line[0] == 't' && prctl(PR_SET_NAME, "worker-3"))
+			return 8;
 		if (line[0] == 'f' && leak_in_child(context))
 			return 6;
 		printf("done %d\n", ++orders);
