@@ -14,20 +14,27 @@ import (
 type launchFlags struct {
 	user   string
 	noHold bool
+	source *launch.Source
 }
 
 func addLaunchFlags(cmd *cobra.Command) *launchFlags {
-	f := &launchFlags{}
+	f := &launchFlags{source: addSourceFlag(cmd)}
 	cmd.Flags().StringVar(&f.user, "user", "", "run the command as `USER` (default: whoever typed this)")
-	cmd.Flags().BoolVar(&f.noHold, "no-hold", false, "use no ptrace, so that a debugger can attach; a new library may then be probed too late")
+	cmd.Flags().BoolVar(&f.noHold, "no-hold", false, "with the probes, preload nothing; a first call may then come before they do")
 	return f
+}
+
+func addSourceFlag(cmd *cobra.Command) *launch.Source {
+	source := launch.Auto
+	cmd.Flags().Var(&source, "source", "`HOW` calls are seen: probes (root), agent (preloaded), or auto for probes if they need no sudo")
+	return &source
 }
 
 // run runs a program under the tracer and returns its status. With an error there
 // is nothing to report.
 func (f *launchFlags) run(args []string, options tracer.Options, sink stream.Sink) (int, error) {
-	options.NoHold = f.noHold
-	status, err := launch.Trace(launch.Command{Args: args, User: f.user}, options, sink)
+	options.NoHold = true
+	status, err := launch.Trace(launch.Command{Args: args, User: f.user, Source: *f.source, NoHold: f.noHold}, options, sink)
 	var notStarted *launch.StartError
 	if errors.As(err, &notStarted) {
 		return 0, &exitError{status: notStarted.Status, err: err}

@@ -8,7 +8,7 @@ import (
 
 	"github.com/gpumemtop/gpumemtop/internal/cli/phases"
 	"github.com/gpumemtop/gpumemtop/internal/stream"
-	"github.com/gpumemtop/gpumemtop/internal/tracer"
+	"github.com/gpumemtop/gpumemtop/internal/tracer/launch"
 	"github.com/gpumemtop/gpumemtop/internal/workload/generator"
 	"github.com/gpumemtop/gpumemtop/internal/workload/verify"
 )
@@ -18,7 +18,7 @@ func init() {
 	cmd := &cobra.Command{
 		Use:   "verify [FILE]",
 		Short: "Observe the workloads, or a replay of FILE, and check every figure",
-		Long: `Run the built-in workloads at the same time under the real probes, and compare each figure with
+		Long: `Run the built-in workloads at the same time, trace them, and compare each figure with
 the workload's own book. With a recording, observe its replay and compare that with the recording.
 The exit status is 1 if a figure differs.`,
 		Args: cobra.MaximumNArgs(1),
@@ -30,7 +30,7 @@ The exit status is 1 if a figure differs.`,
 	cmd.Flags().BoolVar(&options.Exhaust, "exhaust", false, generator.ExhaustUsage)
 	cmd.Flags().IntSliceVarP(&options.PIDs, "pid", "p", nil, generator.PIDUsage)
 	noStacks := cmd.Flags().Bool("no-stacks", false, "take no call stacks")
-	timing := addTimeFlag(cmd)
+	timing, source := addTimeFlag(cmd), addSourceFlag(cmd)
 	cmd.RunE = action(func(cmd *cobra.Command, args []string) (err error) {
 		given := cmd.Flags().Changed
 		if len(args) == 0 && given("pid") {
@@ -43,7 +43,7 @@ The exit status is 1 if a figure differs.`,
 			return err
 		}
 		options.Trace = func(sink stream.Sink) (verify.Tracer, error) {
-			return tracer.Start(verify.TraceOptions(!*noStacks), sink)
+			return launch.TraceChildren(*source, verify.TraceOptions(!*noStacks), sink)
 		}
 		return timing.measure(func(timer *phases.Timer) error {
 			if options.Timer = timer; len(args) > 0 {

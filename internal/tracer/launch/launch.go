@@ -1,8 +1,9 @@
 // Package launch runs a command under the tracer, and leaves it as it would have
 // been without: its environment, descriptors, terminal, signals and parent's user.
 //
-// Three processes take part, all of them this program. The caller starts a stub,
-// which waits and then becomes the command. It also starts the tracer, through sudo
+// The caller starts helpers, all of them this program. The stub waits, and then becomes the
+// command, with the agent preloaded. The companion stays beside it. With the agent as the
+// source, the caller reads the calls itself. With the probes it starts a tracer, through sudo
 // if need be, and reads the events from a socket. So only the tracer is ever root.
 package launch
 
@@ -49,7 +50,10 @@ func Main() {
 type Command struct {
 	Args []string
 	// User, if set, is who it runs as. Otherwise that is whoever typed our own command.
-	User string
+	User   string
+	Source Source
+	// NoHold preloads nothing under the probes, which may then come too late for a first call.
+	NoHold bool
 }
 
 // StartError says that the command could not be started.
@@ -64,30 +68,70 @@ func (e *StartError) Error() string { return e.err.Error() }
 // its status as a shell would. If the tracer fails once the command has started, the
 // command still runs to its end.
 func Trace(command Command, options tracer.Options, sink stream.Sink) (status int, err error) {
-	stub, err := startStub(command)
+	user, err := userFor(command)
+	if err != nil {
+		return 0, err
+	}
+	job, err := startJob(command.Args, user)
+	if err != nil {
+		return 0, err
+	}
+	defer job.close()
+	stub, err := startStub(command.Args, user)
 	if err != nil {
 		return 0, err
 	}
 	options.PIDs, options.Launched = []int{stub.cmd.Process.Pid}, true
 	// A command that cannot start leaves no events, so no file is overwritten for it.
 	gated, openGate := stream.Gate(sink)
-	remote, err := startTracer(options, gated)
+	finish, library, err := watchCommand(job, command, options, gated)
 	if err != nil {
 		stub.abandon()
 		return 0, err
 	}
-	stopRelaying := relaySignals(stub.cmd.Process.Pid)
-	startErr := stub.release()
+	stopRelaying, err := relaySignals(stub.cmd.Process, job.companion.signalsSeen)
+	if err != nil {
+		stub.abandon()
+		return 0, errors.Join(err, finish())
+	}
+	dieBeforeTheJob()
+	startErr := stub.release(library)
 	if startErr == nil {
 		openGate()
 	}
 	status, waitErr := wait(stub.cmd)
 	stopRelaying()
-	traceErr := remote.finish()
+	traceErr := finish()
 	if startErr != nil {
 		return 0, startErr
 	}
 	return status, errors.Join(waitErr, traceErr)
+}
+
+// watchCommand returns what to preload, if anything, and a function that returns once the sink has had all events.
+func watchCommand(job *job, command Command, options tracer.Options, sink stream.Sink) (finish func() error, library string, err error) {
+	withProbes, err := command.Source.start(options, func() error {
+		client, err := startTracer(tracerRequest{options, job.Rendezvous}, sink)
+		finish = client.finish
+		return err
+	}, func() error {
+		trace, err := tracer.StartWith(job.Source(), options, sink)
+		finish = trace.Close
+		return err
+	})
+	if err != nil || withProbes && command.NoHold {
+		return finish, "", err
+	}
+	if library, err = job.writeLibrary(options, withProbes); err != nil {
+		return nil, "", errors.Join(err, finish())
+	}
+	return finish, library, nil
+}
+
+// dieBeforeTheJob makes us the kernel's first choice when memory runs out. Processes that we
+// start afterwards would be so too.
+func dieBeforeTheJob() {
+	_ = os.WriteFile("/proc/self/oom_score_adj", []byte("1000"), 0) // some sandboxes lack it
 }
 
 func wait(cmd *exec.Cmd) (int, error) {

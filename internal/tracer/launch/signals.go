@@ -1,75 +1,74 @@
 package launch
 
-/*
-#cgo CFLAGS: -Wall -Werror
-#include <errno.h>
-#include <signal.h>
-#include <stddef.h>
+import (
+	"encoding/binary"
+	"fmt"
+	"io"
+	"os"
+	"syscall"
+	"time"
 
-static unsigned long long ignored;
+	"golang.org/x/sys/unix"
 
-// Runs before Go's runtime replaces the handlers.
-__attribute__((constructor)) static void note_ignored_signals(void)
-{
-	struct sigaction action;
+	"github.com/gpumemtop/gpumemtop/internal/host/clock"
+)
 
-	for (int signal = 1; signal <= 64; signal++) {
-		if (sigaction(signal, NULL, &action) == 0 && action.sa_handler == SIG_IGN)
-			ignored |= 1ULL << (signal - 1);
+const (
+	// spread is how long a service manager or scheduler may take to signal all processes of a job.
+	spread = 50 * time.Millisecond
+	// reportGrace is how long after the command's end signals still leave us to write the report.
+	reportGrace = 10 * time.Second
+)
+
+// caughtSignal is struct caught_signal.
+type caughtSignal struct {
+	Number int64
+	Time   time.Duration
+}
+
+// relay passes on to the command the signals that were sent to us alone. The others have reached
+// it already, and many programs take a second one as an order to drop everything.
+type relay struct {
+	send func(syscall.Signal)
+	// seenByJob returns the signals that the rest of the job has had since the last time.
+	seenByJob func() signalSet
+	// sharedUntil has, for each signal, when we last learnt that the job had it too.
+	sharedUntil [64 + 1]time.Duration
+}
+
+// relaySignals returns a function to call once the command has ended.
+func relaySignals(command *os.Process, seenByCompanion func() signalSet) (stop func(), err error) {
+	var ends [2]int
+	if err := unix.Pipe2(ends[:], unix.O_CLOEXEC|unix.O_NONBLOCK); err != nil {
+		return nil, fmt.Errorf("relay signals: %w", err)
 	}
-}
-
-static unsigned long long ignored_signals(void) { return ignored; }
-
-static void ignore_signals(unsigned long long set)
-{
-	for (int number = 1; number <= 64; number++) {
-		if (set >> (number - 1) & 1)
-			signal(number, SIG_IGN);
+	r := &relay{
+		send: func(signal syscall.Signal) { _ = command.Signal(signal) }, // it may have ended
+		seenByJob: func() signalSet {
+			// A command that has left our process group gets nothing that is sent to it.
+			seen := seenByCompanion()
+			if group, err := unix.Getpgid(command.Pid); err == nil && group != unix.Getpgrp() {
+				return 0
+			}
+			return seen
+		},
 	}
+	catchSignals(command.Pid, ends[1])
+	go r.run(os.NewFile(uintptr(ends[0]), "signals"))
+	return func() { time.AfterFunc(reportGrace, releaseSignals) }, nil
 }
 
-static const int relayed[] = { SIGINT, SIGQUIT, SIGTERM, SIGHUP, SIGUSR1, SIGUSR2, SIGALRM };
-static struct sigaction before[sizeof(relayed) / sizeof(*relayed)];
-static pid_t command;
-
-// In C, because Go does not tell who sent a signal. The terminal sends its keys to the
-// command too, and many programs take a second Ctrl-C as an order to drop everything.
-static void relay(int number, siginfo_t *info, void *context)
-{
-	int saved = errno;
-	int is_key = info->si_code == SI_KERNEL && (number == SIGINT || number == SIGQUIT);
-
-	if (!is_key && info->si_pid != command)
-		kill(command, number);
-	errno = saved;
-}
-
-static void start_relay(pid_t to)
-{
-	struct sigaction action = { .sa_sigaction = relay, .sa_flags = SA_SIGINFO | SA_ONSTACK | SA_RESTART };
-
-	command = to;
-	for (size_t i = 0; i < sizeof(relayed) / sizeof(*relayed); i++)
-		sigaction(relayed[i], &action, &before[i]);
-}
-
-static void stop_relay(void)
-{
-	for (size_t i = 0; i < sizeof(relayed) / sizeof(*relayed); i++)
-		sigaction(relayed[i], &before[i], NULL);
-}
-*/
-import "C"
-
-// ignoredSignals returns the set that our parent had us ignore. The command is to
-// inherit it.
-func ignoredSignals() uint64 { return uint64(C.ignored_signals()) }
-
-func ignoreSignals(set uint64) { C.ignore_signals(C.ulonglong(set)) }
-
-// relaySignals passes on to the command the signals that are meant to end or steer it.
-func relaySignals(pid int) (stop func()) {
-	C.start_relay(C.pid_t(pid))
-	return func() { C.stop_relay() }
+func (r *relay) run(caught io.Reader) {
+	for next := (caughtSignal{}); binary.Read(caught, binary.NativeEndian, &next) == nil; {
+		time.Sleep(next.Time + spread - clock.Monotonic())
+		seen, now := r.seenByJob(), clock.Monotonic()
+		for signal := syscall.Signal(1); int(signal) < len(r.sharedUntil); signal++ {
+			if seen.has(signal) {
+				r.sharedUntil[signal] = now
+			}
+		}
+		if next.Time > r.sharedUntil[next.Number] {
+			r.send(syscall.Signal(next.Number))
+		}
+	}
 }

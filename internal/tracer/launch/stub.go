@@ -1,6 +1,7 @@
 package launch
 
 import (
+	"bufio"
 	"errors"
 	"fmt"
 	"io"
@@ -24,18 +25,15 @@ const (
 )
 
 // stub is the command before its exec. On their socket it says that it is ready,
-// is told to go on, and then says why the exec failed, or nothing.
+// is told on a line what to preload, and then says why the exec failed, or nothing.
+// That is an error number, or 0 and then why the agent could not be loaded.
 type stub struct {
 	cmd    *exec.Cmd
 	socket *os.File
 	name   string
 }
 
-func startStub(command Command) (*stub, error) {
-	user, err := userFor(command)
-	if err != nil {
-		return nil, err
-	}
+func startStub(args []string, user *invoker.User) (*stub, error) {
 	// The stub's end is inherited under its own number, so that every descriptor that
 	// we inherited keeps its number too.
 	ends, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM, 0)
@@ -43,8 +41,9 @@ func startStub(command Command) (*stub, error) {
 		return nil, fmt.Errorf("start the command: %w", err)
 	}
 	unix.CloseOnExec(ends[0])
-	s := &stub{socket: os.NewFile(uintptr(ends[0]), "stub"), name: command.Args[0]}
-	s.cmd = exec.Command(self, append([]string{stubRole, strconv.Itoa(ends[1]), strconv.FormatUint(ignoredSignals(), 10)}, command.Args...)...)
+	s := &stub{socket: os.NewFile(uintptr(ends[0]), "stub"), name: args[0]}
+	role := []string{stubRole, strconv.Itoa(ends[1]), strconv.FormatUint(uint64(ignoredSignals()), 10)}
+	s.cmd = exec.Command(self, append(role, args...)...)
 	s.cmd.Stdin, s.cmd.Stdout, s.cmd.Stderr = os.Stdin, os.Stdout, os.Stderr
 	if user != nil {
 		s.cmd.Env, s.cmd.SysProcAttr = user.Environ(), &syscall.SysProcAttr{Credential: &user.Credential}
@@ -85,20 +84,23 @@ func (s *stub) abandon() {
 }
 
 // release lets the stub exec, and returns a *StartError if that fails.
-func (s *stub) release() error {
+func (s *stub) release(library string) error {
 	defer s.socket.Close()
-	_, _ = s.socket.Write([]byte{1}) // if it has been killed, its status tells
+	_, _ = fmt.Fprintln(s.socket, library) // if it has been killed, its status tells
 	reply, _ := io.ReadAll(s.socket)
 	if len(reply) == 0 {
 		return nil
 	}
 	errno := syscall.Errno(reply[0])
+	if errno == 0 {
+		return fmt.Errorf("load the agent: %s; where that is forbidden, use --source probes --no-hold", reply[1:])
+	}
 	if errno != unix.ENOENT {
 		return &StartError{statusCannotStart, fmt.Errorf("cannot run %s: %w", s.name, errno)}
 	}
 	err := fmt.Errorf("cannot run %s: it, or its interpreter, was not found", s.name)
 	if os.Getenv("SUDO_UID") != "" && !strings.Contains(s.name, "/") {
-		err = fmt.Errorf("%w; sudo resets PATH, so leave sudo out: gpumemtop asks for it by itself", err)
+		err = fmt.Errorf("%w; sudo resets PATH, so leave sudo out: gpumemtop does not need it", err)
 	}
 	return &StartError{statusNotFound, err}
 }
@@ -114,10 +116,18 @@ func stubMain(args []string) int {
 	if _, err := socket.Write([]byte{1}); err != nil {
 		return statusAbandoned
 	}
-	if _, err := io.ReadFull(socket, make([]byte, 1)); err != nil {
+	library, err := bufio.NewReader(socket).ReadString('\n')
+	if err != nil {
 		return statusAbandoned
 	}
-	ignoreSignals(ignored)
+	// The agent's own execve puts it into the command, as into each later program.
+	if library = strings.TrimSpace(library); library != "" {
+		if err := loadAgent(library); err != nil {
+			fmt.Fprint(socket, "\x00", err)
+			return statusAbandoned
+		}
+	}
+	ignoreSignals(signalSet(ignored))
 	_, _ = socket.Write([]byte{byte(execFromPath(args[2:]))})
 	return statusCannotStart
 }
@@ -137,13 +147,12 @@ func execFromPath(args []string) syscall.Errno {
 	}
 	worst := unix.ENOENT
 	for _, candidate := range candidates {
-		err := syscall.Exec(candidate, args, os.Environ())
-		if errors.Is(err, unix.ENOEXEC) { // a script without a #! line
-			err = syscall.Exec("/bin/sh", append([]string{"sh", candidate}, args[1:]...), os.Environ())
+		errno := become(candidate, args)
+		if errno == unix.ENOEXEC { // a script without a #! line
+			errno = become("/bin/sh", append([]string{"sh", candidate}, args[1:]...))
 		}
 		// A folder of PATH that we may not enter does not make a missing command forbidden.
-		var errno syscall.Errno
-		if _, statErr := os.Stat(candidate); errors.As(err, &errno) && errno != unix.ENOENT && (statErr == nil || len(candidates) == 1) {
+		if _, statErr := os.Stat(candidate); errno != unix.ENOENT && (statErr == nil || len(candidates) == 1) {
 			worst = errno
 		}
 	}

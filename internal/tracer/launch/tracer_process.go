@@ -7,35 +7,43 @@ import (
 	"io"
 	"net"
 	"os"
+	"os/signal"
 	"strconv"
 	"sync"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/gpumemtop/gpumemtop/events"
 	"github.com/gpumemtop/gpumemtop/internal/cli/safetext"
 	"github.com/gpumemtop/gpumemtop/internal/host/peer"
 	"github.com/gpumemtop/gpumemtop/internal/host/procs"
+	"github.com/gpumemtop/gpumemtop/internal/source/agent"
 	"github.com/gpumemtop/gpumemtop/internal/stream"
 	"github.com/gpumemtop/gpumemtop/internal/stream/recording"
 	"github.com/gpumemtop/gpumemtop/internal/tracer"
 )
 
-const maxOptionBytes = 4096
+const maxRequestBytes = 4096
 
-// tracerMain is the tracer's end of a remote.
+// tracerMain is the tracer's end of a tracerClient.
 func tracerMain(address string) int {
 	_ = os.WriteFile("/proc/self/comm", []byte("gpumemtop"), 0) // or ps would call it "exe"
+	// Whoever stops the whole job signals us too. We leave when the caller does, who wants a report.
+	signal.Ignore(unix.SIGTERM, unix.SIGINT, unix.SIGHUP, unix.SIGQUIT)
+	dieBeforeTheJob()
 	socket, err := net.DialUnix("unix", nil, &net.UnixAddr{Net: "unix", Name: address})
 	if err != nil {
 		return 1
 	}
 	var out sender
 	gated, openGate := stream.Gate(out.send)
-	trace, err := startAsAsked(socket, gated)
+	trace, holds, err := startAsAsked(socket, gated)
 	if err != nil {
 		fmt.Fprintln(socket, safetext.Line(err.Error()))
 		return 1
 	}
 	defer trace.Close()
+	defer holds.Close()
 	defer socket.Close() // first: the caller need not wait for the probes to go
 	fmt.Fprintln(socket)
 	if out.writer, err = recording.NewWriter(socket, recording.WriterOptions{Fast: true}); err != nil {
@@ -48,24 +56,43 @@ func tracerMain(address string) int {
 	return 0
 }
 
-func startAsAsked(socket *net.UnixConn, send stream.Sink) (*tracer.Tracer, error) {
-	var options tracer.Options
-	if err := json.NewDecoder(io.LimitReader(socket, maxOptionBytes)).Decode(&options); err != nil {
-		return nil, err
+func startAsAsked(socket *net.UnixConn, send stream.Sink) (*tracer.Tracer, *agent.Server, error) {
+	var request tracerRequest
+	if err := json.NewDecoder(io.LimitReader(socket, maxRequestBytes)).Decode(&request); err != nil {
+		return nil, nil, err
 	}
 	caller, err := peer.Of(socket)
-	if err != nil {
-		return nil, err
+	if err == nil {
+		err = checkRequest(request.Options, caller)
 	}
+	if err != nil {
+		return nil, nil, err
+	}
+	trace, err := tracer.Start(request.Options, send)
+	if err != nil {
+		return nil, nil, err
+	}
+	holds, err := agent.ServeHolds(request.Holds, admitTo(trace))
+	if err != nil {
+		return nil, nil, errors.Join(err, trace.Close())
+	}
+	return trace, holds, nil
+}
+
+func admitTo(trace *tracer.Tracer) func(int, uint64) {
+	return func(pid int, _ uint64) { trace.Admit(pid) }
+}
+
+func checkRequest(options tracer.Options, caller *unix.Ucred) error {
 	if uid := strconv.Itoa(int(caller.Uid)); int(caller.Uid) != os.Geteuid() && uid != os.Getenv("SUDO_UID") {
-		return nil, errors.New("the tracer serves only the user who raised it")
+		return errors.New("the tracer serves only the user who raised it")
 	}
 	if len(options.PIDs) == 1 && options.Launched {
 		if command, err := procs.Describe(options.PIDs[0]); err == nil && command.PPID == int(caller.Pid) {
-			return tracer.Start(options, send)
+			return nil
 		}
 	}
-	return nil, errors.New("the tracer serves only a command that its caller started")
+	return errors.New("the tracer serves only a command that its caller started")
 }
 
 // sender writes events to the caller. The writer's first error is final, and the

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/gpumemtop/gpumemtop/internal/host/peer"
+	"github.com/gpumemtop/gpumemtop/internal/source/agent"
 	"github.com/gpumemtop/gpumemtop/internal/source/preflight"
 	"github.com/gpumemtop/gpumemtop/internal/stream"
 	"github.com/gpumemtop/gpumemtop/internal/stream/recording"
@@ -22,15 +23,21 @@ import (
 
 const connectPatience = 30 * time.Second
 
-// remote is the caller's end of the tracer. The caller sends the options as JSON. The
+// tracerRequest says what to trace, and where the command's processes ask to be held.
+type tracerRequest struct {
+	Options tracer.Options
+	Holds   agent.Rendezvous
+}
+
+// tracerClient is the caller's end of the tracer. It sends a request as JSON. The
 // tracer answers with a line that is empty or says why it cannot trace, and then with a
 // recording, which it ends when the caller has closed its sending side.
-type remote struct {
+type tracerClient struct {
 	socket *net.UnixConn
 	ended  chan error
 }
 
-func startTracer(options tracer.Options, sink stream.Sink) (*remote, error) {
+func startTracer(request tracerRequest, sink stream.Sink) (*tracerClient, error) {
 	address := &net.UnixAddr{Net: "unix", Name: "@gpumemtop-" + rand.Text()}
 	listener, err := net.ListenUnix("unix", address)
 	if err != nil {
@@ -45,7 +52,7 @@ func startTracer(options tracer.Options, sink stream.Sink) (*remote, error) {
 		return nil, fmt.Errorf("the tracer did not start: %w", err)
 	}
 	in := bufio.NewReaderSize(socket, 64<<10)
-	sendErr := json.NewEncoder(socket).Encode(options)
+	sendErr := json.NewEncoder(socket).Encode(request)
 	refusal, err := in.ReadString('\n')
 	switch {
 	case err != nil:
@@ -57,7 +64,7 @@ func startTracer(options tracer.Options, sink stream.Sink) (*remote, error) {
 		socket.Close()
 		return nil, err
 	}
-	r := &remote{socket: socket, ended: make(chan error, 1)}
+	r := &tracerClient{socket: socket, ended: make(chan error, 1)}
 	go func() {
 		err := receive(in, sink)
 		socket.Close() // after a failure, this is what lets the command go on unheld
@@ -72,17 +79,17 @@ func spawnTracer(address string) error {
 	}
 	sudo, err := exec.LookPath("sudo")
 	if err != nil {
-		return errors.New("tracing needs root, and sudo is not installed: run it as root, with --user")
+		return errors.New("the probes need root, and sudo is not installed: use --source agent, or run it as root with --user")
 	}
 	program, err := os.Executable()
 	if err != nil {
 		return err
 	}
 	// It asks for a password on the terminal, and leaves the command's stdin alone.
-	raise := exec.Command(sudo, "--prompt=[gpumemtop] tracing needs root; password for %p: ", "--", program, raiseRole, address)
+	raise := exec.Command(sudo, "--prompt=[gpumemtop] the probes need root; password for %p: ", "--", program, raiseRole, address)
 	raise.Stderr = os.Stderr
 	if err := raise.Run(); err != nil {
-		return fmt.Errorf("tracing needs root, and sudo did not grant it (%w): ask for the right to run %s with sudo", err, program)
+		return fmt.Errorf("the probes need root, and sudo did not grant it (%w): use --source agent, which needs none", err)
 	}
 	return nil
 }
@@ -145,7 +152,7 @@ func receive(in io.Reader, sink stream.Sink) error {
 }
 
 // finish returns once the sink has had all events.
-func (r *remote) finish() error {
+func (r *tracerClient) finish() error {
 	_ = r.socket.CloseWrite() // a tracer that is gone is reported below
 	return <-r.ended
 }

@@ -1,0 +1,190 @@
+package agent
+
+import (
+	"errors"
+	"math/bits"
+	"sync"
+	"time"
+
+	"github.com/gpumemtop/gpumemtop/events"
+	"github.com/gpumemtop/gpumemtop/internal/apis"
+	"github.com/gpumemtop/gpumemtop/internal/host/clock"
+	"github.com/gpumemtop/gpumemtop/internal/source"
+	"github.com/gpumemtop/gpumemtop/internal/stacks/capture/shared"
+)
+
+// Name is the agent's in events.Start and on the command line.
+const Name = "agent"
+
+const (
+	tickEvery = 500 * time.Millisecond
+	// readEvery bounds how long a call waits to be read. A ring that fills wakes us sooner.
+	readEvery = 20 * time.Millisecond
+)
+
+// observer is the source.Source of a job. One goroutine reads the rings and calls the handler.
+type observer struct {
+	job     *Job
+	config  source.Config
+	handler source.Handler
+	server  *Server
+	stacks  *shared.Area // nil without stacks
+
+	mutex  sync.Mutex
+	posted []func()
+	// checkEnds asks for a look at each process before the posted functions run.
+	checkEnds, closing bool
+
+	stopped, done chan struct{}
+	closeOnce     sync.Once
+
+	// The rest belongs to the reading goroutine.
+	processes
+	call     source.Call
+	lastTick time.Duration
+	unheard  uint32
+}
+
+// Source returns the source that reads the job's calls. The job must outlive it.
+func (j *Job) Source() source.Kind {
+	return source.Kind{Name: Name, Open: j.open}
+}
+
+func (j *Job) open(config source.Config) (_ source.Source, err error) {
+	o := &observer{job: j, config: config, stopped: make(chan struct{}), done: make(chan struct{})}
+	o.byPID, o.libraries.closedPools = map[int]*process{}, map[string]*apis.API{}
+	var link any
+	if config.Stacks {
+		if j.stackMemory, err = newSharedMemory("gpumemtop-stacks", shared.Bytes); err != nil {
+			return nil, err
+		}
+		o.stacks = shared.New(j.stackMemory.bytes)
+		link = o.stacks.Link()
+	}
+	if o.handler, err = config.Connect(link); err != nil {
+		return nil, err
+	}
+	if o.server, err = serve(j.Rendezvous, o.handle); err != nil {
+		return nil, err
+	}
+	go o.run()
+	go o.patrol()
+	return o, nil
+}
+
+func (o *observer) ringBytes() int { return 1 << (bits.Len32(o.config.BufferBytes) - 1) }
+
+func (o *observer) run() {
+	defer close(o.stopped)
+	for {
+		o.mutex.Lock()
+		posted, checkEnds, closing := o.posted, o.checkEnds, o.closing
+		o.posted, o.checkEnds = nil, false
+		o.mutex.Unlock()
+		if closing {
+			return
+		}
+		o.round(checkEnds)
+		for _, work := range posted {
+			work()
+		}
+		longest := readEvery
+		if o.handler.Drained() {
+			longest = time.Millisecond
+		}
+		o.handler.Pause(0) // a process waits for room in its ring, so no backlog builds up
+		o.job.sleep(longest, o.hasWork)
+	}
+}
+
+// round passes on all that happened before it began.
+func (o *observer) round(checkEnds bool) {
+	o.findEnded(checkEnds)
+	now := clock.Monotonic()
+	o.readUntil(uint64(now))
+	o.reportLosses()
+	o.retireEnded(uint64(now))
+	if checkEnds || now-o.lastTick >= tickEvery {
+		o.handler.Tick(uint64(now))
+		o.lastTick = now
+	}
+}
+
+func (o *observer) hasWork() bool {
+	for _, p := range o.reporting {
+		if !p.ring.blocked() && !p.ring.damaged && p.ring.unread() >= uint64(len(p.ring.data))/8 {
+			return true
+		}
+	}
+	o.mutex.Lock()
+	defer o.mutex.Unlock()
+	return len(o.posted) > 0 || o.closing
+}
+
+func (o *observer) reportLosses() {
+	for _, p := range o.reporting {
+		lost := longWord(&p.ring.header.lost).Swap(0)
+		if p.ring.damaged && !p.damageTold {
+			lost, p.damageTold = lost+1, true
+		}
+		if lost > 0 {
+			o.handler.Gap(p.Process, events.Gap{Kind: events.GapLostEvents, Count: lost}, true)
+		}
+	}
+	if unheard := word(&o.job.state.unheard).Load(); unheard != o.unheard {
+		o.handler.Gap(source.Process{}, unheardGap, true)
+		o.unheard = unheard
+	}
+}
+
+func (o *observer) post(work func(), checkEnds bool) {
+	o.mutex.Lock()
+	defer o.mutex.Unlock()
+	if !o.closing {
+		o.posted, o.checkEnds = append(o.posted, work), o.checkEnds || checkEnds
+		o.job.wake()
+	}
+}
+
+// await is post, and returns once the work is done or the source is closed.
+func (o *observer) await(work func(), checkEnds bool) {
+	finished := make(chan struct{})
+	o.post(func() {
+		work()
+		close(finished)
+	}, checkEnds)
+	select {
+	case <-finished:
+	case <-o.stopped:
+	}
+}
+
+func (o *observer) Post(work func()) { o.post(work, false) }
+
+func (o *observer) Sync() { o.await(func() { o.handler.Pause(0) }, true) }
+
+func (o *observer) Deepen(int) error {
+	if o.config.Deep {
+		return nil
+	}
+	return errors.New("the agent cannot add the hot calls to a job that has started: run it with --deep")
+}
+
+// Done is never closed: whoever launched the job waits for it.
+func (o *observer) Done() <-chan struct{} { return nil }
+
+func (o *observer) Close() {
+	o.closeOnce.Do(func() {
+		word(&o.job.state.closed).Store(1)
+		close(o.done)
+		o.server.Close()
+		o.mutex.Lock()
+		o.closing = true
+		o.job.wake()
+		o.mutex.Unlock()
+		<-o.stopped
+		for _, p := range o.reporting {
+			p.memory.close()
+		}
+	})
+}

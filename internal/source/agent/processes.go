@@ -1,0 +1,232 @@
+package agent
+
+import (
+	"bytes"
+	"fmt"
+	"os"
+	"slices"
+	"time"
+
+	"github.com/prometheus/procfs"
+
+	"github.com/gpumemtop/gpumemtop/events"
+	"github.com/gpumemtop/gpumemtop/internal/host/clock"
+	"github.com/gpumemtop/gpumemtop/internal/host/procs"
+	"github.com/gpumemtop/gpumemtop/internal/source"
+)
+
+const (
+	// endsRest is how many times as long as a look at all processes took we wait before the next.
+	endsRest    = 100
+	maxChildren = 1024
+)
+
+// processes are those that have a serial and have not ended.
+type processes struct {
+	byPID map[int]*process
+	// reporting are those that have a ring.
+	reporting  []*process
+	ending     []*process
+	lastSerial uint32
+	nextCheck  time.Time
+	libraries  libraries
+}
+
+// process is one image of one process.
+type process struct {
+	source.Process
+	image    image
+	replaced bool // by an exec
+	children map[int]bool
+
+	memory     *sharedMemory
+	ring       *ring
+	front      record
+	damageTold bool
+	// Each is 1 + a position in the ring; see peek and awaitWriter.
+	deferredAt, stuckAt uint64
+}
+
+// image tells one use of a PID from the next, and one program from the one that it becomes.
+type image struct {
+	started string
+	// layout is empty where we may not see it, or the first thread has ended.
+	layout string
+}
+
+// readImage reports false for a process that has ended. No event tells an unprivileged observer of that.
+func readImage(pid int) (found image, alive bool) {
+	stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
+	fields := bytes.Fields(stat[bytes.LastIndexByte(stat, ')')+1:])
+	field := func(number int) string { return string(fields[number-3]) } // as proc(5) counts them
+	const state, threads, startTime, startCode, startStack = 3, 20, 22, 26, 28
+	if len(fields) <= startStack || (field(state) == "Z" || field(state) == "X") && field(threads) <= "1" {
+		return image{}, false
+	}
+	if found.started = field(startTime); field(startStack) != "0" {
+		found.layout = field(startCode) + " " + field(startStack)
+	}
+	return found, true
+}
+
+func (i image) isProgramOf(other image) bool {
+	return i.started == other.started && (i.layout == other.layout || i.layout == "" || other.layout == "")
+}
+
+func (o *observer) findEnded(now bool) {
+	began := time.Now()
+	if !now && began.Before(o.nextCheck) {
+		return
+	}
+	for _, p := range o.byPID {
+		if current, alive := readImage(p.PID); !alive || !current.isProgramOf(p.image) {
+			o.end(p, alive && current.started == p.image.started)
+		}
+	}
+	o.nextCheck = began.Add(max(readEvery, endsRest*time.Since(began)))
+}
+
+// end takes effect in the next round, once the last of the ring has been read.
+func (o *observer) end(p *process, replaced bool) {
+	delete(o.byPID, p.PID)
+	if p.replaced = replaced; p.ring != nil {
+		p.ring.abandoned = true
+	}
+	o.ending = append(o.ending, p)
+}
+
+func (o *observer) retireEnded(time uint64) {
+	for _, p := range o.ending {
+		o.handler.End(p.Serial, time, p.replaced)
+		o.handler.Retire(p.Serial)
+		if p.ring != nil {
+			o.reporting = slices.DeleteFunc(o.reporting, func(other *process) bool { return other == p })
+			p.memory.close()
+		}
+	}
+	o.ending = nil
+}
+
+// endNow is for a process whose PID another image needs.
+func (o *observer) endNow(p *process, replaced bool) {
+	o.end(p, replaced)
+	now := uint64(clock.Monotonic())
+	o.readUntil(now)
+	o.reportLosses()
+	o.retireEnded(now)
+}
+
+// track returns nil for a process that has gone. One that is not to have a ring yet must have
+// been replaced, though perhaps by the same program at the same addresses.
+func (o *observer) track(pid int, ringless bool) *process {
+	current, alive := readImage(pid)
+	known := o.byPID[pid]
+	if known != nil && alive && current.isProgramOf(known.image) && (!ringless || known.ring == nil) {
+		return known
+	}
+	if known != nil {
+		o.endNow(known, alive && current.started == known.image.started)
+	}
+	if !alive {
+		return nil
+	}
+	o.byPID[pid] = &process{Process: o.newSerial(pid), image: current, children: map[int]bool{}}
+	return o.byPID[pid]
+}
+
+func (o *observer) newSerial(pid int) source.Process {
+	o.lastSerial++
+	return source.Process{Serial: o.lastSerial, PID: pid, HostPID: pid}
+}
+
+// handle is called for each request, on a goroutine of its own.
+func (o *observer) handle(r *request) {
+	if r.kind != requestRing {
+		o.noteUnseen(r)
+		r.answer(cAnswer{})
+		return
+	}
+	identity := o.identify(r.pid)
+	memory, err := newSharedMemory("gpumemtop-ring", ringHeaderBytes+o.ringBytes())
+	if err != nil {
+		return // the process counts itself as unheard
+	}
+	// The mapping is all that we need, and a job may have more processes than we descriptors.
+	defer memory.file.Close()
+	var serial uint32
+	if o.await(func() { serial = o.admit(identity, memory) }, false); serial == 0 {
+		memory.close()
+		return
+	}
+	answer, files := cAnswer{serial: u32(serial), ring_bytes: u64(o.ringBytes())}, []*os.File{memory.file}
+	if stacks := o.job.stackMemory; stacks != nil {
+		answer.area_bytes, files = u64(len(stacks.bytes)), append(files, stacks.file)
+	}
+	r.answer(answer, files...)
+}
+
+// admit returns 0 if the process has gone.
+func (o *observer) admit(identity source.Identity, memory *sharedMemory) (serial uint32) {
+	p := o.track(identity.PID, true)
+	if p == nil {
+		return 0
+	}
+	p.Bystander, p.memory, p.ring = false, memory, newRing(memory.bytes)
+	o.reporting = append(o.reporting, p)
+	identity.Process = p.Process
+	o.handler.Announce(identity)
+	o.handler.Glimpse(p.Process)
+	o.lookAtLibraries(p)
+	return p.Serial
+}
+
+// identify describes a process of the job as far as it can still be read.
+func (o *observer) identify(pid int) source.Identity {
+	info, _ := procs.Describe(pid)
+	identity := source.Identity{
+		Process: source.Process{PID: pid, HostPID: pid}, InnerPID: info.NSPID, Ancestors: procs.Ancestors(info.PPID), UID: info.UID,
+		SinceBoot: info.StartTicks * uint64(10*time.Millisecond), Name: info.Name, Command: info.Command,
+	}
+	// An orphan has another parent by now, but is the job's all the same.
+	if root := o.config.PIDs[0]; pid != root && !slices.Contains(identity.Ancestors, root) {
+		identity.Ancestors = append(identity.Ancestors, root)
+	}
+	if proc, err := procfs.NewProc(pid); err == nil {
+		cgroups, _ := proc.Cgroups()
+		for _, cgroup := range cgroups {
+			identity.Cgroups = append(identity.Cgroups, cgroup.Path)
+		}
+	}
+	return identity
+}
+
+func (o *observer) Enlist(pids []int, then func(map[int]source.Process)) {
+	o.Post(func() {
+		byPID := map[int]source.Process{}
+		for _, pid := range pids {
+			before := o.lastSerial
+			p := o.track(pid, false)
+			if p == nil {
+				continue
+			}
+			if p.Serial > before {
+				p.Bystander = !slices.Contains(procs.Ancestors(pid), o.config.PIDs[0])
+			}
+			byPID[pid] = p.Process
+		}
+		then(byPID)
+	})
+}
+
+// gapFor lists a process that may have no ring.
+func (o *observer) gapFor(identity source.Identity, gap events.Gap) {
+	p := o.track(identity.PID, false)
+	if p == nil {
+		o.handler.Gap(source.Process{}, gap, true)
+		return
+	}
+	if identity.Process = p.Process; p.ring == nil {
+		o.handler.Announce(identity)
+	}
+	o.handler.Gap(p.Process, gap, true)
+}
