@@ -30,7 +30,9 @@ var scratch string
 
 // Main runs a package's tests and then removes what was built for them. Every
 // package that uses Binary or SharedDir calls it from TestMain.
-func Main(m *testing.M) {
+func Main(m *testing.M) { runThenClean(m.Run) }
+
+func runThenClean(run func() int) {
 	dir, err := publicTempDir()
 	if err != nil {
 		fmt.Fprintln(os.Stderr, err)
@@ -43,7 +45,7 @@ func Main(m *testing.M) {
 	}
 	// PoCL would otherwise leave its cache in the home folder.
 	_ = os.Setenv("POCL_CACHE_DIR", filepath.Join(dir, "pocl"))
-	status := m.Run()
+	status := run()
 	if err := os.RemoveAll(dir); err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		status = 1

@@ -133,7 +133,7 @@ func Must(t testing.TB, cmd *exec.Cmd) string {
 // Command returns gpumemtop with arguments.
 func Command(t testing.TB, args ...string) *exec.Cmd {
 	t.Helper()
-	return exec.Command(Binary(t), args...)
+	return exec.Command(Binary(t), withSource(args)...)
 }
 
 // Traced runs `gpumemtop run ARGS`, where the arguments are any flags, "--" and a
@@ -157,6 +157,7 @@ type Watcher struct{ *Process }
 // Watch starts `gpumemtop report FLAGS` and waits until its probes are in place.
 func Watch(t testing.TB, flags ...string) Watcher {
 	t.Helper()
+	ProbesOnly(t)
 	watcher := Start(t, Command(t, append([]string{"report", "--format", "json"}, flags...)...))
 	watcher.Await(t, "gpumemtop: tracing")
 	return Watcher{watcher}
