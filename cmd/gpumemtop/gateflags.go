@@ -6,11 +6,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/gpumemtop/gpumemtop/internal/apis"
-	"github.com/gpumemtop/gpumemtop/internal/apis/cuda"
-	"github.com/gpumemtop/gpumemtop/internal/apis/hsa"
-	"github.com/gpumemtop/gpumemtop/internal/apis/opencl"
+	"github.com/gpumemtop/gpumemtop/internal/apis/registry"
+	"github.com/gpumemtop/gpumemtop/internal/cli/units"
 	"github.com/gpumemtop/gpumemtop/internal/ledger/monitor"
+	"github.com/gpumemtop/gpumemtop/internal/ledger/snapshot"
 	"github.com/gpumemtop/gpumemtop/internal/views/gate"
 )
 
@@ -22,24 +21,25 @@ type gateFlags struct {
 }
 
 func addGateFlags(cmd *cobra.Command) *gateFlags {
-	f := &gateFlags{cmd: cmd}
-	cmd.Flags().StringSliceVar(&f.options.FailOn, "fail-on", nil, "exit with 10 if one of these `CONDITIONS` holds, or 11 if that cannot be told: leak, leak:TYPE, growth, peak:SIZE")
-	cmd.Flags().DurationVar(&f.options.Warmup, "warmup", 0, "for leak and growth, ignore what is made in the first `TIME`, such as 30s")
-	cmd.Flags().StringArrayVar(&f.options.Suppressions, "suppressions", nil, "`FILE` of call sites that --fail-on excuses (may be repeated)")
+	f, flags := &gateFlags{cmd: cmd}, cmd.Flags()
+	flags.StringSliceVar(&f.options.FailOn, "fail-on", nil,
+		"exit with 10 if one of these `CONDITIONS` holds, or 11 if that cannot be told: "+gate.Conditions)
+	flags.Var((*units.Duration)(&f.options.Warmup), "warmup", "for leak and growth, ignore what is made in the first `TIME`, such as 30s")
+	flags.StringArrayVar(&f.options.Suppressions, "suppressions", nil, "`FILE` of call sites that --fail-on excuses (may be repeated)")
+	flags.StringSliceVar(&f.options.AcceptGap, "accept-gap", nil, "let --fail-on decide in spite of gaps of this `KIND`, such as unhooked_api")
 	return f
 }
 
-// prepare checks the flags before the command runs.
+// prepare checks the flags before anything is run or read.
 func (f *gateFlags) prepare() (err error) {
 	if f.cmd.Flags().Changed("fail-on") && len(f.options.FailOn) == 0 {
 		// An unset variable in a script must not open the gate.
-		return usageError{errors.New("--fail-on is empty: give leak, leak:TYPE, growth or peak:SIZE")}
+		return usageError{errors.New("--fail-on is empty: give " + gate.Conditions)}
 	}
-	for _, api := range []*apis.API{opencl.API, hsa.API, cuda.API} {
-		for _, objectType := range api.Types {
-			f.options.Types = append(f.options.Types, objectType.Name)
-		}
+	for _, objectType := range registry.Table(false).Types {
+		f.options.Types = append(f.options.Types, objectType.Name)
 	}
+	f.options.HasBase = f.cmd.Flags().Changed("base")
 	if f.gate, err = gate.New(f.options); err != nil {
 		return usageError{err}
 	}
@@ -49,5 +49,10 @@ func (f *gateFlags) prepare() (err error) {
 func (f *gateFlags) newMonitor() *monitor.Monitor { return monitor.New() }
 
 func (f *gateFlags) judge(m *monitor.Monitor, out io.Writer) (status int) {
-	return f.gate.Judge(m, out)
+	verdict := f.gate.Judge(m, m.Snapshot(snapshot.Query{AllSites: true}), nil)
+	if verdict == nil {
+		return gate.Passed
+	}
+	verdict.WriteText(out)
+	return verdict.Status
 }

@@ -3,160 +3,107 @@ package findings
 import (
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
+	"github.com/gpumemtop/gpumemtop/internal/cli/units"
 	"github.com/gpumemtop/gpumemtop/internal/ledger/snapshot"
+	"github.com/gpumemtop/gpumemtop/internal/views/words"
 )
 
-const mostNames = 5
-
-// outOfMemory returns the failures that stood, and apart those that a retry made good.
-func (s *subject) outOfMemory() (fatal, survived []snapshot.Finding) {
-	const most = 3
-	for _, f := range s.distinctFailures() {
-		switch {
-		case !f.OutOfMemory || f.Last < s.view.Since:
-		case f.Recovered && len(survived) < most:
-			survived = append(survived, snapshot.Finding{Kind: snapshot.FindingOutOfMemory, Summary: s.describeFailure(f) +
-				" An allocation at least as large succeeded afterwards, as when a cache is flushed."})
-		case !f.Recovered && len(fatal) < most:
-			fatal = append(fatal, snapshot.Finding{Kind: snapshot.FindingOutOfMemory, Summary: s.describeFailure(f)})
-		}
-	}
-	return fatal, survived
-}
-
-// distinctFailures joins a failure with its retries, which differ only within a library.
-func (s *subject) distinctFailures() (distinct []*snapshot.Failure) {
-	for _, f := range s.Failures {
-		i := slices.IndexFunc(distinct, func(known *snapshot.Failure) bool {
-			return known.Origin == f.Origin && known.Call == f.Call && known.Error == f.Error && known.Size == f.Size &&
-				known.Device == f.Device && known.Recovered == f.Recovered && known.OutOfMemory == f.OutOfMemory
-		})
-		if i < 0 {
-			distinct = append(distinct, &f)
-			continue
-		}
-		distinct[i].Count, distinct[i].Last = distinct[i].Count+f.Count, max(distinct[i].Last, f.Last)
-	}
-	return distinct
-}
-
-func (s *subject) describeFailure(f *snapshot.Failure) string {
-	text := fmt.Sprintf("Out of memory %s into the trace: %s", duration(f.First), placeOf(f.Call, blameOf(f.Stack)))
-	if f.Size > 0 {
-		text += fmt.Sprintf(" asked for %s and", byteCount(float64(f.Size)))
-	}
-	text += " failed"
-	if f.Error != "" {
-		text += " with " + f.Error
-	}
-	if f.Count > 1 {
-		text += fmt.Sprintf(", %s times", number(f.Count))
-	}
-	where := "GPU memory"
-	if device := s.device(f.Device); device != nil {
-		if where = deviceName(device); device.TotalBytes > 0 {
-			where += fmt.Sprintf(" (%s)", byteCount(float64(device.TotalBytes)))
-		}
-	}
-	if len(f.Holders) == 0 {
-		return fmt.Sprintf("%s. No process was seen to hold %s then.", text, where)
-	}
-	var holders []string
-	for i, h := range f.Holders {
-		if i < mostNames || h.Process == s.ID {
-			holders = append(holders, s.describeHolder(h))
-		}
-	}
-	return fmt.Sprintf("%s. Holders of %s then: %s.", text, where, list(holders, len(f.Holders)))
-}
-
-func (s *subject) describeHolder(h snapshot.Holder) string {
-	who, certainty := fmt.Sprintf("%s (PID %d)", h.Name, h.PID), snapshot.Exact
-	if i := slices.IndexFunc(s.view.Processes, func(p snapshot.Process) bool { return p.ID == h.Process }); i >= 0 {
-		certainty = s.view.Processes[i].Certainty
-	}
-	if h.Process == s.ID {
-		who = "this process"
-	}
-	switch {
-	case h.Traced != nil && h.DriverBytes != nil:
-		return fmt.Sprintf("%s %s (%s by the driver)", who, qualified(*h.Traced, certainty), byteCount(float64(*h.DriverBytes)))
-	case h.Traced != nil:
-		return who + " " + qualified(*h.Traced, certainty)
-	case h.DriverBytes != nil:
-		return fmt.Sprintf("%s %s by the driver", who, byteCount(float64(*h.DriverBytes)))
-	}
-	return who + " an unknown amount"
-}
-
-func (s *subject) orphaned() []snapshot.Finding {
+func (q *inquiry) orphaned(s *subject) []ranked {
 	if !s.Exited || len(s.Survivors) == 0 {
 		return nil
 	}
-	held := "an unknown amount"
+	held, bytes := "an unknown amount", uint64(0)
 	if s.Traced {
-		held = s.size(s.Memory.Outstanding)
+		held, bytes = s.size(s.Memory.Outstanding), s.Memory.Outstanding
 	} else if s.DriverBytes != nil {
-		held = byteCount(float64(*s.DriverBytes)) + " by the driver's figure"
+		held, bytes = units.Bytes(*s.DriverBytes)+" by the driver's figure", *s.DriverBytes
 	}
 	var children []string
 	for _, child := range s.Survivors[:min(len(s.Survivors), mostNames)] {
 		children = append(children, fmt.Sprintf("%s (PID %d)", child.Name, child.PID))
 	}
-	return []snapshot.Finding{{Kind: snapshot.FindingOrphaned, Summary: fmt.Sprintf(
-		"Exited holding %s, and %s the device open, so the driver may not free it until they end: %s.",
-		held, counted(uint64(len(s.Survivors)), "child keeps", "children keep"), list(children, len(s.Survivors)))}}
+	f := newFinding(snapshot.FindingOrphaned, s, nil, cause, bytes)
+	f.Summary = fmt.Sprintf("%s exited holding %s. The driver may not free that while its children keep the device open: %s.",
+		words.Process(&s.Process.Process), held, list(children, len(s.Survivors)))
+	f.Advice = "End those children."
+	return []ranked{f}
+}
+
+// untracedRises returns the steps of the floor of what only the driver sees. The
+// driver knows no progress, so here the clock stands in for it.
+func (s *subject) untracedRises() (rises []rise) {
+	points := s.UntracedTimeline
+	for s.Exited && len(points) > 1 && points[len(points)-1].Last < points[len(points)-2].Last {
+		points = points[:len(points)-1] // the process was shutting down
+	}
+	if len(points) == 0 {
+		return nil
+	}
+	floor := points[len(points)-1].Last
+	for i := len(points) - 1; i > 0 && s.usable(points[i].Start); i-- {
+		floor = min(floor, points[i].Min)
+		if below := min(floor, points[i-1].Min); below < floor {
+			rises = append(rises, rise{at: points[i].Start, progress: uint64(points[i].Start), gain: snapshot.Level{Bytes: floor - below}})
+		}
+	}
+	slices.Reverse(rises)
+	return rises
 }
 
 // untracedGrowth compares with the driver, which loses no events. A lost creation
 // could look the same, though, so it too starts after the last loss.
-func (s *subject) untracedGrowth() []snapshot.Finding {
-	const leastBytes, shortestSpan = 4 << 20, 2 * time.Second
-	untraced := s.UntracedTimeline
-	for s.Exited && len(untraced) > 1 && untraced[len(untraced)-1].Last < untraced[len(untraced)-2].Last {
-		untraced = untraced[:len(untraced)-1] // the process was shutting down
-	}
-	c, handles := timelineCourse(untraced), s.growingHandles()
-	r, found := c.findRise(s.usable)
-	if found = found && s.goesOn(r, r.to.at); !found && handles != nil {
-		// The handles show that it is steady, which the driver's few samples may not.
-		r, found = c.riseSince(handles.growth.from)
-	}
-	if !found || r.amount() < leastBytes || r.span() < shortestSpan {
+func (q *inquiry) untracedGrowth(s *subject) []ranked {
+	const leastBytes, shortestSpan, fewestSamples = 4 << 20, 2 * time.Second, 6
+	rises, handles := s.untracedRises(), s.growingHandles()
+	if len(rises) == 0 || s.view.Moment {
 		return nil
 	}
-	before, after := levelAt(s.DriverTimeline, r.from.at), levelAt(s.DriverTimeline, r.to.at)
-	if after < before+r.amount()/2 {
+	// Kernels that are loaded for new shapes add up too, but do not go on to the end.
+	end := uint64(s.end())
+	c := course{bytesOf, climb(rises).gain().Bytes, end - min(end, uint64(shortestSpan)), end, fewestSamples}.growthIn(rises)
+	if c == nil && handles != nil {
+		// The handles show that it is steady, which the driver's few samples may not.
+		c = slices.DeleteFunc(rises, func(r rise) bool { return r.at < handles.growth.from })
+	} else if c != nil && !c.steady(bytesOf) && handles == nil {
+		return nil
+	}
+	if len(c) < 2 || c.gain().Bytes < leastBytes || c.span() < shortestSpan {
+		return nil
+	}
+	from, to, gain := c.first().at-1, c.last().at, c.gain().Bytes
+	before, after := levelAt(s.DriverTimeline, from), levelAt(s.DriverTimeline, to)
+	if after < before+gain/2 {
 		return nil // the difference grew because our figure fell
 	}
-	finding := snapshot.Finding{Kind: snapshot.FindingUntracedGrowth}
-	pace, driver := s.pace(float64(r.amount()), r.span(), byteCount), fmt.Sprintf("from %s to %s", byteCount(float64(before)), byteCount(float64(after)))
+	f := newFinding(snapshot.FindingUntracedGrowth, s, nil, q.standingOf(gain, 10), gain)
+	pace := s.tense("grows ", "grew ") + rate(c.rate(bytesOf), byteCount, c.rate(bytesOf) >= 1<<20)
+	driver := fmt.Sprintf("from %s to %s", units.Bytes(before), units.Bytes(after))
 	if !s.Traced {
-		finding.Summary = fmt.Sprintf("The driver's figure %s, %s, in a process that makes no traced call.", pace, driver)
-		return []snapshot.Finding{finding}
+		f.Summary = fmt.Sprintf("The driver's figure %s, %s, in %s, which makes no traced call.", pace, driver, q.who(s))
+		return []ranked{f}
 	}
-	finding.Summary = fmt.Sprintf("Memory that only the driver sees %s: its figure went %s, and the traced one from %s to %s.",
-		pace, driver, s.size(levelAt(s.Timeline, r.from.at)), s.size(levelAt(s.Timeline, r.to.at)))
-	if handles != nil {
-		finding.Site = handles.site().ID
-		finding.Summary += fmt.Sprintf(" %s %s from %s piled up meanwhile.", number(handles.growth.gain.Objects), handles.site().Type, handles.place())
-	} else {
-		finding.Summary += " Handles, compiled code or an allocator that is not traced may hold it."
+	f.Summary = fmt.Sprintf("Memory that only the driver sees %s in %s: its figure went %s, and the traced one from %s to %s.",
+		pace, q.who(s), driver, s.size(levelAt(s.Timeline, from)), s.size(levelAt(s.Timeline, to)))
+	if handles == nil {
+		f.Summary += " Handles, compiled code or an allocator that is not traced may hold it."
+		return []ranked{f}
 	}
-	return []snapshot.Finding{finding}
+	at := handles.growth.sites[0]
+	f.Site, f.Advice = at.ID, growthAdvice(handles)
+	f.Summary += fmt.Sprintf(" %s from %s piled up meanwhile.", q.holding(at, handles.growth.gain), at.place())
+	return []ranked{f}
 }
 
-// growingHandles returns the heaviest growing handles that the program itself holds.
-func (s *subject) growingHandles() *group {
+// growingHandles returns the heaviest growing handles that the program itself holds, or nil.
+func (s *subject) growingHandles() (heaviest *group) {
 	for _, g := range s.groups {
-		if g.growth != nil && g.growth.gain.Bytes == 0 && g.released <= g.Objects/2 {
-			return g
+		if g.growth != nil && g.growth.gain.Bytes == 0 && g.released <= g.Objects/2 && (heaviest == nil || g.weight() > heaviest.weight()) {
+			heaviest = g
 		}
 	}
-	return nil
+	return heaviest
 }
 
 func levelAt(timeline snapshot.Timeline, at time.Duration) (level uint64) {
@@ -168,10 +115,34 @@ func levelAt(timeline snapshot.Timeline, at time.Duration) (level uint64) {
 	return level
 }
 
-func list(shown []string, total int) string {
-	text := strings.Join(shown, ", ")
-	if total > len(shown) {
-		text += fmt.Sprintf(" and %d more", total-len(shown))
+// driverSteps tells of the largest step. Loading a library's kernels takes a few hundred MiB, and is no news.
+func (q *inquiry) driverSteps(s *subject) []ranked {
+	const least, much = 256 << 20, 1 << 30
+	var step snapshot.DriverStep
+	for _, candidate := range s.DriverSteps {
+		// A context takes up to a GiB or so.
+		if candidate.Bytes > step.Bytes && s.usable(candidate.From) && (!candidate.StartUp || candidate.Bytes >= 4*much) {
+			step = candidate
+		}
 	}
-	return text
+	if step.Bytes < least || !s.Traced || s.growingHandles() != nil {
+		return nil
+	}
+	at := s.byID[step.After]
+	f := newFinding(snapshot.FindingDriverStep, s, at, minor, step.Bytes)
+	if step.Bytes >= much {
+		f.standing = q.standingOf(step.Bytes, 2)
+	}
+	f.Summary = fmt.Sprintf("The driver's figure for %s rose by %s in one step, between %s and %s, with no allocation behind it.",
+		q.who(s), units.Bytes(step.Bytes), words.Duration(step.From), words.Duration(step.At))
+	if at != nil {
+		f.Summary += " The latest call before that came from " + at.place() + "."
+	}
+	if step.Kept < step.Bytes/2 {
+		f.Summary += " It was given back later."
+	}
+	f.Summary += " Likely causes: a kernel's local memory or stack, which is reserved for every thread that can run at once; " +
+		"a larger device heap or printf buffer; code that was loaded; or a buffer's first use."
+	f.Advice = "Look for a kernel with large local arrays or recursion that is first launched at that time."
+	return []ranked{f}
 }

@@ -5,192 +5,127 @@ package findings
 import (
 	"cmp"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
-	"github.com/gpumemtop/gpumemtop/events"
 	"github.com/gpumemtop/gpumemtop/internal/ledger/snapshot"
+	"github.com/gpumemtop/gpumemtop/internal/stacks/origin"
 )
 
 // Explainer is safe for concurrent use. The zero value is ready.
 type Explainer struct {
+	// Warmup is the start of the trace in which nothing counts as growth.
+	Warmup time.Duration
+
 	mutex sync.Mutex
-	// readings spare a screen from going through every frame at each refresh.
+	// These spare a screen from going through every frame at each refresh.
 	readings map[readingKey]*reading
+	freers   map[stackKey]freer
 }
 
-// Explain fills in a snapshot's origins and libraries, and the findings of the
-// processes whose sites it has.
+// Explain fills in a snapshot's origins, and for the processes whose sites it has,
+// their lines, peaks and findings, each alone and all together.
 func (e *Explainer) Explain(view *snapshot.Snapshot) {
+	var subjects []*subject
 	for i := range view.Processes {
 		p := &view.Processes[i]
 		for j := range p.Failures {
-			p.Failures[j].Origin = Origin(p.Failures[j].Stack)
+			p.Failures[j].Origin = origin.Frame(p.Failures[j].Stack)
 		}
-		if p.Detailed {
-			p.Findings = e.examine(view, p).findings()
+		if p.Detailed && p.Listed() {
+			subjects = append(subjects, e.newSubject(view, p))
 		}
 	}
-}
-
-// subject is one process under examination.
-type subject struct {
-	*snapshot.Process
-	view   *snapshot.Snapshot
-	read   func(*snapshot.Site) *reading
-	groups []*group // heaviest first
-}
-
-// group is the sites that a person would call one: the same line and library
-// make the same type of object.
-type group struct {
-	blame
-	sites []*snapshot.Site // most important first
-	snapshot.Level
-	released uint64
-	growth   *growth
-}
-
-type groupKey struct {
-	function, file, module string
-	line                   int
-	offset                 uint64
-	library, objectType    string
-	stack                  events.StackID
-	call                   string
-	kind                   events.Kind
-	layered                bool
-}
-
-func keyOf(site *snapshot.Site) groupKey {
-	origin := site.Origin
-	key := groupKey{
-		function: origin.Function, file: origin.File, module: origin.Module, line: origin.Line,
-		library: site.Library, objectType: site.Type, kind: site.Kind, layered: site.Layered,
+	nameLines(subjects)
+	for _, s := range subjects {
+		s.judgeLines()
 	}
-	if origin.Line == 0 {
-		key.offset = origin.Offset
+	for _, s := range subjects {
+		alone := newInquiry(view, subjects, s)
+		s.Peak = alone.annotated(s.atPeak())
+		s.Findings = alone.findings(s.Peak)
 	}
-	if origin == (events.Frame{}) {
-		key.stack, key.call = site.Stack.ID, site.Call
-	}
-	return key
-}
-
-func (e *Explainer) examine(view *snapshot.Snapshot, p *snapshot.Process) *subject {
-	s := &subject{Process: p, view: view, read: e.read}
-	s.markStartUp()
-	byKey := map[groupKey]*group{}
-	hasLayers := slices.ContainsFunc(p.Sites, func(site snapshot.Site) bool { return site.Layered })
-	for i := range p.Sites {
-		site := &p.Sites[i]
-		reading := e.read(site)
-		site.Origin, site.Library = reading.origin, reading.library
-		for j := range site.HeldBy {
-			site.HeldBy[j].Origin = Origin(site.HeldBy[j].Stack)
-		}
-		if !mayLeak(site) || site.StartUp || hasLayers && reading.backing {
-			continue
-		}
-		key := keyOf(site)
-		if byKey[key] == nil {
-			byKey[key] = &group{blame: reading.blame}
-			s.groups = append(s.groups, byKey[key])
-		}
-		growth := s.growthOf(site)
-		site.Grows = growth != nil
-		byKey[key].add(site, growth)
-	}
-	slices.SortStableFunc(s.groups, func(a, b *group) int { return cmp.Compare(b.weight(), a.weight()) })
-	return s
-}
-
-// mayLeak is false for the heap, which stands apart, and for mappings: they are
-// the usual way to hold storage, whose own site speaks for them.
-func mayLeak(site *snapshot.Site) bool { return site.Kind != events.KindHeap && !isMapping(site.Type) }
-
-func isMapping(objectType string) bool { return strings.HasSuffix(objectType, "_mapping") }
-
-func (g *group) add(site *snapshot.Site, growth *growth) {
-	g.sites = append(g.sites, site)
-	g.Objects += site.Live
-	g.Bytes += site.Usage.Outstanding
-	g.released += site.Released
-	g.growth = g.growth.plus(growth)
-}
-
-func (g *group) site() *snapshot.Site { return g.sites[0] }
-
-// weight ranks handles among bytes, by roughly what the heavier of them pin.
-func (g *group) weight() float64 {
-	const perHandle, perContext = 1 << 20, 64 << 20
-	switch level := g.stake(); {
-	case g.site().Role == events.RoleContext && level.Objects > 1: // every program needs one
-		return float64(level.Objects) * perContext
-	case level.Bytes == 0:
-		return float64(level.Objects) * perHandle
+	switch len(subjects) {
+	case 0:
+	case 1:
+		view.Peak, view.Findings = subjects[0].Peak, subjects[0].Findings
 	default:
-		return float64(level.Bytes)
+		all := newInquiry(view, subjects, subjects...)
+		view.Peak = all.annotated(all.atJointPeak())
+		view.Findings = all.findings(view.Peak)
 	}
 }
 
-// stake is what the group holds or, if that was freed at the very end, had gained.
-func (g *group) stake() snapshot.Level {
-	if g.growth != nil && g.growth.undone {
-		return g.growth.gain
+// inquiry judges some processes together.
+type inquiry struct {
+	view      *snapshot.Snapshot
+	subjects  []*subject
+	known     []*subject // these and their neighbours
+	groups    []*group   // heaviest first
+	certainty snapshot.Certainty
+	peak      uint64
+}
+
+func newInquiry(view *snapshot.Snapshot, known []*subject, subjects ...*subject) *inquiry {
+	q := &inquiry{view: view, known: known, subjects: subjects, groups: joinGroups(subjects)}
+	for _, s := range subjects {
+		q.certainty = max(q.certainty, s.Certainty)
 	}
-	return g.Level
+	return q
 }
 
-// foremost keeps the heaviest few groups with bytes and as many without, so that
-// neither sort of leak crowds out the other.
-func foremost(groups []*group, wanted func(*group) bool) (kept, rest []*group) {
-	const ofEachSort = 3
-	counts := map[bool]int{}
-	for _, g := range groups {
-		if !wanted(g) {
-			continue
-		}
-		sized := g.stake().Bytes > 0
-		if counts[sized]++; counts[sized] <= ofEachSort {
-			kept = append(kept, g)
-		} else {
-			rest = append(rest, g)
-		}
+// standing is the first thing that ranks a finding. The bytes that it explains come next.
+type standing uint8
+
+const (
+	fatal        standing = iota // a call failed for good
+	cause                        // of a good part of the memory
+	manyHandles                  // they outweigh the memory
+	manyLeftover                 // a good part of the peak was never freed
+	thePeak
+	minor
+)
+
+type ranked struct {
+	snapshot.Finding
+	standing standing
+}
+
+func (q *inquiry) findings(peak *snapshot.Breakdown) []snapshot.Finding {
+	if peak != nil {
+		q.peak = peak.Bytes
 	}
-	return kept, rest
-}
-
-func (s *subject) findings() []snapshot.Finding {
-	fatal, survived := s.outOfMemory()
-	return slices.Concat(fatal, s.orphaned(), s.growth(), s.ratchets(), s.heldBy(), s.untracedGrowth(),
-		s.idleContexts(), s.heldAtExit(), survived, s.frameworkCache())
-}
-
-// end is the last moment of which there is something to say.
-func (s *subject) end() time.Duration {
-	if s.Exited {
-		return s.ExitedAt
+	all := slices.Concat(q.growth(), q.collectedLate(), q.ratchets(), q.heldBy(), q.heldAtExit(), q.explainPeak(peak), q.closedPools())
+	for _, s := range q.subjects {
+		all = slices.Concat(all, q.failures(s), q.orphaned(s), q.backlog(s), q.untracedGrowth(s), q.driverSteps(s), q.idleContexts(s), q.extraReleases(s))
 	}
-	return s.view.Now
-}
-
-// reliableSince reports whether every release of the objects made from a time on
-// was seen. If not, an object that seems live may be long gone.
-func (s *subject) reliableSince(since time.Duration) bool {
-	return since > s.LostAt || !slices.ContainsFunc(s.Gaps, func(gap events.Gap) bool {
-		return gap.Kind == events.GapLostEvents || gap.Kind == events.GapTableFull
+	slices.SortStableFunc(all, func(a, b ranked) int {
+		return cmp.Or(cmp.Compare(a.standing, b.standing), cmp.Compare(b.Bytes, a.Bytes))
 	})
+	findings := make([]snapshot.Finding, len(all))
+	for i := range all {
+		findings[i] = all[i].Finding
+	}
+	return findings
 }
 
-func (s *subject) reliable() bool { return s.reliableSince(s.view.Since) }
-
-func (s *subject) device(key string) *snapshot.Device {
-	for i := range s.view.Devices {
-		if d := &s.view.Devices[i]; d.Key == key && d.ID != 0 {
-			return d
-		}
+// standingOf makes a cause of what is at least one part in so many of the peak.
+func (q *inquiry) standingOf(bytes, parts uint64) standing {
+	if bytes > 0 && bytes >= q.peak/parts {
+		return cause
 	}
-	return nil
+	return minor
+}
+
+// newFinding starts a finding about a site, which may be nil.
+func newFinding(kind string, s *subject, about *site, rank standing, bytes uint64) ranked {
+	f := ranked{snapshot.Finding{Kind: kind}, rank}
+	f.Bytes = bytes
+	if about != nil {
+		s, f.Site = about.process, about.ID
+	}
+	if s != nil {
+		f.Process = s.ID
+	}
+	return f
 }

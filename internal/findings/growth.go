@@ -3,242 +3,270 @@ package findings
 import (
 	"cmp"
 	"fmt"
-	"math"
 	"slices"
 	"time"
 
 	"github.com/gpumemtop/gpumemtop/internal/ledger/snapshot"
+	"github.com/gpumemtop/gpumemtop/internal/views/words"
 )
 
-// growth is what some sites gained over a span of time.
-type growth struct {
-	gain       snapshot.Level
-	from, span time.Duration
-	sites      []*snapshot.Site
-	undone     bool // all was freed as the process ended
-}
-
-func (g *growth) plus(other *growth) *growth {
-	if g == nil || other == nil {
-		return cmp.Or(g, other)
-	}
-	return &growth{
-		gain: snapshot.Level{Objects: g.gain.Objects + other.gain.Objects, Bytes: g.gain.Bytes + other.gain.Bytes},
-		from: min(g.from, other.from), span: max(g.span, other.span), sites: slices.Concat(g.sites, other.sites), undone: g.undone && other.undone,
-	}
-}
-
-func (s *subject) usable(at time.Duration) bool {
-	return at >= s.view.Since && s.reliableSince(at)
-}
-
-func (s *subject) growthOf(site *snapshot.Site) *growth {
-	const fewestObjects = 8
-	trend := &site.Trend
-	if trend.Last.Created < fewestObjects && !isRatchet(site) {
-		return nil
-	}
-	final, undone := trend.Now, s.Exited && trend.Now.Objects < trend.Last.Floor.Objects/2
-	if undone {
-		final = trend.Last.Floor
-	}
-	objects := siteCourse(trend, final, func(l snapshot.Level) uint64 { return l.Objects })
-	bytes := siteCourse(trend, final, func(l snapshot.Level) uint64 { return l.Bytes })
-	objects.exact = true
-	for _, c := range []course{objects, bytes} {
-		r, found := c.findRise(s.usable)
-		if !found || !s.lasts(site, r, c, undone) {
-			continue
-		}
-		first := slices.Index(c.samples, r.from)
-		gain := func(c2 course) uint64 { return c2.samples[c.last].floor - c2.samples[first].floor }
-		span := r.span()
-		if made := gain(objects); c.last == len(trend.Steps) && made > 1 {
-			span += span / time.Duration(min(made-1, math.MaxInt32)) // the last creation counts, so its turn does too
-		}
-		return &growth{snapshot.Level{Objects: gain(objects), Bytes: gain(bytes)}, r.from.at, span, []*snapshot.Site{site}, undone}
-	}
-	return nil
-}
-
-// siteCourse ends with the latest creation. Where objects come and go, that one
-// may be about to go, so it counts for no more than the floor before it.
-func siteCourse(trend *snapshot.Trend, final snapshot.Level, figure func(snapshot.Level) uint64) course {
-	samples := make([]sample, 0, len(trend.Steps)+1)
-	for _, step := range trend.Steps {
-		samples = append(samples, sample{step.At, step.Progress, figure(step.Floor), figure(step.Peak)})
-	}
-	if last := trend.Last; last.Floor.Objects == last.Created {
-		samples = append(samples, sample{last.At, last.Progress, figure(last.Floor), figure(last.Peak)})
-	}
-	return newCourse(samples, figure(final))
-}
-
-// lasts tells a rise that went on to the end from a warm-up or a set-up.
-func (s *subject) lasts(site *snapshot.Site, r rise, c course, undone bool) bool {
-	const (
-		burst        = 50 * time.Millisecond
-		burstObjects = 20
-		// Programs free at exit what they meant to keep. But Python frees what they
-		// forgot too, and nobody means to pile up objects for long.
-		undoneSpan, undonePythonSpan = 5 * time.Second, 100 * time.Millisecond
-	)
-	last, trend := r.to, &site.Trend
-	if c.last == len(c.samples)-1 {
-		last.at, last.progress = trend.Last.At, trend.Last.Progress
-	}
-	progress := r.to.progress - r.from.progress
-	switch {
-	case s.Progress-last.progress > max(progress/4, 3*progress/uint64(r.steps), 8):
-		return false // the program has moved on
-	case undone && r.span() < undoneSpan && (!site.Origin.Python || r.span() < undonePythonSpan):
-		return false
-	case r.span() < burst && progress < burstObjects && !isRatchet(site):
-		return false
-	case r.span() < time.Second && !s.read(site).cache && s.read(site).expected():
-		return false // a runtime fills a pool of its own
-	}
-	return s.goesOn(r, last.at)
-}
-
-// goesOn reports whether a rise, last seen at some time, had not stopped by the end.
-func (s *subject) goesOn(r rise, seen time.Duration) bool {
-	if !s.Exited {
-		// It may be setting up: wait a little before calling it growth.
-		return r.span() >= 500*time.Millisecond && s.end()-seen <= r.pause()
-	}
-	// A program that was slow to start, as Python ones are, is slow to end too.
-	startUp := r.from.at
-	if born := s.Started.Sub(s.view.Start.Time); born > 0 && born < startUp {
-		startUp -= born
-	}
-	shutdown := max(100*time.Millisecond, min(10*min(r.span(), time.Second), startUp/3, 3*time.Second))
-	return s.end()-seen <= r.pause()+shutdown
-}
-
-func (s *subject) growth() (findings []snapshot.Finding) {
+func (q *inquiry) growth() (findings []ranked) {
 	// Handles that only their children keep are a symptom, which heldBy explains.
-	growing, rest := foremost(s.groups, func(g *group) bool { return g.growth != nil && (g.Bytes > 0 || g.released <= g.Objects/2) })
-	findings = s.libraryGrowth(slices.Concat(growing, rest))
+	growing, others := foremost(q.groups, func(g *group) bool { return g.growth != nil && (g.Bytes > 0 || g.released <= g.Objects/2) })
 	for _, g := range growing {
-		findings = append(findings, snapshot.Finding{Kind: snapshot.FindingGrowth, Site: g.growth.sites[0].ID, Summary: s.describeGrowth(g)})
+		at := g.growth.sites[0]
+		f := newFinding(snapshot.FindingGrowth, nil, at, q.standingOfGrowth(g), g.growth.gain.Bytes)
+		f.Summary, f.Advice = q.describeGrowth(g), growthAdvice(g)
+		findings = append(findings, f)
 	}
-	if len(rest) > 0 {
-		findings[len(findings)-1].Summary += fmt.Sprintf(" %s too.", counted(uint64(len(rest)), "smaller site grows", "smaller sites grow"))
+	if others > 0 {
+		findings[len(findings)-1].Summary += fmt.Sprintf(" So it is with %s.", words.Count(others, "smaller line"))
 	}
-	if !slices.ContainsFunc(s.groups, func(g *group) bool { return g.growth != nil && g.growth.gain.Bytes > 0 }) {
-		findings = append(findings, s.overallGrowth()...)
+	for _, s := range q.subjects {
+		if s.spread != nil {
+			findings = append(findings, q.spreadGrowth(s))
+		}
 	}
 	return findings
 }
 
-func (s *subject) describeGrowth(g *group) string {
-	site, gained := g.site(), g.growth
-	var made, live, held uint64
-	for _, site := range gained.sites {
-		made, live, held = made+site.Trend.Last.Created, live+site.Trend.Now.Objects, held+site.Trend.Now.Bytes
+// standingOfGrowth lets all but a trickle lead, since growth has no end.
+func (q *inquiry) standingOfGrowth(g *group) standing {
+	const plenty = 16 << 20
+	switch bytes := g.growth.gain.Bytes; {
+	case bytes >= plenty:
+		return cause
+	case bytes > 0:
+		return q.standingOf(bytes, 100)
+	case g.weight() >= q.peak:
+		return manyHandles
 	}
-	what, pace := site.Type, s.pace(float64(gained.gain.Objects), gained.span, wholeNumber)
-	if gained.gain.Bytes > 0 {
-		what, pace = memoryName(site), s.pace(float64(gained.gain.Bytes), gained.span, byteCount)
-	}
-	text := fmt.Sprintf("%s %s at %s: ", what, pace, s.placeOfSome(g, gained.sites))
-	switch {
-	case gained.undone:
-		text += fmt.Sprintf("%s were kept, and freed only as the process ended.", number(gained.gain.Objects))
-	case held > 0:
-		text += fmt.Sprintf("%s made, %s freed, %s held.", number(made), number(made-live), s.size(held))
-	default:
-		text += fmt.Sprintf("%s made, %s freed.", number(made), number(made-live))
-	}
-	if gained.gain.Bytes > 0 && isMemory(site) && !gained.undone {
-		text += s.untilFull(site.Device, gained.gain.Bytes, gained.span)
-	}
-	if isPyTorchCache(site) {
-		text += " A cache that never stops growing usually means that tensors are kept."
-	}
-	return text
+	return minor
 }
 
-// libraryGrowth adds up the libraries that grow from several lines.
-func (s *subject) libraryGrowth(growing []*group) (findings []snapshot.Finding) {
-	var libraries []string
-	sums, lines := map[string]*growth{}, map[string]uint64{}
-	for _, g := range growing {
-		if g.library != "" && g.growth.gain.Bytes > 0 {
-			sums[g.library] = sums[g.library].plus(g.growth)
-			if lines[g.library]++; lines[g.library] == 2 {
-				libraries = append(libraries, g.library)
+// pace gives a rate only for a span long enough to make one mean something.
+func (g *growth) pace() string {
+	verb, write, gain := "grows", byteCount, float64(g.gain.Bytes)
+	if g.over {
+		verb = "grew"
+	}
+	if g.gain.Bytes == 0 {
+		write, gain = wholeNumber, float64(g.gain.Objects)
+	}
+	if g.span < 500*time.Millisecond {
+		return fmt.Sprintf("%s by %s", verb, write(gain))
+	}
+	return verb + " " + rate(g.perSecond, write, g.gain.Bytes > 0 && g.perSecond >= 1<<20)
+}
+
+func rate(perSecond float64, write func(float64) string, fast bool) string {
+	if fast {
+		return write(perSecond) + "/s"
+	}
+	return write(60*perSecond) + "/min"
+}
+
+// score says how many objects the sites made, and how many of them the program freed as it worked.
+func (g *growth) score() (text string, held uint64) {
+	var made, kept uint64
+	for _, at := range g.sites {
+		made, kept, held = made+at.Trend.Last.Created, kept+at.lingering.Objects, held+at.lingering.Bytes
+	}
+	if made == kept {
+		return words.Grouped(made) + " made, none freed", held
+	}
+	return words.Grouped(made) + " made, " + words.Grouped(made-kept) + " freed", held
+}
+
+func (q *inquiry) describeGrowth(g *group) string {
+	gained := g.growth
+	at, where := gained.sites[0], gained.sites[0].place()+q.among(gained.sites)
+	score, held := gained.score()
+	switch {
+	case g.key.reserves != "":
+		return fmt.Sprintf("%s %s, to %s, so ever more of it is in use. It cannot be seen into: it took its new blocks at %s, "+
+			"but any line that uses the pool may be keeping them.%s", poolName(g.key.reserves), gained.pace(), q.size(held), where, gained.untilFull())
+	case gained.gain.Bytes == 0:
+		if at.blame.Library == "" && at.LineLabel != at.Call {
+			where += ", from " + cmp.Or(at.blame.Entry, at.Call)
+		}
+		return fmt.Sprintf("The number of %s %s at %s: %s.", at.Type, gained.pace(), where, score)
+	}
+	text := fmt.Sprintf("%s %s at %s: %s, %s held", memoryName(at), gained.pace(), where, score, q.size(held))
+	if at.process.Exited {
+		text += " to the end"
+	}
+	if _, hold := g.mainHold(); hold != nil {
+		text += ", because of " + callAt(hold.Call, hold.Stack)
+	}
+	return text + "." + gained.untilFull()
+}
+
+func growthAdvice(g *group) string {
+	at := g.growth.sites[0]
+	if holder, hold := g.mainHold(); hold != nil {
+		return holder.holdAdvice(hold)
+	}
+	switch {
+	case g.key.reserves != "":
+		return closedPoolAdvice(g.key.reserves)
+	case len(at.frames) == 0:
+		return stackAdvice
+	case at.Stack.Purpose == "activations":
+		return "Something keeps a result of " + at.LineLabel + " from each step, and with it the whole graph. " +
+			"Keep its .item() or .detach(), or compute it under torch.no_grad()."
+	case at.Pool != "" && at.Origin.Python:
+		return "Something keeps what " + at.LineLabel + " makes in each step. Keep a number, or move it to the CPU."
+	case at.Origin.Python:
+		return "Something keeps what " + at.LineLabel + " makes each time, such as a list, a cache or a stored exception. Drop it, or bound it."
+	}
+	return "Release what " + at.LineLabel + " makes once it has been used."
+}
+
+func (q *inquiry) spreadGrowth(s *subject) ranked {
+	g := s.spread
+	latest := slices.MaxFunc(g.sites, func(a, b *site) int { return int(a.ID) - int(b.ID) })
+	f := newFinding(snapshot.FindingGrowth, nil, latest, q.standingOf(g.gain.Bytes, 100), g.gain.Bytes)
+	f.Summary = fmt.Sprintf("Memory %s%s, by %s in all, though no single line grows: one after another keeps what it made. The latest is %s.%s",
+		g.pace(), q.among(g.sites), q.size(g.gain.Bytes), latest.place(), g.untilFull())
+	f.Advice = "Free each result that is no longer needed."
+	return f
+}
+
+// untilFull is empty unless the pace is steady.
+func (g *growth) untilFull() string {
+	at := g.sites[0]
+	s := at.process
+	known := s.device(at.Device)
+	if known == nil || !g.steady || !at.isMemory() {
+		return ""
+	}
+	device := *known
+	if s.Exited {
+		// The exit has given its share back.
+		device.Memory.Outstanding += s.ByDevice[at.Device].Peak
+	}
+	if at.Tier == snapshot.TierInside {
+		// The pool's free blocks are used up first.
+		for _, pool := range s.Pools {
+			if reserved := max(pool.Reserved, pool.ReservedAtPeak); pool.Name == at.Pool && pool.Device == at.Device && pool.InUse != nil {
+				device.TotalBytes += min(device.TotalBytes, reserved-min(reserved, pool.InUse.Peak))
 			}
 		}
 	}
-	for _, library := range libraries {
-		sum := sums[library]
-		findings = append(findings, snapshot.Finding{
-			Kind: snapshot.FindingGrowth, Site: sum.sites[0].ID,
-			Summary: fmt.Sprintf("Memory taken by %s %s, from %d places.%s", library, s.pace(float64(sum.gain.Bytes), sum.span, byteCount),
-				lines[library], s.untilFull(sum.sites[0].Device, sum.gain.Bytes, sum.span)),
-		})
-	}
-	return findings
-}
-
-// overallGrowth finds a leak that is spread over many sites, or that a site's
-// earlier work hides. With less to go on, it waits longer.
-func (s *subject) overallGrowth() []snapshot.Finding {
-	const shortestSpan = 10 * time.Second
-	r, found := timelineCourse(s.Timeline).findRise(s.usable)
-	if !found || r.span() < shortestSpan || !s.goesOn(r, r.to.at) {
-		return nil
-	}
-	summary := fmt.Sprintf("Memory %s, to %s, with no single site that grows steadily.", s.pace(float64(r.amount()), r.span(), byteCount), s.size(s.Memory.Outstanding))
-	var latest *group
-	for _, g := range s.groups {
-		if isMemory(g.site()) && g.Bytes > 0 && (latest == nil || g.site().Usage.PeakAt > latest.site().Usage.PeakAt) {
-			latest = g
-		}
-	}
-	if latest != nil {
-		summary += fmt.Sprintf(" The latest to rise is %s.%s", latest.place(), s.untilFull(latest.site().Device, r.amount(), r.span()))
-	}
-	return []snapshot.Finding{{Kind: snapshot.FindingGrowth, Summary: summary}}
-}
-
-func (s *subject) untilFull(key string, gain uint64, span time.Duration) string {
-	known := s.device(key)
-	if known == nil || span <= 0 {
-		return ""
-	}
-	device, verb := *known, "is"
-	if s.Exited {
-		// The exit has given its share back.
-		device.Memory.Outstanding += s.ByDevice[key].Outstanding
-		verb = "would have been"
-	}
-	left := device.FullAtRate(float64(gain) / span.Minutes())
+	left := device.FullAtRate(60 * g.perSecond)
 	if left == nil {
 		return ""
 	}
-	return fmt.Sprintf(" At this rate %s %s full in about %s.", deviceName(known), verb, duration(*left))
+	return fmt.Sprintf(" At this rate %s %s full in about %s.", s.deviceName(at.Device), s.tense("is", "would have been"), roughly(*left))
 }
 
-// isRatchet reports whether a site keeps asking for more, and keeps what it had.
-func isRatchet(site *snapshot.Site) bool {
-	const fewestRecords = 4
-	t := &site.Trend
-	return t.Records >= fewestRecords && t.Records >= t.Last.Created/2 && t.Now.Objects > t.Records/2
-}
-
-func (s *subject) ratchets() (findings []snapshot.Finding) {
-	for _, g := range s.groups {
-		if g.growth == nil || !isRatchet(g.growth.sites[0]) {
+// outgrown returns the site of a group that ratchets, and what its largest block made needless.
+func (g *group) outgrown() (at *site, bytes uint64) {
+	for _, candidate := range g.sites {
+		t := &candidate.Trend
+		if !candidate.isRatchet() || t.Last.At < candidate.process.view.Since {
 			continue
 		}
-		site := g.growth.sites[0]
-		t := &site.Trend
-		findings = append(findings, snapshot.Finding{Kind: snapshot.FindingRatchet, Site: site.ID, Summary: fmt.Sprintf(
-			"A pool ratchets up at %s: %s of %s blocks were larger than all before them, from %s to %s, and %s are kept.",
-			g.place(), number(t.Records), number(t.Last.Created), byteCount(float64(t.FirstSize)), byteCount(float64(t.LargestSize)), number(t.Now.Objects))})
+		// Layers of growing width are loaded in one go.
+		if needless := t.Last.Floor.Bytes - min(t.LargestSize, t.Last.Floor.Bytes); needless > bytes && candidate.occasions() >= fewestRises {
+			at, bytes = candidate, needless
+		}
+	}
+	return at, bytes
+}
+
+func (s *site) occasions() int {
+	return len(climb(risesOf(&s.Trend, s.Trend.Last.Floor, objectsOf)).occasions())
+}
+
+func (q *inquiry) ratchets() (findings []ranked) {
+	groups, _ := foremost(q.groups, func(g *group) bool { at, _ := g.outgrown(); return at != nil })
+	for _, g := range groups {
+		at, needless := g.outgrown()
+		t := &at.Trend
+		f := newFinding(snapshot.FindingRatchet, nil, at, q.standingOf(needless, 10), needless)
+		if g.growth != nil {
+			f.Bytes = max(needless, g.growth.gain.Bytes+1) // it says more than the growth does
+		}
+		f.Summary = fmt.Sprintf("A pool ratchets up at %s%s: it took %s ever larger blocks, from %s to %s, and kept those that it had outgrown. "+
+			"It held %s where %s would do.", at.place(), q.among([]*site{at}), words.Grouped(t.Records+1),
+			byteCount(float64(t.FirstSize)), byteCount(float64(t.LargestSize)), q.size(t.Last.Floor.Bytes), byteCount(float64(t.LargestSize)))
+		f.Advice = "Free a block when a larger one replaces it, or ask for the largest size first."
+		findings = append(findings, f)
 	}
 	return findings
+}
+
+// waitsForCollector reports whether most of a site's objects were freed by a garbage
+// collector, and many were there at once.
+func (s *site) waitsForCollector() bool {
+	const fewest = 8
+	return s.isMemory() && s.Reserves == "" && s.Trend.Last.Peak.Objects >= fewest && s.collected.Objects >= s.Trend.Last.Peak.Objects/2
+}
+
+func (q *inquiry) collectedLate() (findings []ranked) {
+	groups, _ := foremost(q.groups, func(g *group) bool { return slices.ContainsFunc(g.sites, (*site).waitsForCollector) })
+	for _, g := range groups {
+		g = g.only((*site).waitsForCollector)
+		var most snapshot.Level
+		for _, at := range g.sites {
+			most = plus(most, at.Trend.Last.Peak)
+		}
+		at := g.site()
+		f := newFinding(snapshot.FindingCollectedLate, nil, at, q.standingOf(most.Bytes, 10), most.Bytes+1) // it says more than growth does
+		f.Summary = fmt.Sprintf("Garbage from %s%s waits for the collector, which frees it in bursts: up to %s had piled up, of %s each. Nothing is lost for good.",
+			at.place(), q.among(g.sites), q.holding(at, most), byteCount(float64(most.Bytes/most.Objects)))
+		f.Advice = "Release each one when it has been used: the collector does not know how full the device is."
+		if at.Origin.Python {
+			f.Advice = "They sit in a reference cycle. Break it, with weakref or by clearing the attribute, or release each one when it has been used."
+		}
+		findings = append(findings, f)
+	}
+	return findings
+}
+
+// closedPools tells of the pools that cannot be seen into, unless their growth has been told.
+func (q *inquiry) closedPools() (findings []ranked) {
+	var pools []string
+	for _, g := range q.groups {
+		if pool := g.key.reserves; pool != "" && !slices.Contains(pools, pool) {
+			pools = append(pools, pool)
+		}
+	}
+	for _, pool := range pools {
+		var largest *site
+		var bytes uint64
+		grows, mayGrow := false, false
+		for _, g := range q.groups {
+			for _, at := range g.sites {
+				if at.Reserves != pool {
+					continue
+				}
+				bytes, grows, mayGrow = bytes+at.AtPeak.Bytes, grows || at.Grows, mayGrow || at.MayGrow
+				if largest == nil || at.AtPeak.Bytes > largest.AtPeak.Bytes {
+					largest = at
+				}
+			}
+		}
+		if grows || bytes == 0 {
+			continue
+		}
+		f := newFinding(snapshot.FindingFrameworkCache, nil, largest, minor, bytes)
+		f.Summary = fmt.Sprintf("%s had taken %s by the peak, and cannot be seen into. The lines that made it grow need not be those that use it, "+
+			"and part of it may be free.", poolName(pool), q.size(bytes))
+		if mayGrow {
+			f.Summary += " It went on growing, which a leak would explain, and so would ever larger requests."
+		}
+		f.Advice = closedPoolAdvice(pool)
+		findings = append(findings, f)
+	}
+	return findings
+}
+
+func closedPoolAdvice(pool string) string {
+	if _, hooked := poolOwners[pool]; hooked {
+		return "To see the lines inside it, use --deep, or press d on the screen. For JAX and CuPy that needs root."
+	}
+	return "Run once without the pool, to see the line that keeps the memory."
 }

@@ -3,184 +3,229 @@ package findings
 import (
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/gpumemtop/gpumemtop/events"
+	"github.com/gpumemtop/gpumemtop/internal/cli/units"
 	"github.com/gpumemtop/gpumemtop/internal/ledger/snapshot"
+	"github.com/gpumemtop/gpumemtop/internal/stacks/origin"
+	"github.com/gpumemtop/gpumemtop/internal/views/words"
 )
 
-// expected reports whether runtimes and frameworks keep such objects on purpose.
-func (s *subject) expected(g *group) bool {
-	return !slices.ContainsFunc(g.sites, func(site *snapshot.Site) bool { return site.Live > 0 && !s.read(site).expected() })
+// isLeftOver reports whether a process exited with objects that no runtime or framework keeps on purpose.
+func (s *site) isLeftOver() bool {
+	return s.process.Exited && s.Live > 0 && s.Tier != snapshot.TierInside && s.process.reliable() && !s.expected()
 }
 
-func (s *subject) heldAtExit() (findings []snapshot.Finding) {
-	if !s.Exited || !s.reliable() {
-		return nil
+func (q *inquiry) heldAtExit() (findings []ranked) {
+	var left []*group
+	var total uint64
+	for _, g := range q.groups {
+		if g = g.only((*site).isLeftOver); g != nil && (g.Bytes > 0 || g.Objects > g.released) {
+			left, total = append(left, g), total+g.Bytes
+		}
 	}
-	held, rest := foremost(s.groups, func(g *group) bool { return (g.Bytes > 0 && g.Objects > 0 || g.Objects > g.released) && !s.expected(g) })
-	for _, g := range held {
-		holding := slices.DeleteFunc(slices.Clone(g.sites), func(site *snapshot.Site) bool { return site.Live == 0 })
+	left, others := foremost(left, func(*group) bool { return true })
+	for _, g := range left {
+		at, rank := g.site(), minor
+		if total >= q.peak/3 && g.Bytes > 0 && g.Bytes >= total/10 || q.peak == 0 {
+			rank = manyLeftover
+		}
 		var made uint64
-		for _, site := range holding {
-			made += site.Created
+		for _, at := range g.sites {
+			made += at.Created
 		}
-		summary := fmt.Sprintf("Held at exit: %s from %s", s.holding(g.site(), g.Level), s.placeOfSome(g, holding))
-		if made > g.Objects {
-			summary += fmt.Sprintf(", of %s made", number(made))
+		f := newFinding(snapshot.FindingHeldAtExit, nil, at, rank, g.Bytes)
+		f.Summary = fmt.Sprintf("Held at exit: %s from %s%s", q.holding(at, g.Level), at.place(), q.among(g.sites))
+		if at.Reserves != "" {
+			f.Summary = fmt.Sprintf("Held at exit: %s that %s took at %s%s", q.size(g.Bytes), poolName(at.Reserves), at.place(), q.among(g.sites))
+		} else if made > g.Objects {
+			f.Summary += ", of " + words.Grouped(made) + " made"
 		}
-		findings = append(findings, snapshot.Finding{Kind: snapshot.FindingHeldAtExit, Site: g.site().ID, Summary: summary + "."})
+		f.Summary += "."
+		if f.Advice = "Release what " + at.LineLabel + " makes, unless it is meant to stay to the end."; len(at.frames) == 0 {
+			f.Advice = stackAdvice
+		}
+		findings = append(findings, f)
 	}
-	if len(rest) > 0 {
-		findings[len(findings)-1].Summary += fmt.Sprintf(" %s more.", counted(uint64(len(rest)), "smaller site holds", "smaller sites hold"))
+	if others > 0 {
+		findings[len(findings)-1].Summary += fmt.Sprintf(" So it is with %s.", words.Count(others, "smaller line"))
 	}
 	return findings
 }
 
 // heldBy leaves a running program's ordinary references alone: only growth, or a
 // released buffer that still takes room, makes them worth a finding.
-func (s *subject) heldBy() (findings []snapshot.Finding) {
-	if !s.reliable() {
-		return nil
-	}
-	held, _ := foremost(s.groups, func(g *group) bool {
-		site, hold := g.mainHold()
-		if site == nil || g.Bytes == 0 && g.growth == nil && s.holdsBytes(hold) {
+func (q *inquiry) heldBy() (findings []ranked) {
+	held, _ := foremost(q.groups, func(g *group) bool {
+		at, hold := g.mainHold()
+		if at == nil || g.Bytes == 0 && g.growth == nil && at.process.holdsBytes(hold) {
 			return false // it only follows from leaked buffers, which have their own finding
 		}
-		return g.growth != nil || s.Exited && !s.expected(g) || g.Bytes > 0 && g.released > 0
+		return g.growth != nil || at.isLeftOver() || g.Bytes > 0 && g.released > 0
 	})
-	var links []*snapshot.Site // of the chains told so far
+	var links []*site // of the chains told so far
 	for _, g := range held {
-		site, hold := g.mainHold()
-		if g.Bytes == 0 && slices.Contains(links, site) {
+		at, hold := g.mainHold()
+		if g.Bytes == 0 && slices.Contains(links, at) {
 			continue
 		}
-		summary := s.describeRetain(g, hold)
-		if hold.Child != "" {
-			between, root := s.chain(hold)
-			summary, links = s.describeChildren(g, between, root), append(links, between...)
+		f := newFinding(snapshot.FindingHeldBy, nil, at, q.standingOf(g.Bytes, 3), g.Bytes)
+		if g.growth != nil {
+			f.standing, f.Bytes = min(f.standing, q.standingOfGrowth(g)), min(g.Bytes, g.growth.gain.Bytes)
 		}
-		findings = append(findings, snapshot.Finding{Kind: snapshot.FindingHeldBy, Site: site.ID, Summary: summary})
+		f.Summary = fmt.Sprintf("Retained and not released as often: %s from %s%s, with %s left by %s.",
+			q.holding(at, g.Level), at.place(), q.among(g.sites), words.Count(hold.Count, "reference"), callAt(hold.Call, hold.Stack))
+		if hold.Child != "" {
+			var between []*site
+			between, hold = at.process.chain(hold)
+			f.Summary, links = q.describeChildren(g, at, between, hold), append(links, between...)
+		}
+		f.Advice = at.holdAdvice(hold)
+		findings = append(findings, f)
 	}
 	return findings
 }
 
-func (g *group) mainHold() (site *snapshot.Site, hold *snapshot.HeldBy) {
+// mainHold returns the commonest reason why a group's objects outlive their release, or nils.
+func (g *group) mainHold() (at *site, hold *snapshot.HeldBy) {
 	for _, candidate := range g.sites {
-		if len(candidate.HeldBy) > 0 && !isMapping(candidate.HeldBy[0].Child) && (hold == nil || candidate.HeldBy[0].Count > hold.Count) {
-			site, hold = candidate, &candidate.HeldBy[0]
+		if len(candidate.HeldBy) == 0 || !candidate.process.reliable() {
+			continue
+		}
+		// Virtual memory is meant to be released once it is mapped.
+		first := &candidate.HeldBy[0]
+		if (!isMapping(first.Child) || candidate.API == "opencl") && (hold == nil || first.Count > hold.Count) {
+			at, hold = candidate, first
 		}
 	}
-	return site, hold
+	return at, hold
 }
 
-func (s *subject) describeRetain(g *group, hold *snapshot.HeldBy) string {
-	return fmt.Sprintf("Retained and not released as often: %s from %s, with %s left by %s.",
-		s.holding(g.site(), g.Level), g.place(), counted(hold.Count, "reference", "references"), placeOf(hold.Call, blameOf(hold.Stack)))
+func (s *site) holdAdvice(hold *snapshot.HeldBy) string {
+	place := placeOf(hold.Call, origin.Of(hold.Stack))
+	switch {
+	case isMapping(hold.Child):
+		return "Unmap what " + place + " maps, before the release."
+	case hold.Child != "":
+		return "Release each " + hold.Child + " that " + place + " makes."
+	}
+	return "Give the retain at " + place + " a release of its own."
 }
 
 // chain follows a hold down to the objects that the program itself still has,
 // since those are what it forgot to release.
-func (s *subject) chain(hold *snapshot.HeldBy) (between []*snapshot.Site, root *snapshot.HeldBy) {
+func (s *subject) chain(hold *snapshot.HeldBy) (between []*site, root *snapshot.HeldBy) {
 	const longest = 4
 	for len(between) < longest {
-		site := s.children(hold)
-		if site == nil || site.Released <= site.Live/2 {
+		at := s.children(hold)
+		if at == nil || at.Released <= at.Live/2 {
 			break
 		}
-		next := slices.IndexFunc(site.HeldBy, func(h snapshot.HeldBy) bool { return h.Child != "" })
+		next := slices.IndexFunc(at.HeldBy, func(h snapshot.HeldBy) bool { return h.Child != "" })
 		if next < 0 {
 			break
 		}
-		between, hold = append(between, site), &site.HeldBy[next]
+		between, hold = append(between, at), &at.HeldBy[next]
 	}
 	return between, hold
 }
 
-func (s *subject) describeChildren(g *group, between []*snapshot.Site, hold *snapshot.HeldBy) string {
+func (q *inquiry) describeChildren(g *group, at *site, between []*site, hold *snapshot.HeldBy) string {
 	level := snapshot.Level{Objects: g.released}
 	if g.released == g.Objects {
 		level = g.Level
 	}
-	text := fmt.Sprintf("Released, but by the specification still held: %s from %s, kept by %s live %s from %s",
-		s.holding(g.site(), level), g.place(), number(hold.Count), hold.Child, placeOf(hold.Call, blameOf(hold.Stack)))
-	for _, site := range between {
-		text += ", by way of " + site.Type
+	what := q.holding(at, level) + " from " + at.place() + q.among(g.sites)
+	if isMapping(hold.Child) && len(between) == 0 {
+		return fmt.Sprintf("Released while still mapped, and so not freed: %s, mapped by %s.", what, callAt(hold.Call, hold.Stack))
 	}
-	if s.Memory.Outstanding == 0 && s.Memory.Allocations > 0 {
+	text := fmt.Sprintf("Released, but not yet freed: %s, kept by %s live %s from %s",
+		what, words.Grouped(hold.Count), hold.Child, placeOf(hold.Call, origin.Of(hold.Stack)))
+	for _, link := range between {
+		text += ", by way of " + link.Type
+	}
+	if memory := at.process.Memory; memory.Outstanding == 0 && memory.Allocations > 0 {
 		return text + ". No buffer is live."
 	}
 	return text + "."
 }
 
 // children returns the site of the children in a hold, or nil.
-func (s *subject) children(hold *snapshot.HeldBy) *snapshot.Site {
-	for i := range s.Sites {
-		if site := &s.Sites[i]; site.Type == hold.Child && site.Call == hold.Call && site.Stack.ID == hold.Stack.ID && site.Live > 0 {
-			return site
+func (s *subject) children(hold *snapshot.HeldBy) *site {
+	for _, at := range s.sites {
+		if at.Type == hold.Child && at.Call == hold.Call && at.Stack.ID == hold.Stack.ID && at.Live > 0 {
+			return at
 		}
 	}
 	return nil
 }
 
 func (s *subject) holdsBytes(hold *snapshot.HeldBy) bool {
-	site := s.children(hold)
-	return site != nil && site.Usage.Outstanding > 0
+	at := s.children(hold)
+	return at != nil && at.Usage.Outstanding > 0
 }
 
-// idleContexts needs exact figures: with a gap, unseen memory may lie on the device.
-// So may memory that was imported.
-func (s *subject) idleContexts() (findings []snapshot.Finding) {
-	const patience, most = 5 * time.Second, 8
-	if s.Certainty != snapshot.Exact || s.ByDevice[unknownDevice].Allocations > 0 || s.ByKind[events.KindImported].Allocations > 0 {
+// backlog tells where released buffers may have stayed, for their commands, well beyond the peak.
+func (q *inquiry) backlog(s *subject) []ranked {
+	const least = 16 << 20
+	waiting := s.Backlog.PeakBound - min(s.Backlog.PeakBound, s.Memory.Peak)
+	if waiting < max(least, s.Memory.Peak/2) || s.Backlog.PeakAt < s.view.Since {
 		return nil
 	}
-	for i := range s.Sites {
-		site := &s.Sites[i]
-		if site.Role != events.RoleContext || site.Live == site.Released || s.ByDevice[site.Device].Allocations > 0 || len(findings) == most {
+	lines := Lines([]*snapshot.Process{s.Process}, func(site *snapshot.Site) snapshot.Level { return site.Backlog })
+	at := q.largest(lines)
+	if at == nil {
+		return nil
+	}
+	f := newFinding(snapshot.FindingBacklog, s, at, q.standingOf(waiting, 2), waiting)
+	f.Summary = fmt.Sprintf("Up to %s may have been held, though the peak of live buffers was %s: %s from %s%s were released "+
+		"while queued commands could still use them, and the runtime frees them only once those have run.",
+		units.Bytes(s.Backlog.PeakBound), s.size(s.Memory.Peak), q.holding(at, lines.Lines[0].Level), at.place(), q.among([]*site{at}))
+	f.Advice = "Wait for the queue every few steps, with clFinish or a blocking call, so that the host does not run so far ahead."
+	return []ranked{f}
+}
+
+func (q *inquiry) extraReleases(s *subject) (findings []ranked) {
+	const most = 3
+	for _, extra := range s.ExtraReleases[:min(most, len(s.ExtraReleases))] {
+		at := s.byID[extra.Site]
+		if at == nil || !s.reliable() {
 			continue
 		}
-		device, worksElsewhere := s.device(site.Device), s.Memory.Allocations > 0
-		if worksElsewhere && device == nil || !worksElsewhere && !s.Exited && s.end()-site.Trend.Last.At < patience {
-			continue
-		}
-		summary := fmt.Sprintf("Idle context on %s, where this process has allocated nothing: made at %s.", deviceName(device), placeOf(site.Call, blameOf(site.Stack)))
-		if bytes := s.DriverByDevice[site.Device]; bytes > 0 {
-			summary += fmt.Sprintf(" The driver counts %s for the process there.", byteCount(float64(bytes)))
-		}
-		findings = append(findings, snapshot.Finding{Kind: snapshot.FindingIdleContext, Site: site.ID, Summary: summary})
+		// It corrupts the runtime's counts, however few the bytes.
+		f := newFinding(snapshot.FindingExtraRelease, s, at, cause, at.Trend.LargestSize)
+		f.Summary = fmt.Sprintf("Released once too often: %s gave up %s to %s from %s%s that had none left, and that only its children kept alive.",
+			callAt(extra.Call, extra.Stack), words.Count(extra.Count, "reference"), at.Type, at.place(), q.among([]*site{at}))
+		f.Advice = "Remove that release: the runtime may free the object while it is in use."
+		findings = append(findings, f)
 	}
 	return findings
 }
 
-func (s *subject) frameworkCache() []snapshot.Finding {
-	const mostLines = 3
-	var total uint64
-	var lines []string
-	var largest snapshot.SiteID
-	for _, g := range s.groups {
-		var cached uint64
-		for _, site := range g.sites {
-			if site.Usage.Outstanding > 0 && s.read(site).cache {
-				cached += site.Usage.Outstanding
-			}
-		}
-		if cached > 0 && largest == 0 {
-			largest = g.site().ID
-		}
-		if total += cached; cached > 0 && len(lines) < mostLines && g.origin != (events.Frame{}) {
-			lines = append(lines, fmt.Sprintf("%s at %s", byteCount(float64(cached)), Describe(g.origin)))
-		}
-	}
-	if total == 0 {
+// idleContexts needs exact figures: with a gap, unseen memory may lie on the device.
+// So may memory that was imported.
+func (q *inquiry) idleContexts(s *subject) (findings []ranked) {
+	const patience, most = 5 * time.Second, 8
+	if s.Certainty != snapshot.Exact || s.view.Since != 0 || s.ByDevice["unknown"].Allocations > 0 || s.ByKind[events.KindImported].Allocations > 0 {
 		return nil
 	}
-	summary := fmt.Sprintf("PyTorch's cache is %s of the %s held.", s.size(total), s.size(s.Memory.Outstanding))
-	if len(lines) > 0 {
-		summary += " It grew by " + strings.Join(lines, ", ") + "."
+	for _, at := range s.sites {
+		if at.Role != events.RoleContext || at.Live == at.Released || s.ByDevice[at.Device].Allocations > 0 || len(findings) == most {
+			continue
+		}
+		worksElsewhere := s.Memory.Allocations > 0
+		if worksElsewhere && s.device(at.Device) == nil || !worksElsewhere && !s.Exited && s.end()-at.Trend.Last.At < patience {
+			continue
+		}
+		bytes := s.DriverByDevice[at.Device]
+		f := newFinding(snapshot.FindingIdleContext, s, at, q.standingOf(bytes, 3), bytes)
+		f.Summary = fmt.Sprintf("Idle context on %s, where %s has allocated nothing: made at %s.", s.deviceName(at.Device), q.who(s), at.place())
+		if bytes > 0 {
+			f.Summary += fmt.Sprintf(" The driver counts %s for the process there.", units.Bytes(bytes))
+		}
+		f.Advice = "Choose the device before " + at.LineLabel + " runs, or hide the others from the process."
+		findings = append(findings, f)
 	}
-	summary += " Which tensors lie inside cannot be seen from here: use torch.cuda.memory._record_memory_history() and _dump_snapshot()."
-	return []snapshot.Finding{{Kind: snapshot.FindingFrameworkCache, Site: largest, Summary: summary}}
+	return findings
 }

@@ -43,12 +43,19 @@ func tensorAt(line int) []events.Frame {
 	}
 }
 
-// findingsOf returns the findings of a process, once the whole trace is folded.
-func findingsOf(p scripted.Process) []snapshot.Finding {
+// shuttingDown returns the thread inside exit(), where a runtime frees what is left.
+func shuttingDown(p scripted.Process) scripted.Process {
+	return p.At(source("~vector", "/usr/include/c++/12/vector", 1), native("exit", "/usr/lib/libc.so.6"))
+}
+
+func viewOf(p scripted.Process) *snapshot.Snapshot {
 	m := monitor.New()
 	m.Apply(p.Events)
-	return m.Snapshot(snapshot.Query{SitesOf: p.ID}).Processes[p.ID-1].Findings
+	return m.Snapshot(snapshot.Query{AllSites: true})
 }
+
+// findingsOf returns the findings of a process, once the whole trace is folded.
+func findingsOf(p scripted.Process) []snapshot.Finding { return viewOf(p).Processes[p.ID-1].Findings }
 
 // expect requires the first finding of a kind to say some things.
 func expect(t *testing.T, p scripted.Process, kind string, phrases ...string) {
@@ -65,9 +72,10 @@ func expect(t *testing.T, p scripted.Process, kind string, phrases ...string) {
 	}
 }
 
+// expectKinds passes over the peak, which nearly every process has.
 func expectKinds(t *testing.T, p scripted.Process, want ...string) {
 	t.Helper()
-	all := findingsOf(p)
+	all := slices.DeleteFunc(findingsOf(p), func(f snapshot.Finding) bool { return f.Kind == snapshot.FindingPeak })
 	if !slices.EqualFunc(all, want, func(f snapshot.Finding, kind string) bool { return f.Kind == kind }) {
 		t.Errorf("got %+v, want %v", all, want)
 	}

@@ -3,6 +3,7 @@ package findings_test
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -24,8 +25,8 @@ func TestEventsHoldReleasedContexts(t *testing.T) {
 		p.Release(buffer, queue, context)
 		driverSays(p, uint64(i+1)*400*mib)
 	})
-	expectKinds(t, p, "growth", "held_by", "untraced_growth")
-	expect(t, p, "held_by", "by the specification", "20 cl_context from main (main.c:10)", "20 live cl_event from main (main.c:13)", "No buffer is live")
+	expectKinds(t, p, "untraced_growth", "growth", "held_by")
+	expect(t, p, "held_by", "not yet freed", "20 cl_context from main (main.c:10)", "20 live cl_event from main (main.c:13)", "No buffer is live")
 	expect(t, p, "untraced_growth", "from 400.0 MiB to 7.8 GiB", "from 0 B to 0 B", "20 cl_event from main (main.c:13)")
 }
 
@@ -33,7 +34,7 @@ func TestEventsLeakInALibrary(t *testing.T) {
 	const library = "/usr/lib/x86_64-linux-gnu/libclBLAS.so.2"
 	p := start().At(native("enqueueKernel", library), native("clblasSgemm", library), source("solve", "/src/solve.c", 40))
 	loop(p, 600, 100*ms, func(int) { p.Handle(scripted.Event) })
-	expect(t, p, "growth", "cl_event grows 600/min", "solve (solve.c:40) via clblasSgemm in clBLAS", "600 made, 0 freed")
+	expect(t, p, "growth", "cl_event grows 60", "solve (solve.c:40) via clblasSgemm in clBLAS", "600 made, none freed")
 }
 
 func TestRetainWithoutRelease(t *testing.T) {
@@ -42,7 +43,7 @@ func TestRetainWithoutRelease(t *testing.T) {
 	loop(p, 3, ms, func(int) { o := creates.Buffer(mib); retains.Retain(o); p.Release(o) })
 	p.Exit()
 	expectKinds(t, p, "held_by", "held_at_exit")
-	expect(t, p, "held_by", "3.0 MiB in 3 cl_mem from main (main.c:1)", "3 references left by main (main.c:2) via clRetainMemObject")
+	expect(t, p, "held_by", "3.0 MiB in 3 cl_mem from main (main.c:1)", "3 references left by clRetainMemObject at main (main.c:2)")
 }
 
 func TestEachJobReleasesFewerFrames(t *testing.T) {
@@ -55,12 +56,12 @@ func TestEachJobReleasesFewerFrames(t *testing.T) {
 	loop(p, 9, time.Minute, job)
 	mark := p.Now
 	job(0)
-	expect(t, p, "growth", "for 9 min", "80 made, 60 freed, 20.0 MiB held")
+	expect(t, p, "growth", "2.0 MiB/min", "80 made, 60 freed, 20.0 MiB held")
 	p.Exit()
 	m := monitor.New()
 	m.Apply(p.Events)
 	got := m.Snapshot(snapshot.Query{AllSites: true, Since: mark}).Processes[0].Findings
-	if len(got) != 1 || got[0].Summary != "Held at exit: 2.0 MiB in 2 cl_mem from main (main.c:7) via clCreateBuffer." {
+	if len(got) != 1 || got[0].Summary != "Held at exit: 2.0 MiB in 2 cl_mem from main (main.c:7)." {
 		t.Errorf("since the mark: %+v", got)
 	}
 }
@@ -69,17 +70,38 @@ func TestPythonKeepsBuffersUntilItShutsDown(t *testing.T) {
 	p := start().At(native("", site+"pyopencl/_cl.cpython-312-x86_64-linux-gnu.so"), python("__init__", site+"pyopencl/array.py", 600), python("trial", "/home/u/sim.py", 31))
 	var kept []scripted.Object
 	loop(p, 50, 10*ms, func(int) { kept = append(kept, p.Buffer(mib)) })
-	p.Release(kept...)
+	p.Wait(time.Minute)
+	p.At(native("_Py_Dealloc", "/usr/bin/python3.12"), native("Py_FinalizeEx", "/usr/bin/python3.12")).Release(kept...)
 	p.Exit()
-	expect(t, p, "growth", "trial (sim.py:31) via clCreateBuffer in pyopencl", "50 were kept, and freed only as the process ended")
+	expect(t, p, "growth", "trial (sim.py:31)", "50 made, none freed, 50.0 MiB held to the end")
 }
 
 func TestPoolRatchetsUp(t *testing.T) {
 	p := start().Line(5)
 	loop(p, 6, time.Minute, func(i int) { p.Allocate(scripted.DevicePointer, 64*mib<<i) })
-	expect(t, p, "ratchet", "5 of 6 blocks", "from 64.0 MiB to 2.0 GiB", "6 are kept")
-	// 4032 MiB in 6 minutes, with 4160 MiB to go.
-	expect(t, p, "growth", "672.0 MiB/min", "Card at pci:0000:01:00.0 is full in about 6.2 min")
+	expectKinds(t, p, "ratchet", "growth")
+	expect(t, p, "ratchet", "6 ever larger blocks", "from 64.0 MiB to 2.0 GiB", "held 3.9 GiB where 2.0 GiB would do")
+}
+
+func TestShortRatchetThatIsFreedInTheEnd(t *testing.T) {
+	for pace, want := range map[time.Duration][]string{300 * ms: {"ratchet"}, 0: nil} { // else it loads layers of growing width
+		p := start().Line(5)
+		var pool []scripted.Object
+		loop(p, 4, pace, func(i int) { pool = append(pool, p.Buffer(uint64(i+1)*100*mib)) })
+		p.Release(pool...)
+		p.Exit()
+		expectKinds(t, p, want...)
+	}
+}
+
+func TestFullInNeedsASteadyPace(t *testing.T) {
+	p := start().Line(5)
+	loop(p, 64, time.Second, func(int) { p.Release(p.Handle(scripted.Queue)); p.Buffer(64 * mib) })
+	expect(t, p, "growth", "is full in about 6") // some 64 s, since half of 8 GiB is left
+	p.Wait(time.Minute)
+	if summary := findingsOf(p)[0].Summary; !strings.Contains(summary, "grew") || strings.Contains(summary, "full in") {
+		t.Errorf("after a rest: %s", summary)
+	}
 }
 
 func TestLateFailureNamesEveryHolder(t *testing.T) {
@@ -92,8 +114,8 @@ func TestLateFailureNamesEveryHolder(t *testing.T) {
 	driverSays(game, 2048*mib)
 	p.Line(9).RunOut(scripted.Event, 0, "CL_MEM_OBJECT_ALLOCATION_FAILURE")
 	engine.Release(weights)
-	expect(t, p, "out_of_memory", "main (main.c:9) via clEnqueueNDRangeKernel failed with CL_MEM_OBJECT_ALLOCATION_FAILURE",
-		"then: engine (PID 102) 5.0 GiB, game (PID 103) 2.0 GiB by the driver, this process 1.0 GiB.")
+	expect(t, p, "out_of_memory", "main (main.c:9) called clEnqueueNDRangeKernel, which failed with CL_MEM_OBJECT_ALLOCATION_FAILURE",
+		"engine (PID 102) held 5.0 GiB and game (PID 103) held 2.0 GiB, and this process only 1.0 GiB.")
 }
 
 func TestAFailureAndItsRetryAreOneFinding(t *testing.T) {
@@ -109,7 +131,7 @@ func TestSignalsOutnumberThoseDestroyed(t *testing.T) {
 	p.Allocate(scripted.HSAMemory, 64*mib)
 	loop(p, 100, 25*ms, func(int) { p.Handle(scripted.Signal); p.Release(p.Handle(scripted.Signal)) })
 	expectKinds(t, p, "growth")
-	expect(t, p, "growth", "hsa_signal_t grows", "upload (io.cpp:88) via hipMemcpyAsync", "200 made, 100 freed")
+	expect(t, p, "growth", "hsa_signal_t grows", "upload (io.cpp:88), from hipMemcpyAsync", "200 made, 100 freed")
 }
 
 func TestContextOnADeviceThatIsNotUsed(t *testing.T) {
@@ -121,7 +143,7 @@ func TestContextOnADeviceThatIsNotUsed(t *testing.T) {
 	p.Allocate(scripted.DevicePointer, mib)
 	driverSays(stray, 500*mib)
 	expectKinds(t, p, "idle_context")
-	expect(t, p, "idle_context", "pci:0000:01:00.0", "step (train.py:12)", "500.0 MiB")
+	expect(t, p, "idle_context", "01:00.0", "step (train.py:12)", "500.0 MiB")
 
 	p.Gap(events.GapLateAttach)
 	expectKinds(t, p)
@@ -134,7 +156,7 @@ func TestGraphsRiseWithTheDriversFigure(t *testing.T) {
 	loop(p, 60, time.Second, func(i int) { graphs.Handle(scripted.Graph); driverSays(p, uint64(1500+2*i)*mib) })
 	driverSays(p, 100*mib)
 	p.Exit()
-	expect(t, p, "untraced_growth", "120.0 MiB/min", "from 1.0 GiB to 1.0 GiB", "60 CUgraphExec from main (main.c:3)")
+	expect(t, p, "untraced_growth", "2.0 MiB/s", "from 1.0 GiB to 1.0 GiB", "60 CUgraphExec from main (main.c:3)")
 }
 
 func TestFewDriverSamplesSufficeBesideGrowingHandles(t *testing.T) {
@@ -160,12 +182,8 @@ func TestCommunicatorsPileUpOutsideTheCache(t *testing.T) {
 		buffers.Allocate(scripted.DevicePointer, 30*mib)
 		other.Allocate(scripted.DevicePointer, mib)
 	})
-	expectKinds(t, p, "growth", "growth", "growth", "framework_cache")
-	expect(t, p, "growth", "Memory taken by nccl grows 216.0 MiB/min", "from 2 places")
-	const want = "Memory grows 210.0 MiB/min for 4 min at make_group (dist.py:141) via ncclCommInitRank in nccl: 48 made, 0 freed, 840.0 MiB held."
-	if got := findingsOf(p)[1].Summary; got[:len(want)] != want {
-		t.Errorf("got %q", got)
-	}
+	expectKinds(t, p, "growth", "growth", "framework_cache")
+	expect(t, p, "growth", "Memory grows 3.5 MiB/s at make_group (dist.py:141) via ncclCommInitRank in nccl: 48 made, none freed, 840.0 MiB held.")
 }
 
 func TestPeerNeverClosesWhatItOpens(t *testing.T) {
@@ -174,7 +192,7 @@ func TestPeerNeverClosesWhatItOpens(t *testing.T) {
 	loop(p, 3, ms, func(int) { p.Handle(scripted.IPC); p.Last().Kind = events.KindImported })
 	p.Exit()
 	expectKinds(t, p, "held_at_exit")
-	expect(t, p, "held_at_exit", "3 CUipcMemHandle from main (main.c:20) via cuIpcOpenMemHandle_v2")
+	expect(t, p, "held_at_exit", "3 CUipcMemHandle from main (main.c:20)")
 }
 
 func TestChildrenOutliveTheHolder(t *testing.T) {
@@ -182,7 +200,7 @@ func TestChildrenOutliveTheHolder(t *testing.T) {
 	p.Allocate(scripted.DevicePointer, 2048*mib)
 	p.Exit()
 	p.Info(p.ID, &events.Survivors{Children: []events.Survivor{{PID: 7, Name: "loader"}, {PID: 8, Name: "loader"}}})
-	expect(t, p, "orphaned", "2.0 GiB", "2 children keep the device open", "loader (PID 7), loader (PID 8)")
+	expect(t, p, "orphaned", "2.0 GiB", "children keep the device open", "loader (PID 7) and loader (PID 8)")
 	p.Info(p.ID, &events.Survivors{})
 	expectKinds(t, p, "held_at_exit")
 }
@@ -225,6 +243,7 @@ func TestGrowthDespiteAnUnevenClock(t *testing.T) {
 	p := start().Line(1)
 	loop(p, 40, 0, func(i int) {
 		p.Buffer(mib)
+		p.Release(p.Handle(scripted.Queue))
 		p.Wait(map[int]time.Duration{0: 2 * time.Second, 36: 30 * ms}[i]) // a compilation, and a busy machine
 	})
 	p.Exit()
@@ -241,19 +260,19 @@ func TestGrowthThatStartsAfterAWeek(t *testing.T) {
 func TestGrowthSpreadOverManySites(t *testing.T) {
 	p := start()
 	loop(p, 60, time.Second, func(i int) { p.Line(i + 1).Buffer(mib) })
-	expect(t, p, "growth", "60.0 MiB/min", "no single site", "main.c:60")
+	expect(t, p, "growth", "60.0 MiB/min", "no single line", "main.c:60")
 }
 
-func TestPyTorchLoopThatKeepsItsTensors(t *testing.T) {
+func TestAPoolThatIsNotWatchedGrows(t *testing.T) {
 	p := start()
 	p.Wait(3 * time.Second)
 	p.At(tensorAt(10)...).Allocate(scripted.DevicePointer, 512*mib)
 	kept := p.At(tensorAt(42)...)
-	loop(p, 50, 2*ms, func(int) { kept.Allocate(scripted.DevicePointer, 20*mib) })
+	loop(p, 50, 20*ms, func(int) { kept.Allocate(scripted.DevicePointer, 20*mib) })
 	p.Wait(700 * ms)
 	p.Exit()
-	expectKinds(t, p, "growth", "framework_cache")
-	expect(t, p, "growth", "PyTorch's cache grew", "step (train.py:42)", "tensors are kept")
+	expectKinds(t, p, "growth")
+	expect(t, p, "growth", "PyTorch's pool grew", "took its new blocks at step (train.py:42), but any line")
 }
 
 func TestTheCallerOfASharedHelperIsNamed(t *testing.T) {
@@ -261,11 +280,11 @@ func TestTheCallerOfASharedHelperIsNamed(t *testing.T) {
 	keeps, churns := p.At(helper, python("cache", "/u/job.py", 6)), p.At(helper, python("step", "/u/job.py", 9))
 	loop(p, 30, time.Second, func(int) { keeps.Buffer(mib); p.Release(churns.Buffer(mib)) })
 	p.Exit()
-	expect(t, p, "growth", "load (job.py:4) via clCreateBuffer, called from cache (job.py:6): 30 made, 0 freed")
-	expect(t, p, "held_at_exit", "called from cache (job.py:6).")
+	expect(t, p, "growth", "cache (job.py:6) through load: 30 made, none freed")
+	expect(t, p, "held_at_exit", "from cache (job.py:6) through load.")
 }
 
-func TestHandlesRankAmongBytes(t *testing.T) {
+func TestBytesDoNotCrowdOutHandles(t *testing.T) {
 	p := start()
 	for line := range 9 {
 		p.Line(line + 1).Buffer(mib)
@@ -274,5 +293,10 @@ func TestHandlesRankAmongBytes(t *testing.T) {
 	loop(p, 25, 0, func(int) { queues.Handle(scripted.Queue) })
 	p.Wait(time.Second)
 	p.Exit()
-	expect(t, p, "held_at_exit", "25 cl_command_queue from main (main.c:50)")
+	told := func(f snapshot.Finding) bool {
+		return strings.Contains(f.Summary, "25 cl_command_queue from main (main.c:50)")
+	}
+	if !slices.ContainsFunc(findingsOf(p), told) {
+		t.Errorf("the queues were crowded out: %+v", findingsOf(p))
+	}
 }

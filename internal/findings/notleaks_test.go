@@ -16,13 +16,6 @@ import (
 
 // notLeaks each return the work of one round. None may be called growth from round 30 on.
 var notLeaks = map[string]func(p scripted.Process) func(round int){
-	"warm-up, then idle": func(p scripted.Process) func(int) {
-		return func(i int) {
-			if i < 20 {
-				p.Buffer(mib)
-			}
-		}
-	},
 	"warm-up, then work at the same site": func(p scripted.Process) func(int) {
 		return func(i int) {
 			if scratch := p.Buffer(mib); i >= 16 {
@@ -80,7 +73,7 @@ func TestNotLeaksAreNeverCalledGrowth(t *testing.T) {
 					trace.Events, ended.Trace = slices.Clone(p.Events), &trace
 					ended.Exit()
 					for _, f := range slices.Concat(findingsOf(p), findingsOf(ended)) {
-						if f.Kind != snapshot.FindingHeldAtExit {
+						if f.Kind != snapshot.FindingHeldAtExit && f.Kind != snapshot.FindingPeak {
 							t.Fatalf("round %d: %+v", i, f)
 						}
 					}
@@ -88,6 +81,14 @@ func TestNotLeaksAreNeverCalledGrowth(t *testing.T) {
 			})
 		}
 	}
+}
+
+func TestAServerThatHasLoadedItsDataAndWaits(t *testing.T) {
+	p := start().Line(1)
+	loop(p, 20, time.Second, func(int) { p.Buffer(mib) })
+	p.Wait(time.Minute)
+	expectKinds(t, p)
+	expect(t, p, "peak", "rose by 20.0 MiB, in 20 allocations, and is still held")
 }
 
 func TestWarmUpAndOneLateAllocation(t *testing.T) {
@@ -102,7 +103,7 @@ func TestSetUpThenWorkThenFree(t *testing.T) {
 	for _, work := range []time.Duration{0, 5 * ms, time.Second} {
 		p := start().Line(1)
 		var buffers []scripted.Object
-		loop(p, 100, 3*ms, func(i int) { buffers = append(buffers, p.Buffer(uint64(i+1)*mib)) })
+		loop(p, 100, 3*ms, func(i int) { buffers = append(buffers, p.Buffer(uint64(1+i%7)*mib)) })
 		expectKinds(t, p)
 		p.Wait(work)
 		p.Release(buffers...)
@@ -130,7 +131,7 @@ func TestNothingIsInferredAcrossLostEvents(t *testing.T) {
 	loop(p, 100, time.Second, func(int) { p.Buffer(mib) })
 	p.Exit()
 	expectKinds(t, p, "growth")
-	expect(t, p, "growth", "60.0 MiB/min", "about 200.0 MiB held")
+	expect(t, p, "growth", "1.0 MiB/s", "about 200.0 MiB held")
 }
 
 func TestPyTorchsCacheIsExplainedNotBlamed(t *testing.T) {
@@ -143,7 +144,8 @@ func TestPyTorchsCacheIsExplainedNotBlamed(t *testing.T) {
 	p.Wait(time.Second)
 	p.Exit()
 	expectKinds(t, p, "framework_cache")
-	expect(t, p, "framework_cache", "cache is 1.5 GiB of the 1.5 GiB", "1000.0 MiB at step (train.py:10), 500.0 MiB at step (train.py:20)", "_dump_snapshot")
+	expect(t, p, "framework_cache", "PyTorch's pool had taken 1.5 GiB", "need not be those that use it")
+	expect(t, p, "peak", "1000.0 MiB taken by PyTorch's pool at step (train.py:10)")
 }
 
 func TestHIPFillsItsPoolOfSignals(t *testing.T) {
@@ -181,7 +183,7 @@ func TestFindingsDoNotDependOnEarlierSnapshots(t *testing.T) {
 		watched.Snapshot(snapshot.Query{AllSites: true, Timelines: true})
 	}
 	got, want := watched.Snapshot(snapshot.Query{AllSites: true}).Processes[0].Findings, findingsOf(p)
-	if len(want) != 3 || !reflect.DeepEqual(got, want) {
+	if len(want) != 4 || !reflect.DeepEqual(got, want) {
 		t.Errorf("got %+v, want %+v", got, want)
 	}
 }

@@ -9,52 +9,98 @@ import (
 	"github.com/gpumemtop/gpumemtop/events"
 	"github.com/gpumemtop/gpumemtop/internal/findings/suppress"
 	"github.com/gpumemtop/gpumemtop/internal/ledger/snapshot"
+	"github.com/gpumemtop/gpumemtop/internal/stacks/origin"
 )
 
 // reading is what a site's call, type and stack say by themselves.
 type reading struct {
-	blame
-	cache    bool // PyTorch's
+	blame origin.Blame
+	// frames are the innermost few of the user's own, one for each function of a recursion.
+	frames   []userFrame
+	test     string
 	backing  bool // of AMD's OpenCL, whose own sites say more
 	hipEntry *events.Frame
 	// expected reports whether runtimes or frameworks keep its objects on purpose.
 	expected func() bool
 }
 
-// readingKey knows a stack by its frames' address, since they never change.
+type userFrame struct {
+	*events.Frame
+	key string
+}
+
+// stackKey knows a stack by its frames' address, since they never change.
+type stackKey *events.Frame
+
+func keyOfStack(stack events.Stack) stackKey {
+	if len(stack.Frames) == 0 {
+		return nil
+	}
+	return &stack.Frames[0]
+}
+
 type readingKey struct {
-	frames           *events.Frame
+	stack            stackKey
 	call, objectType string
 	kind             events.Kind
 }
 
-func (e *Explainer) read(site *snapshot.Site) *reading {
-	const mostReadings = 1 << 14
-	key := readingKey{call: site.Call, objectType: site.Type, kind: site.Kind}
-	if len(site.Stack.Frames) > 0 {
-		key.frames = &site.Stack.Frames[0]
-	}
+// remembered bounds each of an Explainer's tables.
+const remembered = 1 << 14
+
+func remember[K comparable, V any](e *Explainer, table *map[K]V, key K, work func() V) V {
 	e.mutex.Lock()
 	defer e.mutex.Unlock()
-	if e.readings == nil || len(e.readings) >= mostReadings {
-		e.readings = map[readingKey]*reading{}
+	value, known := (*table)[key]
+	if !known {
+		if *table == nil || len(*table) >= remembered {
+			*table = map[K]V{}
+		}
+		value = work()
+		(*table)[key] = value
 	}
-	if e.readings[key] == nil {
-		bare := &snapshot.Site{Call: site.Call, Type: site.Type, Stack: site.Stack}
-		e.readings[key] = &reading{
-			blame: blameOf(site.Stack), cache: isPyTorchCache(site), hipEntry: hipEntry(site.Stack),
-			backing:  site.API == "hsa" && site.Kind != events.KindNone && passesThrough(site, "libamdocl"),
+	return value
+}
+
+func (e *Explainer) read(site *snapshot.Site) *reading {
+	return remember(e, &e.readings, readingKey{keyOfStack(site.Stack), site.Call, site.Type, site.Kind}, func() *reading {
+		bare, blame := &snapshot.Site{Call: site.Call, Type: site.Type, Stack: site.Stack}, origin.Of(site.Stack)
+		return &reading{
+			blame: blame, frames: userFrames(site.Stack, blame), test: testOf(site.Stack), hipEntry: hipEntry(site.Stack),
+			backing:  site.API == "hsa" && site.Kind != events.KindNone && passesThrough(site.Stack, "libamdocl"),
 			expected: sync.OnceValue(func() bool { return suppress.Shipped().Match(bare) }),
 		}
+	})
+}
+
+func userFrames(stack events.Stack, blame origin.Blame) (frames []userFrame) {
+	if blame.Frame == (events.Frame{}) {
+		return nil
 	}
-	return e.readings[key]
+	frames = []userFrame{{&blame.Frame, origin.Key(blame.Frame)}}
+	for _, i := range origin.UserFrames(stack) {
+		f := &stack.Frames[i]
+		known := slices.ContainsFunc(frames, func(u userFrame) bool {
+			return *u.Frame == *f || f.Function != "" && functionOf(u.Frame) == functionOf(f)
+		})
+		if !known && len(frames) <= deepestAllocator {
+			frames = append(frames, userFrame{f, origin.Key(*f)})
+		}
+	}
+	return frames
 }
 
-func passesThrough(site *snapshot.Site, modulePrefixes ...string) bool {
-	return slices.ContainsFunc(site.Stack.Frames, func(f events.Frame) bool { return hasAnyPrefix(path.Base(f.Module), modulePrefixes) })
+// testOf names the test on a stack as pytest does.
+func testOf(stack events.Stack) string {
+	for _, f := range slices.Backward(stack.Frames) {
+		file, name := path.Base(f.File), f.Function[strings.LastIndexByte(f.Function, '.')+1:]
+		if f.Python && strings.HasPrefix(name, "test") && (strings.HasPrefix(file, "test_") || strings.HasSuffix(file, "_test.py")) {
+			return file + "::" + strings.ReplaceAll(f.Function, ".", "::")
+		}
+	}
+	return ""
 }
 
-// isPyTorchCache is false for the stream-ordered backend, where each allocation is a tensor.
-func isPyTorchCache(site *snapshot.Site) bool {
-	return isMemory(site) && !strings.Contains(site.Call, "Async") && passesThrough(site, "libc10_cuda", "libc10_hip")
+func passesThrough(stack events.Stack, modulePrefix string) bool {
+	return slices.ContainsFunc(stack.Frames, func(f events.Frame) bool { return strings.HasPrefix(path.Base(f.Module), modulePrefix) })
 }

@@ -1,136 +1,199 @@
 package findings
 
 import (
-	"sort"
+	"cmp"
+	"math"
+	"slices"
 	"time"
 
 	"github.com/gpumemtop/gpumemtop/internal/ledger/snapshot"
 )
 
-// sample is a stretch of some figure's course.
-type sample struct {
-	at       time.Duration
-	progress uint64
-	floor    uint64 // the lowest within the stretch
-	peak     uint64 // the highest before it
-}
+// This file is the rule for growth that docs/leaks.md states. It goes by the
+// program's progress, the number of objects that it has made, so that neither a
+// pause nor a slow machine changes a verdict.
+const (
+	fewestRises   = 4
+	fewestObjects = 8
+	// Rises closer than this, with nothing freed between them, are one burst of set-up.
+	burst = 2 * time.Millisecond
+	// A rise over a small part of a long run counts once it has lasted this long.
+	longRise = time.Minute
+)
 
-// course is judged by what survives: each floor is lowered to the lowest that
-// follows it, which turns a sawtooth into a flat line.
-type course struct {
-	samples []sample
-	steps   []int // how many times the floor has risen by each sample
-	last    int   // the sample at which it last rose
-	// exact is set for a count of objects. Bytes also wander as sizes vary, and must
-	// clear the highest of the first half to be rising.
-	exact bool
-}
+// measure picks the objects or the bytes of a level.
+type measure func(snapshot.Level) uint64
 
-func newCourse(samples []sample, final uint64) course {
-	c := course{samples: samples, steps: make([]int, len(samples))}
-	for i := len(samples) - 1; i >= 0; i-- {
-		final = min(final, samples[i].floor)
-		samples[i].floor = final
-	}
-	for i := 1; i < len(samples); i++ {
-		c.steps[i] = c.steps[i-1]
-		if samples[i].floor > samples[i-1].floor {
-			c.steps[i]++
-			c.last = i
-		}
-	}
-	return c
-}
+func objectsOf(l snapshot.Level) uint64 { return l.Objects }
+func bytesOf(l snapshot.Level) uint64   { return l.Bytes }
 
-func timelineCourse(timeline snapshot.Timeline) course {
-	samples := make([]sample, len(timeline))
-	var peak, final uint64
-	for i, point := range timeline {
-		samples[i] = sample{at: point.Start, floor: point.Min, peak: peak}
-		peak, final = max(peak, point.Max), point.Last
-	}
-	return newCourse(samples, final)
-}
-
-// rise is a part of a course throughout which the floor went up.
+// rise is one step up of a floor: the least that a site holds from some moment on.
 type rise struct {
-	from, to sample
-	steps    int
+	at                 time.Duration
+	progress, turnover uint64
+	gain               snapshot.Level
+	// peakBefore is the site's highest level before the rise. dip is how far it fell
+	// again from a trough at this step, which a leak never does.
+	peakBefore, dip uint64
 }
 
-func (r rise) span() time.Duration { return r.to.at - r.from.at }
-func (r rise) amount() uint64      { return r.to.floor - r.from.floor }
-
-// findRise returns the longest steady rise that ends where the floor last rose,
-// and starts at a time that usable accepts.
-func (c course) findRise(usable func(time.Duration) bool) (rise, bool) {
-	const (
-		fewestSteps = 4
-		// A shorter rise counts only if it is a good part of the whole.
-		longSpan = 5 * time.Second
-	)
-	whole := true
-	for first := 0; first < c.last && c.steps[c.last]-c.steps[first] >= fewestSteps; first++ {
-		r := rise{c.samples[first], c.samples[c.last], c.steps[c.last] - c.steps[first]}
-		if !usable(r.from.at) {
-			continue
-		}
-		newGround := r.to.floor > r.from.peak+r.amount()/2 // unlike one more tooth of a saw
-		if !c.exact {
-			middle := sort.Search(c.last, func(i int) bool { return c.samples[i].at > r.from.at+r.span()/2 })
-			newGround = newGround && r.to.floor > c.samples[middle].peak+r.amount()/8
-		}
-		weighty := whole || r.span() >= longSpan || r.amount() >= r.to.floor/4
-		if newGround && weighty && steady(c.samples[first:c.last+1]) {
-			return r, true
-		}
-		whole = false
+// risesOf returns the steps of a site's floor, given what it holds in the end.
+func risesOf(trend *snapshot.Trend, final snapshot.Level, of measure) []rise {
+	steps := trend.Steps
+	// Where objects come and go, the latest may be about to go, so it is left out.
+	if neverFreed(trend) {
+		steps = append(slices.Clone(steps), trend.Last)
 	}
-	return rise{}, false
+	var rises []rise
+	floor, dip := final, uint64(0)
+	for i := len(steps) - 1; i > 0; i-- {
+		step, before := &steps[i], &steps[i-1]
+		floor = lower(floor, step.Floor)
+		if of(step.Floor) < of(before.Floor) {
+			dip = max(dip, of(step.Floor)-of(floor))
+		}
+		if below := lower(floor, before.Floor); of(below) < of(floor) {
+			gain := snapshot.Level{Objects: floor.Objects - below.Objects, Bytes: floor.Bytes - below.Bytes}
+			r := rise{step.At, step.Progress, step.Turnover, gain, of(before.Peak), dip}
+			if step.Created-before.Created == 1 {
+				r.at, r.progress, r.turnover = before.At, before.Progress, before.Turnover // that very object stayed
+			}
+			rises, dip = append(rises, r), 0
+		}
+	}
+	slices.Reverse(rises)
+	return rises
 }
 
-// riseSince returns the rise from a time on, steady or not, if it is more than one step.
-func (c course) riseSince(at time.Duration) (rise, bool) {
-	first := sort.Search(c.last, func(i int) bool { return c.samples[i].at >= at })
-	if first == c.last {
-		return rise{}, false
-	}
-	r := rise{c.samples[first], c.samples[c.last], c.steps[c.last] - c.steps[first]}
-	return r, r.steps > 1
+func neverFreed(trend *snapshot.Trend) bool { return trend.Last.Floor.Objects == trend.Last.Created }
+
+func lower(a, b snapshot.Level) snapshot.Level {
+	return snapshot.Level{Objects: min(a.Objects, b.Objects), Bytes: min(a.Bytes, b.Bytes)}
 }
 
-// steady judges by the clock or, since a busy machine distorts that, by the
-// process's progress, provided that no single pause takes up much of the time.
-func steady(window []sample) bool {
-	hiccup := max(100*time.Millisecond, (window[len(window)-1].at-window[0].at)*2/5)
-	if risesInEachQuarter(window, func(s sample) uint64 { return uint64(s.at) }) {
-		return true
+func plus(a, b snapshot.Level) snapshot.Level {
+	return snapshot.Level{Objects: a.Objects + b.Objects, Bytes: a.Bytes + b.Bytes}
+}
+
+// climb is some rises, oldest first. It is never empty.
+type climb []rise
+
+func (c climb) first() *rise        { return &c[0] }
+func (c climb) last() *rise         { return &c[len(c)-1] }
+func (c climb) length() uint64      { return c.last().progress - c.first().progress }
+func (c climb) span() time.Duration { return c.last().at - c.first().at }
+
+func (c climb) gain() (sum snapshot.Level) {
+	for i := range c {
+		sum = plus(sum, c[i].gain)
 	}
-	for i := 1; i < len(window); i++ {
-		if window[i].at-window[i-1].at > hiccup {
-			return false
+	return sum
+}
+
+// occasions joins the rises of each burst.
+func (c climb) occasions() (joined climb) {
+	for i, r := range c {
+		if i == 0 || r.at-c[i-1].at >= burst || r.turnover > c[i-1].turnover {
+			joined = append(joined, r)
+		} else {
+			joined.last().gain = plus(joined.last().gain, r.gain)
 		}
 	}
-	return risesInEachQuarter(window, func(s sample) uint64 { return s.progress })
+	return joined
 }
 
-func risesInEachQuarter(window []sample, position func(sample) uint64) bool {
-	first, last := window[0], window[len(window)-1]
-	length, share := position(last)-position(first), (last.floor-first.floor)/16
-	previous := first.floor
-	for quarter := uint64(1); quarter <= 4; quarter++ {
-		edge := position(last) - length/4*(4-quarter)
-		reached := sort.Search(len(window), func(i int) bool { return position(window[i]) > edge })
-		floor := window[max(reached-1, 0)].floor
-		if floor-previous < max(share, 1) {
-			return false
+// longestRest returns the most progress between two rises, and the rise that ended it.
+func (c climb) longestRest() (rest uint64, endedBy int) {
+	for i := 1; i < len(c); i++ {
+		if between := c[i].progress - c[i-1].progress; between > rest {
+			rest, endedBy = between, i
 		}
-		previous = floor
 	}
-	return true
+	return rest, endedBy
 }
 
-// pause is how long a rise may rest before it counts as a warm-up that has ended.
-func (r rise) pause() time.Duration {
-	return max(r.span()/4, r.span()/time.Duration(r.steps)*5/2)
+// longestPause returns the most time between two rises.
+func (c climb) longestPause() (pause time.Duration) {
+	for i := 1; i < len(c); i++ {
+		pause = max(pause, c[i].at-c[i-1].at)
+	}
+	return pause
+}
+
+// course is what the rule is told of a site or line, beside its rises.
+type course struct {
+	of measure
+	// peak is its highest level, and lastMade the progress at its latest creation.
+	peak, lastMade uint64
+	end            uint64 // the process's progress in the end
+	occasions      int    // the fewest that count
+}
+
+// growthIn returns the rises that amount to growth, or nil. They may begin after a set-up.
+func (k course) growthIn(rises climb) climb {
+	if len(rises) < k.occasions {
+		return nil
+	}
+	if k.grows(rises) {
+		return rises
+	}
+	if rest, next := rises.longestRest(); rest > rises.length()/3 {
+		return k.growthIn(rises[next:])
+	}
+	// After a set-up with no rest behind it, the pace must be beyond doubt.
+	const plenty = 12
+	later := rises[slices.IndexFunc(rises, func(r rise) bool { return r.progress >= rises.first().progress+rises.length()/4 }):]
+	if len(later) >= plenty && later.occasions().centre(k.of) > 0.45 && k.grows(later) {
+		return later
+	}
+	return nil
+}
+
+func (k course) grows(c climb) bool {
+	rest, _ := c.longestRest()
+	gain, last := k.of(c.gain()), c.last().progress
+	deepest := slices.MaxFunc(c, func(a, b rise) int { return cmp.Compare(a.dip, b.dip) }).dip
+	switch {
+	case len(c.occasions()) < k.occasions:
+		return false
+	case k.peak < c.first().peakBefore+gain/2 || deepest > gain/16:
+		return false // one more tooth of a saw, or a level that wanders
+	case rest > c.length()*2/3 || c.occasions().fades(k.of):
+		return false // a warm-up, or a cache that is filling up
+	case k.lastMade > last+2*rest:
+		return false // the line went on working, and kept no more
+	}
+	return k.end <= last+c.length() && (c.length() >= k.end/8 || c.span() >= longRise)
+}
+
+// centre is where between the first and the last rise the others lie, from 0 to 1.
+// At an even pace that is a half.
+func (c climb) centre(of measure) float64 {
+	var moment, mass float64
+	for i := 1; i < len(c)-1; i++ {
+		gain := float64(of(c[i].gain))
+		moment, mass = moment+gain*float64(c[i].progress-c.first().progress), mass+gain
+	}
+	return moment / mass / float64(c.length())
+}
+
+// fades reports whether the pace slackens, by more than chance explains.
+func (c climb) fades(of measure) bool {
+	return c.centre(of) < 0.5-max(0.08, 0.36/math.Sqrt(float64(len(c))))
+}
+
+// rate returns the gain in a second. The first rise only marks the start.
+func (c climb) rate(of measure) float64 { return float64(of(c[1:].gain())) / c.span().Seconds() }
+
+// steady reports whether the clock, too, shows an even pace, so that it can be projected.
+func (c climb) steady(of measure) bool {
+	middle := c.first().at + c.span()/2
+	var earlier uint64
+	for i := 1; i < len(c); i++ {
+		if c[i].at <= middle {
+			earlier += of(c[i].gain)
+		}
+	}
+	share := float64(earlier) / float64(of(c[1:].gain()))
+	return c.span() >= time.Second && c.longestPause() <= c.span()/4 && share > 0.35 && share < 0.65
 }

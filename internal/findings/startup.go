@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"github.com/gpumemtop/gpumemtop/events"
-	"github.com/gpumemtop/gpumemtop/internal/ledger/snapshot"
 )
 
 // hipEntry returns the frame of the function through which a stack entered HIP.
@@ -23,28 +22,23 @@ func hipEntry(stack events.Stack) *events.Frame {
 // allocation. A stripped library gives no name to go by, but that call allocates
 // from two places: first where it starts the runtime, then where it does its job.
 func (s *subject) markStartUp() {
-	var first *snapshot.Site
-	for i := range s.Sites {
-		if site := &s.Sites[i]; s.read(site).hipEntry != nil && (first == nil || site.ID < first.ID) {
-			first = site
+	var first, job *site
+	for _, at := range s.sites {
+		if at.hipEntry != nil && (first == nil || at.ID < first.ID) {
+			first = at
 		}
 	}
-	if first == nil {
-		return
-	}
-	start := s.read(first).hipEntry
-	var starting []*snapshot.Site
-	var job *snapshot.Site
-	for i := range s.Sites {
-		switch site, entry := &s.Sites[i], s.read(&s.Sites[i]).hipEntry; {
-		case entry == nil || entry.Function != start.Function:
-		case entry.Offset == start.Offset:
-			starting = append(starting, site)
-		case job == nil || site.ID < job.ID:
-			job = site
+	var starting []*site
+	for _, at := range s.sites {
+		switch {
+		case at.hipEntry == nil || at.hipEntry.Function != first.hipEntry.Function:
+		case at.hipEntry.Offset == first.hipEntry.Offset:
+			starting = append(starting, at)
+		case job == nil || at.ID < job.ID:
+			job = at
 		}
 	}
-	for _, site := range starting {
-		site.StartUp = job != nil && site.Trend.Last.At <= job.Trend.Steps[0].At
+	for _, at := range starting {
+		at.StartUp = job != nil && at.Trend.Last.At <= job.Trend.Steps[0].At
 	}
 }

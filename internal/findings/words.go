@@ -1,27 +1,21 @@
 package findings
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"slices"
-	"strconv"
+	"strings"
 	"time"
 
 	"github.com/gpumemtop/gpumemtop/events"
 	"github.com/gpumemtop/gpumemtop/internal/cli/units"
 	"github.com/gpumemtop/gpumemtop/internal/ledger/snapshot"
+	"github.com/gpumemtop/gpumemtop/internal/stacks/origin"
+	"github.com/gpumemtop/gpumemtop/internal/views/words"
 )
 
-const unknownDevice = "unknown"
-
-func number(n uint64) string { return strconv.FormatUint(n, 10) }
-
-func counted(n uint64, one, many string) string {
-	if n == 1 {
-		return "1 " + one
-	}
-	return number(n) + " " + many
-}
+const mostNames = 5
 
 func byteCount(n float64) string { return units.Bytes(uint64(min(math.Round(n), math.MaxInt64))) }
 
@@ -32,7 +26,8 @@ func wholeNumber(n float64) string {
 	return fmt.Sprintf("%.0f", n)
 }
 
-func duration(d time.Duration) string {
+// roughly writes a time in one unit.
+func roughly(d time.Duration) string {
 	switch {
 	case d < time.Second:
 		return wholeNumber(d.Seconds()*1000) + " ms"
@@ -46,18 +41,6 @@ func duration(d time.Duration) string {
 	return wholeNumber(d.Hours()/24) + " days"
 }
 
-// pace gives a rate only for a span long enough to make one mean something.
-func (s *subject) pace(gain float64, span time.Duration, format func(float64) string) string {
-	verb := "grows"
-	if s.Exited {
-		verb = "grew"
-	}
-	if span < 500*time.Millisecond {
-		return fmt.Sprintf("%s by %s in %s", verb, format(gain), duration(span))
-	}
-	return fmt.Sprintf("%s %s/min for %s", verb, format(gain/span.Minutes()), duration(span))
-}
-
 func qualified(bytes uint64, certainty snapshot.Certainty) string {
 	switch certainty {
 	case snapshot.LowerBound:
@@ -68,79 +51,128 @@ func qualified(bytes uint64, certainty snapshot.Certainty) string {
 	return units.Bytes(bytes)
 }
 
-// size writes one of the process's own figures.
+// size writes one of the traced figures.
+func (q *inquiry) size(bytes uint64) string { return qualified(bytes, q.certainty) }
 func (s *subject) size(bytes uint64) string { return qualified(bytes, s.Certainty) }
 
-func isMemory(site *snapshot.Site) bool { return snapshot.IsMemory(site.Kind) }
+// tense picks a word for a process that runs, or for one that has exited.
+func (s *subject) tense(present, past string) string {
+	if s.Exited {
+		return past
+	}
+	return present
+}
 
-func memoryName(site *snapshot.Site) string {
-	switch {
-	case site.Kind == events.KindHost:
+// who names a process, unless it is the only one in question.
+func (q *inquiry) who(s *subject) string {
+	if len(q.subjects) == 1 && q.subjects[0] == s {
+		return "this process"
+	}
+	return words.Process(&s.Process.Process)
+}
+
+// among says in which processes some sites lie, where that is a question.
+func (q *inquiry) among(sites []*site) string {
+	switch count := processesOf(sites); {
+	case count > 1:
+		return " in " + words.Count(count, "process")
+	case len(q.subjects) > 1:
+		return " in " + q.who(sites[0].process)
+	}
+	return ""
+}
+
+var poolOwners = map[string]string{"pytorch": "PyTorch", "xla": "XLA", "cupy": "CuPy"}
+
+var closedPoolOwners = map[string]string{"pycuda": "PyCUDA", "rmm": "RMM", "vma": "VMA", "onnxruntime": "ONNX Runtime", "cub": "CUB"}
+
+func poolName(pool string) string {
+	return cmp.Or(poolOwners[pool], closedPoolOwners[pool], pool) + "'s pool"
+}
+
+func memoryName(s *site) string {
+	switch s.Kind {
+	case events.KindHost:
 		return "Pinned host memory"
-	case site.Kind == events.KindImported:
+	case events.KindImported:
 		return "Imported memory"
-	case isPyTorchCache(site):
-		return "PyTorch's cache"
 	}
 	return "Memory"
 }
 
 // holding writes "25 cl_command_queue" or "3.0 MiB in 3 cl_mem".
-func (s *subject) holding(site *snapshot.Site, level snapshot.Level) string {
-	objects := number(level.Objects) + " " + site.Type
+func (q *inquiry) holding(s *site, level snapshot.Level) string {
+	objects := words.Grouped(level.Objects) + " " + s.Type
 	switch {
 	case level.Bytes == 0:
 		return objects
-	case isMemory(site):
-		return s.size(level.Bytes) + " in " + objects
+	case s.isMemory():
+		return q.size(level.Bytes) + " in " + objects
 	}
-	return fmt.Sprintf("%s of %s memory in %s", s.size(level.Bytes), site.Kind, objects)
+	return fmt.Sprintf("%s of %s memory in %s", q.size(level.Bytes), s.Kind, objects)
 }
 
-func deviceName(d *snapshot.Device) string {
-	switch {
-	case d == nil:
-		return "an unknown device"
-	case d.Name == "":
-		return d.Key
-	case d.Key == "name:"+d.Name:
-		return d.Name
+func (s *subject) deviceName(key string) string {
+	if s.device(key) == nil {
+		return "the device"
 	}
-	return d.Name + " at " + d.Key
+	return words.Device(s.view.Devices, key)
 }
 
-func (g *group) place() string { return placeOf(g.site().Call, g.blame) }
-
-// placeOfSome is the place of some of a group's sites. Where the line is a helper
-// that the others reach from elsewhere, the caller is the one to blame.
-func (s *subject) placeOfSome(g *group, some []*snapshot.Site) string {
-	caller := Describe(s.read(some[0]).caller)
-	differs := func(site *snapshot.Site) bool { return Describe(s.read(site).caller) != caller }
-	if caller == "" || slices.ContainsFunc(some, differs) || !slices.ContainsFunc(g.sites, differs) {
-		return g.place()
+// describe leaves out the name of a script's top level.
+func describe(f events.Frame) string {
+	if f.Python && f.Function == "<module>" {
+		return origin.Label(f)
 	}
-	return g.place() + ", called from " + caller
+	return origin.Describe(f)
 }
 
-// Place says in a few words where a site of an explained snapshot lies.
-func Place(site *snapshot.Site) string { return placeOf(site.Call, blameOf(site.Stack)) }
-
-// placeOf puts the user's line first: "make_group (dist.py:141) via ncclCommInitRank in nccl".
-func placeOf(call string, b blame) string {
-	if call == "" {
-		call = "an unknown call"
+// Place says in a few words where a site of an explained snapshot lies, the user's line first.
+func Place(site *snapshot.Site) string {
+	blame := origin.Of(site.Stack)
+	if site.LineFrame != blame.Frame {
+		return describe(site.LineFrame) + " through " + cmp.Or(origin.BareName(blame.Frame.Function), origin.Label(blame.Frame))
 	}
-	if b.origin == (events.Frame{}) {
-		return call
+	return placeOf(site.Call, blame)
+}
+
+// LinePlace is Place for a line.
+func LinePlace(line *snapshot.Line) string { return cmp.Or(describe(line.Frame), line.Label) }
+
+func (s *site) place() string { return Place(s.Site) }
+
+// placeOf adds the library that acted for the line: "make_group (dist.py:141) via ncclCommInitRank in nccl".
+func placeOf(call string, b origin.Blame) string {
+	if b.Frame == (events.Frame{}) {
+		return cmp.Or(call, "an unknown call")
 	}
 	// The entry point of a Python binding is nothing that the user wrote or knows.
-	if b.entry != "" && b.entry != bareName(b.origin.Function) && !hasAnyPrefix(b.library, pythonBindings) {
-		call = b.entry
+	if b.Library == "" || b.Library == origin.LibraryName(b.Frame.Module) || slices.Contains(pythonBindings, b.Library) {
+		return describe(b.Frame)
 	}
-	if b.library != "" && b.library != libraryName(b.origin.Module) {
-		call += " in " + b.library
+	if b.Entry == "" {
+		return describe(b.Frame) + " via " + b.Library
 	}
-	return Describe(b.origin) + " via " + call
+	return describe(b.Frame) + " via " + b.Entry + " in " + b.Library
 }
 
-var pythonBindings = []string{"torch", "pyopencl", "pycuda", "cupy", "numba", "jax", "xla", "tensorflow"}
+// callAt is placeOf for where the call is the point.
+func callAt(call string, stack events.Stack) string {
+	blame := origin.Of(stack)
+	if blame.Frame == (events.Frame{}) {
+		return placeOf(call, blame)
+	}
+	return cmp.Or(call, "a call") + " at " + placeOf(call, blame)
+}
+
+var pythonBindings = []string{"torch", "pyopencl", "pycuda", "cupy", "cupy_backends", "numba", "jax", "xla", "tensorflow"}
+
+func list(shown []string, total int) string {
+	if total > len(shown) {
+		return strings.Join(shown, ", ") + fmt.Sprintf(" and %d more", total-len(shown))
+	}
+	if last := len(shown) - 1; last > 0 {
+		return strings.Join(shown[:last], ", ") + " and " + shown[last]
+	}
+	return strings.Join(shown, "")
+}

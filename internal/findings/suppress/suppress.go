@@ -36,10 +36,14 @@ var Shipped = sync.OnceValue(func() Rules {
 })
 
 // Rules match a site if any one of them does.
-type Rules []rule
+type Rules []Rule
 
-// rule matches a site if all of its conditions hold.
-type rule []condition
+// Rule is one line of a file. It matches a site if all of its conditions hold.
+type Rule struct {
+	Line       int
+	Text       string
+	conditions []condition
+}
 
 type condition struct {
 	field   field
@@ -90,9 +94,12 @@ func pathMatches(file string, matches func(string) bool) bool {
 
 // Match reports whether a rule excuses the site.
 func (rules Rules) Match(site *snapshot.Site) bool {
-	return slices.ContainsFunc(rules, func(r rule) bool {
-		return !slices.ContainsFunc(r, func(c condition) bool { return c.field(site, c.pattern.MatchString) == c.negated })
-	})
+	return slices.ContainsFunc(rules, func(r Rule) bool { return r.Match(site) })
+}
+
+// Match reports whether the rule excuses the site.
+func (r Rule) Match(site *snapshot.Site) bool {
+	return !slices.ContainsFunc(r.conditions, func(c condition) bool { return c.field(site, c.pattern.MatchString) == c.negated })
 }
 
 var (
@@ -120,21 +127,21 @@ func Parse(file io.Reader) (Rules, error) {
 		if line == "" {
 			continue
 		}
-		r, err := parseRule(line)
+		conditions, err := parseRule(line)
 		if err != nil {
 			return nil, fmt.Errorf("line %d: %w", i+1, err)
 		}
-		rules = append(rules, r)
+		rules = append(rules, Rule{i + 1, line, conditions})
 	}
 	return rules, nil
 }
 
-func parseRule(line string) (rule, error) {
+func parseRule(line string) ([]condition, error) {
 	starts := conditionStart.FindAllStringSubmatchIndex(line, -1)
 	if len(starts) == 0 || starts[0][0] != 0 {
 		return nil, fmt.Errorf("%.60q is not a rule: write FIELD:PATTERN, such as function:make_cache", line)
 	}
-	var r rule
+	var r []condition
 	for i, start := range starts {
 		end := len(line)
 		if i+1 < len(starts) {

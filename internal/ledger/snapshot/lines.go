@@ -45,9 +45,17 @@ type SiteJudgement struct {
 	LineFrame          events.Frame
 	Test               string // the pytest test on its stack
 	// Kept is what the site held when the program's own work ended or, if that still goes on, holds now.
-	Kept Level
-	// Backs names the pool whose storage the site's objects are.
-	Backs string
+	// KeptAtMost adds what it freed at the very end, where no stack shows who did.
+	Kept, KeptAtMost Level
+	// MayGrow marks growth on which there is no verdict: of a pool that cannot be seen into, or
+	// of what was freed in the end, where no stack shows by whom.
+	MayGrow bool
 	// Suppressed is set by a gate whose rules excuse the site.
 	Suppressed bool
 }
+
+// More kinds of Finding.
+const (
+	FindingFailedCall   = "failed_call" // for lack of host memory, or for a reason that cannot be known
+	FindingExtraRelease = "extra_release"
+)

@@ -4,23 +4,15 @@ package gate
 import (
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"slices"
 	"strings"
 	"time"
 
-	"github.com/gpumemtop/gpumemtop/internal/cli/safetext"
+	"github.com/gpumemtop/gpumemtop/events"
 	"github.com/gpumemtop/gpumemtop/internal/findings/suppress"
 	"github.com/gpumemtop/gpumemtop/internal/host/invoker"
 	"github.com/gpumemtop/gpumemtop/internal/ledger/snapshot"
-)
-
-// The exit statuses.
-const (
-	Passed     = 0
-	Failed     = 10
-	CannotTell = 11
 )
 
 // Options are the flags of the same names.
@@ -28,128 +20,111 @@ type Options struct {
 	FailOn       []string
 	Warmup       time.Duration
 	Suppressions []string // paths
+	AcceptGap    []string
 	// Types are all that leak:TYPE may name.
-	Types []string
+	Types   []string
+	HasBase bool
 }
 
 // Gate judges runs.
 type Gate struct {
 	conditions []condition
 	warmup     time.Duration
-	rules      suppress.Rules // the user's
+	accepted   []events.GapKind
+	rules      []userRule
+}
+
+type userRule struct {
+	suppress.Rule
+	path string
 }
 
 // New checks the options and reads the suppressions.
 func New(options Options) (*Gate, error) {
 	conditions, err := parseConditions(options.FailOn, options.Types)
+	g := &Gate{conditions: conditions, warmup: options.Warmup}
 	switch {
 	case err != nil:
 		return nil, fmt.Errorf("--fail-on: %w", err)
 	case options.Warmup < 0:
 		return nil, fmt.Errorf("--warmup %s: give a time of 0 or more, such as 30s", options.Warmup)
-	case len(conditions) == 0 && (options.Warmup > 0 || len(options.Suppressions) > 0):
-		return nil, errors.New("--warmup and --suppressions only bear on --fail-on: add that, such as --fail-on leak")
+	case len(conditions) == 0 && (options.Warmup > 0 || len(options.Suppressions)+len(options.AcceptGap) > 0):
+		return nil, errors.New("--warmup, --suppressions and --accept-gap only bear on --fail-on: add that, such as --fail-on leak")
+	case g.asks(peakAboveBase) && !options.HasBase:
+		return nil, errors.New("--fail-on peak:+… needs a recording to compare with: add --base OLD, which `gpumemtop run --record OLD` makes")
 	}
-	g := &Gate{conditions: conditions, warmup: options.Warmup}
+	if g.accepted, err = parseGapKinds(options.AcceptGap); err != nil {
+		return nil, fmt.Errorf("--accept-gap: %w", err)
+	}
 	for _, path := range options.Suppressions {
-		rules, err := readRules(path)
-		if err != nil {
+		if err := g.readRules(path); err != nil {
 			return nil, fmt.Errorf("--suppressions: %w", err)
 		}
-		g.rules = append(g.rules, rules...)
 	}
 	return g, nil
 }
 
-func readRules(path string) (suppress.Rules, error) {
+func parseGapKinds(items []string) (kinds []events.GapKind, err error) {
+	for _, item := range items {
+		kind := events.GapKind(strings.ReplaceAll(strings.ToLower(strings.TrimSpace(item)), "-", "_"))
+		if !slices.Contains(events.GapKinds(), kind) {
+			var known []string
+			for _, kind := range events.GapKinds() {
+				known = append(known, string(kind))
+			}
+			return nil, fmt.Errorf("there is no kind of gap %q: use one of %s", item, strings.Join(known, ", "))
+		}
+		kinds = append(kinds, kind)
+	}
+	return kinds, nil
+}
+
+func (g *Gate) readRules(path string) error {
 	file, err := invoker.OpenFile(path, os.O_RDONLY, 0)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	defer file.Close()
 	rules, err := suppress.Parse(file)
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
+		return fmt.Errorf("%s: %w", path, err)
 	}
-	return rules, nil
+	for _, rule := range rules {
+		g.rules = append(g.rules, userRule{rule, path})
+	}
+	return nil
 }
 
-// Judge returns the status of a finished run, and writes the reasons. A condition
-// that surely holds fails the run whatever else is in doubt.
-func (g *Gate) Judge(source snapshot.Source, out io.Writer) int {
+func (g *Gate) asks(kinds ...conditionKind) bool {
+	return slices.ContainsFunc(g.conditions, func(c condition) bool { return slices.Contains(kinds, c.kind) })
+}
+
+// Judge returns nil if there is no condition. View has all sites of a finished run, and
+// those that the user's rules excuse are marked in it. Source, which view came from, is
+// needed only for a warm-up, and base only for a rise of the peak.
+//
+// A condition that surely holds fails the run, whatever else is in doubt.
+func (g *Gate) Judge(source snapshot.Source, view, base *snapshot.Snapshot) *Verdict {
 	if len(g.conditions) == 0 {
-		return Passed
+		return nil
 	}
-	t := g.newTrial(source)
-	var texts []string
-	status := Passed
+	t := g.newTrial(source, view, base)
+	verdict := &Verdict{Outcome: Pass, Doubts: t.doubts()}
 	for _, c := range g.conditions {
-		evidence := t.evidence(c)
-		if len(evidence) > 0 {
-			status = Failed
-			writeList(out, "--fail-on "+c.text+" failed:", evidence)
+		proof, doubts := t.examine(c)
+		result := Result{Condition: c.text, Outcome: Pass, Reasons: []string{}}
+		if len(proof) > 0 {
+			result.Outcome, result.Reasons, verdict.Outcome = Fail, proof, Fail
+		} else if len(doubts)+len(verdict.Doubts) > 0 {
+			result.Outcome, result.Reasons = Unknown, append(result.Reasons, doubts...)
 		}
-		texts = append(texts, c.text)
-	}
-	if status == Failed {
-		return Failed
-	}
-	if doubts := t.doubts(); len(doubts) > 0 {
-		writeList(out, "--fail-on cannot tell:", doubts)
-		return CannotTell
-	}
-	fmt.Fprintf(out, "gpumemtop: --fail-on %s passed%s\n", safetext.Line(strings.Join(texts, ",")), t.excusedNote())
-	return Passed
-}
-
-func writeList(out io.Writer, title string, lines []string) {
-	const most = 10
-	fmt.Fprintln(out, "gpumemtop:", safetext.Line(title))
-	for _, line := range lines[:min(len(lines), most)] {
-		fmt.Fprintln(out, " ", safetext.Line(line))
-	}
-	if len(lines) > most {
-		fmt.Fprintf(out, "  and %d more\n", len(lines)-most)
-	}
-}
-
-// doubts lists why the lack of evidence may mean nothing.
-func (t *trial) doubts() (doubts []string) {
-	if !slices.ContainsFunc(t.view.Processes, usedGPU) {
-		doubts = append(doubts, "no GPU call was seen (gpumemtop doctor says what is probed)")
-	}
-	if t.warmup > 0 && t.view.Now <= t.warmup && t.asks(leakOfMemory, leakOfType, growth) {
-		doubts = append(doubts, fmt.Sprintf("the run ended within the warm-up of %s", t.warmup))
-	}
-	if t.view.Forgotten > 0 && t.asks(leakOfMemory, leakOfType, growth) {
-		doubts = append(doubts, fmt.Sprintf("%d exited processes were dropped to bound memory", t.view.Forgotten))
-	}
-	for i := range t.view.Processes {
-		p := &t.view.Processes[i]
-		for _, gap := range p.Gaps {
-			doubts = append(doubts, strings.TrimSuffix(fmt.Sprintf("%s has a gap, %s: %s", name(p), gap.Kind, gap.Detail), ": "))
+		if verdict.Outcome == Pass {
+			verdict.Outcome = result.Outcome
 		}
-		if !p.Exited && p.Objects > 0 && t.asks(leakOfMemory, leakOfType) {
-			doubts = append(doubts, name(p)+" is still running, so what it holds at exit is not known")
-		}
+		verdict.Conditions = append(verdict.Conditions, result)
 	}
-	for _, c := range t.conditions {
-		if c.kind == leakOfType && !slices.ContainsFunc(t.view.Processes, func(p snapshot.Process) bool { _, watched := p.Handles[c.objectType]; return watched }) {
-			doubts = append(doubts, c.objectType+" was not watched: its API was not used, or --deep was off")
-		}
-	}
-	return doubts
-}
-
-func (t *trial) asks(kinds ...conditionKind) bool {
-	return slices.ContainsFunc(t.conditions, func(c condition) bool { return slices.Contains(kinds, c.kind) })
-}
-
-func usedGPU(p snapshot.Process) bool { return len(p.ByAPI) > 0 || len(p.Handles) > 0 }
-
-func name(p *snapshot.Process) string { return fmt.Sprintf("%s (PID %d)", p.Name, p.PID) }
-
-// mayOverstate reports whether a gap could make a process seem to hold more than it does.
-func mayOverstate(p *snapshot.Process) bool {
-	return p.Certainty == snapshot.Doubtful
+	verdict.Status = statuses[verdict.Outcome]
+	verdict.SuppressedSites, verdict.UnusedSuppressions = len(t.excused), t.unusedRules()
+	t.markSuppressed(view)
+	return verdict
 }

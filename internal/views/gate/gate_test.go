@@ -10,6 +10,7 @@ import (
 	"github.com/gpumemtop/gpumemtop/events"
 	"github.com/gpumemtop/gpumemtop/internal/dev/scripted"
 	"github.com/gpumemtop/gpumemtop/internal/ledger/monitor"
+	"github.com/gpumemtop/gpumemtop/internal/ledger/snapshot"
 )
 
 var types = []string{"cl_mem", "cl_event", "cl_command_queue"}
@@ -96,7 +97,9 @@ func TestJudge(t *testing.T) {
 			m := monitor.New()
 			m.Apply(p.Events)
 			var out strings.Builder
-			if status := gate.Judge(m, &out); status != test.want || !strings.Contains(out.String(), test.says) {
+			verdict := gate.Judge(m, m.Snapshot(snapshot.Query{AllSites: true}), nil)
+			verdict.WriteText(&out)
+			if status := verdict.Status; status != test.want || !strings.Contains(out.String(), test.says) {
 				t.Errorf("status %d, want %d and %q:\n%s", status, test.want, test.says, &out)
 			}
 		})

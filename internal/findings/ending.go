@@ -1,0 +1,102 @@
+package findings
+
+import (
+	"slices"
+
+	"github.com/gpumemtop/gpumemtop/events"
+	"github.com/gpumemtop/gpumemtop/internal/ledger/snapshot"
+	"github.com/gpumemtop/gpumemtop/internal/stacks/origin"
+)
+
+// freer is who decided to free some objects, going by the stack of the release.
+type freer uint8
+
+const (
+	freerUnknown   freer = iota // there is no stack
+	freerProgram                // by a call, or by dropping a name
+	freerCollector              // a garbage collector
+	freerShutdown               // the language's runtime, once the program's own work was over
+)
+
+var (
+	shutdownFunctions = []string{
+		"exit", "quick_exit", "__run_exit_handlers", "__cxa_finalize", "_dl_fini", "Py_FinalizeEx", "Py_Finalize",
+		"jl_atexit_hook", "ijl_atexit_hook", "ruby_cleanup", "lua_close", "perl_destruct", "R_RunExitFinalizers",
+		"node::FreeEnvironment", "mono_runtime_cleanup",
+	}
+	collectorFunctions = []string{
+		"gc_collect_main", "gc_collect_region", "gc_collect_with_callback", "collect_with_callback", "PyGC_Collect", "_PyGC_Collect", "_Py_RunGC",
+		// A stripped CPython names only what starts its collector.
+		"_PyObject_GC_New", "_PyObject_GC_NewVar", "_PyObject_GC_Malloc", "_PyObject_GC_Link", "PyType_GenericAlloc", "PyTuple_New", "PyList_New",
+		"PyDict_New", "_Py_HandlePending",
+		"runtime.runfinq", "runtime.runFinalizers", "runtime.runCleanups", "run_finalizers", "jl_gc_run_pending_finalizers",
+		"mono_gc_run_finalize", "v8::internal::GlobalHandles::InvokeSecondPassPhantomCallbacks",
+	}
+)
+
+func freerOf(stack events.Stack) freer {
+	if len(stack.Frames) == 0 {
+		return freerUnknown
+	}
+	found := freerProgram
+	for i := range stack.Frames {
+		switch f := &stack.Frames[i]; {
+		case f.Python || f.User:
+		case slices.Contains(shutdownFunctions, origin.BareName(f.Function)):
+			return freerShutdown
+		case slices.Contains(collectorFunctions, origin.BareName(f.Function)):
+			found = freerCollector
+		}
+	}
+	return found
+}
+
+// ending is what became of a site's objects.
+type ending struct {
+	// kept was still held when the program's own work ended.
+	// keptAtMost adds what was freed at the very end, without a stack.
+	kept, keptAtMost snapshot.Level
+	// lingering is kept, and what Python dropped unasked as that work came to its end.
+	lingering snapshot.Level
+	// lasting is lingering, and what the program itself freed at its end.
+	lasting snapshot.Level
+	// collected is what a garbage collector freed, as far as is known.
+	collected snapshot.Level
+}
+
+func (e *Explainer) endingOf(s *site) ending {
+	var byShutdown, unknown, unasked, atEnd, collected snapshot.Level
+	p := s.process
+	for i := range s.FreedBy {
+		by := &s.FreedBy[i]
+		who := remember(e, &e.freers, keyOfStack(by.Stack), func() freer { return freerOf(by.Stack) })
+		if who == freerCollector {
+			collected = plus(collected, by.Level)
+		}
+		final := p.Exited && p.Progress-by.Progress <= 2+p.Progress/64
+		if final && who == freerUnknown {
+			unknown = plus(unknown, by.Level)
+		}
+		switch {
+		case who == freerShutdown:
+			byShutdown = plus(byShutdown, by.Level)
+		case final && s.Origin.Python && s.test == "" && (who != freerProgram || s.freedByReturn(by.Stack)):
+			unasked = plus(unasked, by.Level)
+		case final:
+			atEnd = plus(atEnd, by.Level)
+		}
+	}
+	// A tally may reach back to earlier frees, but no more was there than the latest creation left.
+	held := func(freed snapshot.Level) snapshot.Level { return lower(plus(s.Trend.Now, freed), s.Trend.Last.Floor) }
+	return ending{
+		kept: held(byShutdown), keptAtMost: held(plus(byShutdown, unknown)), lingering: held(plus(byShutdown, unasked)),
+		lasting: held(plus(plus(byShutdown, unasked), atEnd)), collected: collected,
+	}
+}
+
+// freedByReturn reports whether Python freed objects because a function that had a
+// hand in making them came to its end, as main does with the lists that it filled.
+func (s *site) freedByReturn(release events.Stack) bool {
+	at := origin.Frame(release)
+	return at.Python && slices.ContainsFunc(s.frames[min(1, len(s.frames)):], func(u userFrame) bool { return u.key == origin.Key(at) })
+}

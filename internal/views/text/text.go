@@ -1,0 +1,220 @@
+// Package text writes the report for people: one screen with the answer or, on request, everything.
+package text
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/gpumemtop/gpumemtop/events"
+	"github.com/gpumemtop/gpumemtop/internal/cli/units"
+	"github.com/gpumemtop/gpumemtop/internal/ledger/snapshot"
+	"github.com/gpumemtop/gpumemtop/internal/views/words"
+)
+
+// Options say how a report looks.
+type Options struct {
+	Verbose bool // every process, site and stack
+	Colour  bool
+}
+
+// report is an explained snapshot on its way to a page.
+type report struct {
+	*snapshot.Snapshot
+	page
+	scope     snapshot.Scope
+	processes []*snapshot.Process // those with most memory first
+}
+
+// Write needs a snapshot with all sites.
+func Write(w io.Writer, s *snapshot.Snapshot, scope snapshot.Scope, options Options) error {
+	r := &report{Snapshot: s, scope: scope, page: page{colour: options.Colour}}
+	for i := range s.Processes {
+		if s.Processes[i].Listed() {
+			r.processes = append(r.processes, &s.Processes[i])
+		}
+	}
+	slices.SortStableFunc(r.processes, func(a, b *snapshot.Process) int { return cmp.Compare(weight(b), weight(a)) })
+	if options.Verbose {
+		return r.everything(w)
+	}
+	r.oneScreen()
+	return r.flush(w, 0)
+}
+
+// weight is what a process holds or, once it has exited, had held.
+func weight(p *snapshot.Process) uint64 {
+	bytes := p.Memory.Outstanding
+	if p.Exited {
+		bytes = p.Memory.Peak
+	}
+	if p.DriverBytes != nil {
+		bytes = max(bytes, *p.DriverBytes)
+	}
+	return bytes
+}
+
+// moment writes a time as --from and --to take it.
+func (r *report) moment(at time.Duration) string { return words.Duration(at - r.scope.Begin) }
+
+func (r *report) extent() string {
+	return words.Count(r.Calls, "call") + " in " + words.Duration(r.Now-r.scope.Begin-r.scope.From)
+}
+
+// silence explains a report that has no traced process; it is empty otherwise.
+func (r *report) silence() string {
+	onGPU := func(site snapshot.Site) bool { return site.Tier != snapshot.TierHeap }
+	switch {
+	case slices.ContainsFunc(r.processes, func(p *snapshot.Process) bool {
+		return len(p.ByAPI)+len(p.Failures)+len(p.Pools) > 0 || slices.ContainsFunc(p.Sites, onGPU)
+	}):
+		return ""
+	case len(r.Libraries) == 0:
+		return "No GPU call was seen: nothing that was watched loaded a GPU library that gpumemtop counts. If that is wrong, ask `gpumemtop doctor PID`."
+	}
+	var names []string
+	for _, library := range r.Libraries {
+		names = append(names, path.Base(library))
+	}
+	slices.Sort(names)
+	return "No GPU allocation was seen in " + words.Clip(strings.Join(slices.Compact(names), ", "), 120) + ". If some is missing, ask `gpumemtop doctor PID`."
+}
+
+func (r *report) site(ref snapshot.SiteRef) *snapshot.Site {
+	for _, p := range r.processes {
+		if p.ID != ref.Process {
+			continue
+		}
+		if i := slices.IndexFunc(p.Sites, func(s snapshot.Site) bool { return s.ID == ref.Site }); i >= 0 {
+			return &p.Sites[i]
+		}
+	}
+	return nil
+}
+
+func (r *report) siteOf(f *snapshot.Finding) *snapshot.Site {
+	return r.site(snapshot.SiteRef{Process: f.Process, Site: f.Site})
+}
+
+// summary marks a finding whose site the gate excused.
+func (r *report) summary(f *snapshot.Finding) string {
+	if site := r.siteOf(f); site != nil && site.Suppressed && f.Kind != snapshot.FindingPeak {
+		return f.Summary + " (suppressed)"
+	}
+	return f.Summary
+}
+
+// breakdown writes at most so many rows. Where there are more lines, the last row sums them up.
+func (r *report) breakdown(b *snapshot.Breakdown, certainty snapshot.Certainty, most int) {
+	shown := slices.Clone(b.Lines)
+	if len(shown) > most {
+		bySize := slices.SortedStableFunc(slices.Values(b.Lines), func(a, b snapshot.Line) int { return cmp.Compare(b.Bytes, a.Bytes) })
+		rest := snapshot.Line{Label: words.Count(len(bySize)-most+1, "smaller part")}
+		hidden := map[string]bool{}
+		for _, line := range bySize[most-1:] {
+			rest.Bytes, hidden[line.Key] = rest.Bytes+line.Bytes, true
+		}
+		shown = append(slices.DeleteFunc(shown, func(line snapshot.Line) bool { return hidden[line.Key] }), rest)
+	}
+	var rows [][]string
+	labels, notes := 0, 0
+	for i := range shown {
+		line := &shown[i]
+		row := []string{words.Bytes(line.Bytes, certainty), words.Percent(line.Bytes, b.Bytes), "", "", ""}
+		if len(line.Sites) > 0 {
+			row[2], row[4] = words.Clip(line.Label, 36), r.note(line)
+			labels, notes = max(labels, len([]rune(row[2]))), max(notes, len([]rune(row[4])))
+		}
+		rows = append(rows, row)
+	}
+	// The quoted source gets the room that the rest leaves, within reason.
+	const figures, shortestQuote = 26, 36
+	for i := range shown {
+		if line := &shown[i]; len(line.Sites) > 0 {
+			rows[i][3] = words.Clip(quote(line.Frame), max(shortestQuote, pageWidth-figures-labels-notes))
+		}
+	}
+	r.table(2, []column{{true, strong}, right, {style: place}, left, {style: warn}}, rows)
+	for i := range shown {
+		if len(shown[i].Sites) == 0 {
+			r.lines[len(r.lines)-len(shown)+i] += "  " + r.paint(faint, words.Clip(shown[i].Label, 70))
+		}
+	}
+}
+
+// quote is a frame's source line or, failing that, its function.
+func quote(f events.Frame) string {
+	if f.Text == "" && f.File != "" && f.Line > 0 && f.Function != "<module>" {
+		return "in " + f.Function
+	}
+	return strings.TrimSpace(f.Text)
+}
+
+func (r *report) note(line *snapshot.Line) string {
+	parts := []string{line.Purpose, line.Note}
+	if line.Processes > 1 {
+		parts = append(parts, "in "+words.Count(line.Processes, "process"))
+	}
+	if line.Test != "" {
+		parts = append(parts, line.Test[strings.LastIndexByte(line.Test, ':')+1:])
+	}
+	if site := r.site(line.Sites[0]); site != nil && site.Suppressed {
+		parts = append(parts, "suppressed")
+	}
+	return words.Clip(strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), "; "), 72)
+}
+
+// overview lists at most so many processes.
+func (r *report) overview(most int) {
+	rows := [][]string{{"PID", "HELD", "PEAK", "DRIVER", "USER", "NAME"}}
+	for _, p := range r.processes[:min(most, len(r.processes))] {
+		held, peak, name := words.Unknown, words.Unknown, words.ProcessName(&p.Process)
+		if p.Traced {
+			held, peak = words.Bytes(p.Memory.Outstanding, p.Certainty), words.Bytes(p.Memory.Peak, p.Certainty)
+		}
+		if p.Exited && p.Memory.Outstanding > 0 {
+			name += " (exited while holding this)"
+		} else if p.Exited {
+			name += " (exited)"
+		}
+		rows = append(rows, []string{strconv.Itoa(p.PID), held, peak, words.OptionalBytes(p.DriverBytes), words.Clip(cmp.Or(p.User, words.Unknown), 16), name})
+	}
+	together := "together now, and at their joint peak"
+	if more := len(r.processes) - most; more > 0 {
+		together = fmt.Sprintf("these and %d more, %s", more, together)
+	}
+	rows = append(rows, []string{"", words.Bytes(r.Memory.Outstanding, r.LiveCertainty), words.Bytes(r.Memory.Peak, r.Certainty), "", "", together})
+	r.table(2, []column{right, right, right, right, left, left}, rows)
+}
+
+func heldLabel(p *snapshot.Process) string {
+	if p.Exited {
+		return "held at exit"
+	}
+	return "held"
+}
+
+// driverSentence compares the driver's figure with ours; it is empty without one.
+func (r *report) driverSentence(p *snapshot.Process) string {
+	switch {
+	case p.DriverBytes == nil:
+		return ""
+	case p.Exited:
+		return "The driver last counted " + units.Bytes(*p.DriverBytes) + "."
+	}
+	text := "The driver counts " + units.Bytes(*p.DriverBytes)
+	switch driver, traced := *p.DriverBytes, p.Memory.Outstanding; {
+	case !p.Traced || r.scope.From > 0:
+		return text + "."
+	case driver > traced:
+		return text + ", " + units.Bytes(driver-traced) + " more than is traced (contexts, code, padding)."
+	case driver < traced:
+		return text + ", " + units.Bytes(traced-driver) + " less than is traced (buffers not used yet, or paged out)."
+	}
+	return text + ", the same as is traced."
+}
