@@ -10,9 +10,11 @@
 #else
 #define GLIBC_KEY_VALUES 0x318
 #endif
-#define GLIBC_KEY_STRIDE 16
-#define GLIBC_INLINE_KEYS 32
+#define GLIBC_MODULE_STRIDE 16
 
+#define PYTHON_FIRST_WITHOUT_KEY 15
+#define PYTHON_PLACE_WORDS 64
+#define PYTHON_MODULES_TRIED 14 // every thread has room for as many
 #define PYTHON_CODE_BYTES 160
 #define PYTHON_FIRST_SHIM_OWNER 3 // such frames mark an entry from C, and lie on the C stack
 #define PYTHON_MAX_LINE_TABLE (32 * STACK_TEXT_BYTES)
@@ -30,36 +32,62 @@ static __always_inline bool python_is_own_state(struct stack_thread *t, __u64 st
 	return stack_view(t, state, PYTHON_OBJECT_BYTES + 8) && python_field(t, __u64, state_thread_id) == t->thread_pointer;
 }
 
-static long python_try_key(__u32 key, struct stack_thread **context)
+// The state is kept in a place: before 3.15 that is 0, the values of the pthread keys; since then
+// the block of thread-local variables of one of the first modules. Returns 0 if there is none.
+static __always_inline __u64 python_place_address(struct stack_thread *t, __u64 place)
+{
+	if (!place)
+		return t->thread_pointer + GLIBC_KEY_VALUES;
+	__u64 block = stack_read_word(t, stack_read_word(t, t->module_list) + place * GLIBC_MODULE_STRIDE);
+	return block == (__u64)-1 ? 0 : block;
+}
+
+static long python_try_word(__u32 word, struct stack_thread **context)
 {
 	struct stack_thread *t = *context;
-	__u64 state = t->window.words[key % GLIBC_INLINE_KEYS * (GLIBC_KEY_STRIDE / 8)];
+	__u64 state = t->window.words[word % PYTHON_PLACE_WORDS];
 
 	if (state < STACK_PAGE || !python_is_own_state(t, state))
 		return STACK_CONTINUE;
-	t->runtime.python.tss_key = key + 1;
+	t->state_slot = t->cursor * PYTHON_PLACE_WORDS + word + 1;
 	return STACK_STOP;
 }
 
-// Leaves the thread's own state in view. It is found through the pthread key of
-// the GILState API, so the thread need not hold the GIL.
+static long python_try_place(__u32 index, struct stack_thread **context)
+{
+	struct stack_thread *t = *context;
+	__u64 address = python_place_address(t, t->cursor), rest_of_page = STACK_PAGE - address % STACK_PAGE;
+
+	if (address && (stack_load_window(t, address, PYTHON_PLACE_WORDS * 8) || stack_load_window(t, address, rest_of_page)))
+		stack_loop(stack_at_most((t->window_end - address) / 8, PYTHON_PLACE_WORDS), python_try_word, context);
+	t->cursor++;
+	return t->state_slot ? STACK_STOP : STACK_CONTINUE;
+}
+
+// Leaves the thread's own state in view. It is found where the GILState API keeps it, so the
+// thread need not hold the GIL.
 static __always_inline bool python_load_state(struct stack_thread *t)
 {
-	__u64 values = t->thread_pointer + GLIBC_KEY_VALUES;
-	__u64 known = t->runtime.python.tss_key;
+	__u64 known = t->runtime.python.state_slot;
+	bool in_variables = t->runtime.python.minor >= PYTHON_FIRST_WITHOUT_KEY;
 
+	t->cursor = in_variables;
 	if (known) {
-		__u64 state = stack_read_word(t, values + (known - 1) * GLIBC_KEY_STRIDE);
-		if (!state)
+		t->cursor = (known - 1) / PYTHON_PLACE_WORDS;
+		__u64 address = python_place_address(t, t->cursor);
+		__u64 state = address ? stack_read_word(t, address + (known - 1) % PYTHON_PLACE_WORDS * 8) : 0;
+		// The variable that we found first may be the one that is set only under the GIL.
+		if (!state && (!address || !in_variables))
 			return false;
-		if (python_is_own_state(t, state))
+		if (state && python_is_own_state(t, state))
 			return true;
 	}
-	t->runtime.python.tss_key = 0;
 	t->careful = 1;
-	if (stack_load_window(t, values, GLIBC_INLINE_KEYS * GLIBC_KEY_STRIDE))
-		stack_loop(GLIBC_INLINE_KEYS, python_try_key, &t);
-	return t->runtime.python.tss_key;
+	t->state_slot = 0;
+	stack_loop(in_variables && !known ? PYTHON_MODULES_TRIED : 1, python_try_place, &t);
+	if (t->state_slot)
+		t->runtime.python.state_slot = t->state_slot;
+	return t->state_slot;
 }
 
 // The record is put together in the window.
@@ -124,6 +152,7 @@ static __always_inline void python_send_code(struct stack_thread *t, __u64 ident
 	text->header = t->sample.header;
 	text->header.kind = STACK_RECORD_TEXT;
 	text->code = identity;
+	text->globals = t->globals;
 	text->first_line = python_field(t, __u32, code_first_line);
 	python_send_part(t, python_field(t, __u64, code_name), PYTHON_NAME);
 	python_send_part(t, python_field(t, __u64, code_file), PYTHON_FILE);
@@ -208,6 +237,7 @@ static long python_walk_frame(__u32 index, struct stack_thread **context)
 	} else {
 		instruction = python_field(t, __u64, frame_instruction) - code - layout->code_instructions;
 	}
+	t->globals = python_field(t, __u64, frame_globals);
 	if (!code || !python_add_frame(t, code, instruction))
 		return STACK_STOP;
 	if (is_entry && t->sending) {

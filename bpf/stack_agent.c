@@ -21,9 +21,11 @@ typedef int64_t __s64;
 #ifdef __aarch64__
 #define NR_GETPID 172
 #define NR_PROCESS_VM_READV 270
+#define MODULE_LIST ((__u64)__builtin_thread_pointer())
 #else
 #define NR_GETPID 39
 #define NR_PROCESS_VM_READV 310
+#define MODULE_LIST ((__u64)__builtin_thread_pointer() + 8)
 #endif
 
 struct library_info {
@@ -224,11 +226,10 @@ static __u32 identify(struct stack_thread *t, struct stack_area *area)
 {
 	__u64 process = t->sample.header.process;
 	__u32 version;
-
-	stack_begin(t, &area->shared);
-	t->sample.leaf = recognise(t, area);
-
 	__auto_type runtime = find(area, runtimes, &process, &version);
+
+	stack_begin(t, &area->shared, runtime ? &runtime->value : NULL);
+	t->sample.leaf = recognise(t, area);
 	if (runtime) {
 		t->careful = runtime->value.language == STACK_PYTHON && python_may_be_ending();
 		stack_hash_managed(t, &runtime->value);
@@ -290,6 +291,7 @@ uint32_t stack_take(void *memory, void *scratch, uint32_t serial, uint32_t tid, 
 		sample->header.thread = tid;
 		t->copy_seed = 0;
 		t->thread_pointer = pthread_self ? pthread_self() : 0;
+		t->module_list = MODULE_LIST;
 		t->main_stack_end = &__libc_stack_end ? (__u64)__libc_stack_end : 0;
 	}
 	scratch_of(t)->area = area;

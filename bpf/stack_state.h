@@ -53,6 +53,7 @@ enum python_part { PYTHON_NAME, PYTHON_FILE, PYTHON_LINES };
 struct stack_text {
 	struct stack_header header;
 	__u64 code;
+	__u64 globals;
 	__u32 first_line;
 	__u32 offset;
 	__u32 part;
@@ -115,7 +116,7 @@ struct stack_image_key {
 	__u64 start_stack, start_code, end_code;
 };
 
-enum stack_language { STACK_NATIVE, STACK_PYTHON, STACK_GO };
+enum stack_language { STACK_NATIVE, STACK_PYTHON, STACK_GO, STACK_JIT };
 
 #define PYTHON_ABSENT 0xffff
 
@@ -124,10 +125,10 @@ struct python_layout {
 	__u16 minor; // the version
 	__u16 state_thread_id, state_frame, state_cframe;
 	__u16 cframe_frame, cframe_previous;
-	__u16 frame_previous, frame_code, frame_instruction, frame_lasti, frame_owner, frame_is_entry;
+	__u16 frame_previous, frame_code, frame_instruction, frame_lasti, frame_owner, frame_is_entry, frame_globals;
 	__u16 code_first_line, code_file, code_name, code_lines, code_version, code_instructions;
 	__u16 ascii_data, unicode_data;
-	__u16 tss_key; // 1 + the pthread key of the thread state, once a probe has found it
+	__u16 state_slot; // 1 + where threads keep their state, once that has been found
 };
 
 struct stack_runtime {
@@ -162,14 +163,16 @@ struct stack_thread {
 	struct stack_runtime runtime;
 	struct stack_node_key key;
 	__u64 thread_pointer; // what pthread_self returns
+	__u64 module_list; // where the address of the thread's dynamic thread vector is
 	__u64 main_stack_end;
 	__u64 window_start, window_end; // the memory that is in window
 	__u64 cursor;
-	__u64 frame, cframe;
+	__u64 frame, cframe, globals;
 	__u64 text_address, text_bytes;
 	__u64 copy_seed; // when the thread last sent its whole stack
 	__u32 sending; // 0 while the frames are only being hashed
 	__u32 ring_full;
+	__u32 state_slot;
 	__u32 careful; // the next pointers may be wild
 	struct {
 		__u64 address, identity;

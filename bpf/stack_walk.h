@@ -7,6 +7,7 @@
 
 // The resolver keeps a thread's last copy for longer than this.
 #define STACK_COPY_LIFE_NS 1000000000
+#define STACK_OWN_REACH (1 << 20)
 
 static __always_inline void stack_add_frame(struct stack_thread *t, __u64 code, __u64 position)
 {
@@ -33,7 +34,7 @@ STACK_FUNCTION int stack_walk_managed(struct stack_thread *t)
 	t->frame = 0;
 	if (t->runtime.language == STACK_PYTHON)
 		python_walk(t);
-	else
+	else if (t->runtime.language == STACK_GO)
 		goroutine_walk(t);
 	t->sample.managed_cut = t->frame != 0;
 	t->sample.managed_hash += t->sample.managed_cut;
@@ -98,8 +99,27 @@ STACK_FUNCTION int stack_send_native(struct stack_thread *t)
 	return 0;
 }
 
-// Makes t->key that of the root of the calling thread's tree.
-static __always_inline void stack_begin(struct stack_thread *t, struct stack_shared *shared)
+static __always_inline bool stack_is_threads_own(struct stack_thread *t, __u64 address)
+{
+	return t->main_stack_end - address < STACK_OWN_REACH || t->thread_pointer - address < STACK_OWN_REACH;
+}
+
+// Some foreign function interfaces, such as Node's koffi, make each call on a stack of their
+// own. Their frame pointer stays on the thread's, so we start from the frame that it links to.
+static __always_inline void stack_leave_side_stack(struct stack_thread *t)
+{
+	struct stack_sample *sample = &t->sample;
+	__u64 link[2];
+
+	if (stack_is_threads_own(t, sample->sp) || !stack_is_threads_own(t, sample->bp) || !stack_read(link, sizeof(link), sample->bp))
+		return;
+	sample->sp = sample->bp + sizeof(link);
+	sample->bp = link[0];
+	sample->ip = link[1];
+}
+
+// Makes t->key that of the root of the calling thread's tree. runtime may be NULL.
+static __always_inline void stack_begin(struct stack_thread *t, struct stack_shared *shared, struct stack_runtime *runtime)
 {
 	struct stack_sample *sample = &t->sample;
 
@@ -109,6 +129,13 @@ static __always_inline void stack_begin(struct stack_thread *t, struct stack_sha
 	sample->managed_hash = 0;
 	sample->managed_cut = 0;
 	sample->language = STACK_NATIVE;
+	if (runtime) {
+		t->runtime = *runtime;
+		sample->language = t->runtime.language;
+		sample->python_minor = t->runtime.python.minor;
+		if (sample->language == STACK_JIT)
+			stack_leave_side_stack(t);
+	}
 	t->key.process = sample->header.process;
 	t->key.parent = sample->epoch;
 	t->key.place = sample->sp;
@@ -117,12 +144,9 @@ static __always_inline void stack_begin(struct stack_thread *t, struct stack_sha
 
 static __always_inline void stack_hash_managed(struct stack_thread *t, struct stack_runtime *runtime)
 {
-	t->runtime = *runtime;
-	t->sample.language = t->runtime.language;
-	t->sample.python_minor = t->runtime.python.minor;
 	stack_walk_managed(t);
-	if (t->runtime.python.tss_key && t->runtime.python.tss_key != runtime->python.tss_key)
-		runtime->python.tss_key = t->runtime.python.tss_key;
+	if (t->runtime.python.state_slot && t->runtime.python.state_slot != runtime->python.state_slot)
+		runtime->python.state_slot = t->runtime.python.state_slot;
 }
 
 // Returns the sample's token, or 0 if it could not be sent.

@@ -11,6 +11,9 @@ struct mm_struct___stacks {
 
 struct thread_struct___stacks {
 	unsigned long fsbase;
+	struct {
+		unsigned long tp_value;
+	} uw;
 } __attribute__((preserve_access_index));
 
 struct task_struct___stacks {
@@ -19,16 +22,17 @@ struct task_struct___stacks {
 	void *robust_list;
 } __attribute__((preserve_access_index));
 
-// Returns what pthread_self does.
-static __always_inline __u64 stack_thread_pointer(struct task_struct___stacks *task)
+static __always_inline void stack_find_thread(struct stack_thread *t, struct task_struct___stacks *task)
 {
 #ifdef __TARGET_ARCH_arm64
 	// The control block lies below the thread register, by a size that each glibc changes.
 	// But its list of robust mutexes has a fixed place in it.
 	const __u64 glibc_robust_head = 0xe0;
-	return (__u64)BPF_CORE_READ(task, robust_list) - glibc_robust_head;
+	t->thread_pointer = (__u64)BPF_CORE_READ(task, robust_list) - glibc_robust_head;
+	t->module_list = task->thread.uw.tp_value;
 #else
-	return task->thread.fsbase;
+	t->thread_pointer = task->thread.fsbase;
+	t->module_list = t->thread_pointer + 8;
 #endif
 }
 
@@ -110,15 +114,14 @@ __noinline int stack_capture(struct stack_thread *t)
 	struct stack_sample *sample = &t->sample;
 	struct mm_struct___stacks *mm = task->mm;
 	struct stack_image_key image = {mm->start_stack, mm->start_code, mm->end_code};
+	struct stack_runtime *runtime = bpf_map_lookup_elem(&stack_runtimes, &image);
 	struct stack_thread *context = t;
 
-	t->thread_pointer = stack_thread_pointer(task);
+	stack_find_thread(t, task);
 	t->main_stack_end = sample->start_stack = image.start_stack;
 	t->window_end = 0;
-	stack_begin(t, shared);
+	stack_begin(t, shared, runtime);
 	bpf_loop(STACK_MAX_NODES, stack_visit_node, &context, 0);
-
-	struct stack_runtime *runtime = bpf_map_lookup_elem(&stack_runtimes, &image);
 	if (runtime)
 		stack_hash_managed(t, runtime);
 	if (sample->leaf) {

@@ -69,7 +69,7 @@ func (s *mergedStack) addPython(sample *capture.Sample, native *nativeStack, int
 	s.doubtful = interpreter == nil // a forked child that we have yet to look at
 	end := slices.IndexFunc(rest, isLoopMark)
 	for i, frame := range native.frames {
-		inInterpreter, isLoop := frame.mapping.Module == interpreter, false
+		inInterpreter, isLoop := interpreter != nil && frame.mapping.Module == interpreter, false
 		if inInterpreter && end < 0 && sample.ManagedCut != 0 {
 			break // the frames beyond would pass for the callers of the last that we have
 		}
@@ -78,7 +78,7 @@ func (s *mergedStack) addPython(sample *capture.Sample, native *nativeStack, int
 			rest, isLoop = rest[end+1:], true
 			end = slices.IndexFunc(rest, isLoopMark)
 		}
-		if !inInterpreter || !isLoop && !codemap.IsPythonName(frame.mapping.Path) {
+		if !inInterpreter || !isLoop && !codemap.IsPythonName(frame.mapping.Path) || interpreter.InFunction(cpython.EndFunction, frame.offset()) {
 			s.frames = append(s.frames, mergedFrame{nativeFrame: frame})
 		}
 	}

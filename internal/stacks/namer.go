@@ -1,6 +1,7 @@
 package stacks
 
 import (
+	"slices"
 	"sync"
 	"time"
 
@@ -11,6 +12,7 @@ import (
 const (
 	// maxUnnamedFrames bounds the queue of stacks that wait for their names.
 	maxUnnamedFrames = 1 << 20
+	maxHeld          = 1024 // stacks of one process
 	flushDeadline    = 30 * time.Second
 	// tableLife is how long symbols and debug information are kept after the last new stack.
 	tableLife = 5 * time.Second
@@ -21,6 +23,8 @@ type namer struct {
 	emit  func(uint32, *events.Stack)
 	names *names
 	wake  chan struct{}
+	// held are stacks of processes that write their perf maps only when they end.
+	held map[*codemap.Process][]heldStack
 
 	mutex         sync.Mutex
 	jobs          []func()
@@ -29,8 +33,13 @@ type namer struct {
 	emitting      sync.Mutex
 }
 
+type heldStack struct {
+	id    events.StackID
+	stack *mergedStack
+}
+
 func startNamer(emit func(uint32, *events.Stack)) *namer {
-	n := &namer{emit: emit, names: newNames(), wake: make(chan struct{}, 1)}
+	n := &namer{emit: emit, names: newNames(), wake: make(chan struct{}, 1), held: map[*codemap.Process][]heldStack{}}
 	go n.run()
 	return n
 }
@@ -99,23 +108,46 @@ func (n *namer) count(frames int) bool {
 
 // name returns false if there is no room for the stack.
 func (n *namer) name(id events.StackID, p *codemap.Process, stack *mergedStack) bool {
-	size := len(stack.frames) + 1
-	return n.count(size) && n.enqueue(func() {
-		if !n.count(-size) {
+	return n.count(stack.size()) && n.enqueue(func() {
+		jit := p.History().JIT
+		if jit != nil && jit.NamesAtExit && len(n.held[p]) < maxHeld && slices.ContainsFunc(stack.frames, mergedFrame.isJIT) {
+			n.held[p] = append(n.held[p], heldStack{id, stack})
 			return
 		}
-		named := n.names.describe(p, stack)
-		named.ID = id
-		n.emitting.Lock()
-		defer n.emitting.Unlock()
-		if n.count(0) {
-			n.emit(p.Serial(), named)
-		}
+		n.send(id, p, stack)
 	})
+}
+
+func (s *mergedStack) size() int { return len(s.frames) + 1 }
+
+func (n *namer) send(id events.StackID, p *codemap.Process, stack *mergedStack) {
+	if !n.count(-stack.size()) {
+		return
+	}
+	named := n.names.describe(p, stack)
+	named.ID = id
+	n.emitting.Lock()
+	defer n.emitting.Unlock()
+	if n.count(0) {
+		n.emit(p.Serial(), named)
+	}
+}
+
+func (n *namer) sendHeld(p *codemap.Process) {
+	var stacks []*mergedStack
+	for _, held := range n.held[p] {
+		stacks = append(stacks, held.stack)
+	}
+	n.names.learnJIT(p, stacks...)
+	for _, held := range n.held[p] {
+		n.send(held.id, p, held.stack)
+	}
+	delete(n.held, p)
 }
 
 func (n *namer) release(p *codemap.Process) {
 	n.enqueue(func() {
+		n.sendHeld(p)
 		n.names.release(p)
 		p.Close()
 	})
@@ -123,7 +155,15 @@ func (n *namer) release(p *codemap.Process) {
 
 func (n *namer) flush() {
 	done := make(chan struct{})
-	n.later(func() { close(done) })
+	flushed := n.enqueue(func() {
+		for p := range n.held {
+			n.sendHeld(p)
+		}
+		close(done)
+	})
+	if !flushed {
+		return
+	}
 	select {
 	case <-done:
 	case <-time.After(flushDeadline):

@@ -2,10 +2,12 @@ package stacks
 
 import (
 	"errors"
+	"maps"
 	"os"
 	"runtime/debug"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/gpumemtop/gpumemtop/events"
 	"github.com/gpumemtop/gpumemtop/internal/host/elffile"
@@ -30,6 +32,8 @@ type names struct {
 	tables  map[*codemap.Module]*table
 	ownRoot *safefile.Root // nil if it cannot be opened
 	used    bool
+	jit     map[jitPlace]events.Frame
+	sources sources
 }
 
 type place struct {
@@ -46,36 +50,49 @@ type table struct {
 
 func newNames() *names {
 	root, _ := safefile.OpenRoot("/")
-	return &names{places: map[place][]events.Frame{}, tables: map[*codemap.Module]*table{}, ownRoot: root}
+	return &names{places: map[place][]events.Frame{}, tables: map[*codemap.Module]*table{}, ownRoot: root, jit: map[jitPlace]events.Frame{}}
 }
 
 func (n *names) describe(p *codemap.Process, stack *mergedStack) *events.Stack {
 	described, err := &events.Stack{Frames: make([]events.Frame, 0, len(stack.frames))}, stack.err
+	made := make([]time.Time, 0, len(stack.frames)) // when each frame's code was made from its source
+	started := p.Owner().Started
+	n.learnJIT(p, stack)
 	for _, frame := range stack.frames {
 		if frame.code != nil {
-			described.Frames = append(described.Frames, events.Frame{Function: frame.code.Name, File: frame.code.File, Line: frame.line, Python: true})
+			named := events.Frame{Function: frame.code.Name, File: frame.code.File, Line: frame.line, Python: true}
+			if origin.IsCellFile(named.File) {
+				n.sources.nameCell(p, frame.code, &named)
+			}
+			described.Frames, made = append(described.Frames, named), append(made, started)
+			continue
+		}
+		if frame.isJIT() {
+			described.Frames, made = append(described.Frames, n.describeJIT(p, frame.address)), append(made, started)
 			continue
 		}
 		for _, named := range n.lookUp(p, frame.nativeFrame) {
 			named.Module = frame.mapping.Path
-			described.Frames = append(described.Frames, named)
+			described.Frames, made = append(described.Frames, named), append(made, frame.mapping.Module.Built())
 		}
 	}
 	if i := slices.IndexFunc(described.Frames, func(f events.Frame) bool { return f.Function == "runtime.cgocallback" }); i >= 0 {
 		described.Frames, err = described.Frames[:i+1], errGoCallback
 	}
+	described.Truncated = err != nil
+	own := origin.Mark(described)
+	for _, i := range own[:min(len(own), quotedFrames)] {
+		n.sources.quote(p, &described.Frames[i], made[i])
+	}
 	var notes []string
-	if described.Truncated = err != nil; described.Truncated {
+	if err != nil {
 		notes = append(notes, err.Error())
 	}
 	if reason := whyNoPython(p, described.Frames); reason != "" {
 		notes = append(notes, "no Python frames: "+reason)
 	}
-	if stack.note != "" {
-		notes = append(notes, stack.note)
-	}
-	described.Note = strings.Join(notes, "; ")
-	origin.Mark(described)
+	notes = append(notes, stack.note, jitNote(p.History().JIT, described.Frames))
+	described.Note = strings.Join(slices.DeleteFunc(notes, func(note string) bool { return note == "" }), "; ")
 	return described
 }
 
@@ -132,7 +149,7 @@ func (n *names) table(p *codemap.Process, mapping *codemap.Mapping, file *elffil
 				return found
 			}
 		}
-		found := t.open(p.User(), p.Root(), path, matches)
+		found := t.open(p.Owner().UID, p.Owner().Root, path, matches)
 		if found != nil {
 			t.lender = p
 		}
@@ -153,6 +170,7 @@ func (n *names) tableBytes() (bytes int) {
 func (n *names) rest() {
 	const worthCollecting = 8 << 20
 	bytes := n.tableBytes()
+	n.sources = sources{}
 	if n.dropTables(); bytes > worthCollecting {
 		debug.FreeOSMemory()
 	}
@@ -183,6 +201,8 @@ func (n *names) takeUsed() (used bool) {
 
 // release closes the files that were opened in a process's root.
 func (n *names) release(p *codemap.Process) {
+	n.sources.release(p)
+	maps.DeleteFunc(n.jit, func(place jitPlace, _ events.Frame) bool { return place.process == p })
 	for module, t := range n.tables {
 		if t.lender == p {
 			n.dropTable(module)

@@ -24,7 +24,13 @@ type nativeFrame struct {
 	address, sp uint64
 }
 
-func (f nativeFrame) offset() uint64 { return f.address - f.mapping.Start + f.mapping.Offset }
+// offset is in the module or, for JIT code, in the process.
+func (f nativeFrame) offset() uint64 {
+	if f.mapping.Module == nil {
+		return f.address
+	}
+	return f.address - f.mapping.Start + f.mapping.Offset
+}
 
 var errForgotten = errors.New("the native frames were dropped to make room")
 
@@ -43,15 +49,18 @@ func (r *Resolver) nativeFrames(p *process, sample *capture.Sample) (*nativeStac
 	if errors.Is(stack.err, codemap.ErrNotSeen) && !p.History().LookedSince(sample.Time) && r.lookAgain(p) {
 		stack, reads = walk(p.History(), sample)
 	}
-	if errors.Is(stack.err, capture.ErrNotCopied) || errors.Is(stack.err, safefile.ErrHung) ||
-		errors.Is(stack.err, codemap.ErrNotSeen) && !p.History().LookedSince(sample.Time) {
+	if mayImprove(stack.err) || errors.Is(stack.err, codemap.ErrNotSeen) && !p.History().LookedSince(sample.Time) {
 		return stack, 0 // the next sample may do better
 	}
 	return stack, r.forest.Learn(sample, reads, stack)
 }
 
+func mayImprove(err error) bool {
+	return errors.Is(err, capture.ErrNotCopied) || errors.Is(err, safefile.ErrHung)
+}
+
 func (r *Resolver) lookAgain(p *process) bool {
-	if !p.IsThere() {
+	if p.PID() == 0 {
 		return false
 	}
 	p.Look()
@@ -62,9 +71,10 @@ func (r *Resolver) lookAgain(p *process) bool {
 // target is a sample and the code of its time.
 type target struct {
 	*capture.Sample
-	history codemap.History
-	frames  []nativeFrame
-	began   time.Time
+	history   codemap.History
+	frames    []nativeFrame
+	began     time.Time
+	firstLink int // see checkChain
 }
 
 func (t *target) locate(address uint64) (nativeFrame, error) {
@@ -85,14 +95,29 @@ func (t *target) Rule(address uint64) (*unwind.Rule, error) {
 	if time.Since(t.began) > maxWalk {
 		return nil, safefile.ErrHung
 	}
-	return frame.mapping.Module.Rule(frame.offset())
+	rule, err := (*unwind.Rule)(nil), unwind.ErrNoRule
+	if frame.mapping.Module != nil {
+		rule, err = frame.mapping.Module.Rule(frame.offset())
+	}
+	// The stubs that a JIT runtime brings in its own file have no rules either.
+	if t.history.JIT == nil || !errors.Is(err, unwind.ErrNoRule) {
+		return rule, err
+	}
+	if t.firstLink < 0 {
+		t.firstLink = len(t.frames) - 1
+	}
+	return unwind.FramePointerRule, nil
 }
 
 func walk(history codemap.History, sample *capture.Sample) (*nativeStack, []unwind.Read) {
-	t := &target{Sample: sample, history: history, frames: make([]nativeFrame, 0, 32), began: time.Now()}
+	t := &target{Sample: sample, history: history, frames: make([]nativeFrame, 0, 32), began: time.Now(), firstLink: -1}
 	result := unwind.Walk(t, unwind.Registers{IP: sample.Ip, SP: sample.Sp, BP: sample.Bp})
 	for i := range t.frames {
 		t.frames[i].sp = result.Frames[i].SP
 	}
-	return &nativeStack{t.frames, result.Err}, result.Reads
+	stack := &nativeStack{t.frames, result.Err}
+	if t.firstLink >= 0 {
+		stack.checkChain(t.firstLink, sample, t.frames[len(t.frames)-1].sp)
+	}
+	return stack, result.Reads
 }

@@ -20,12 +20,15 @@ type Identity struct {
 	Modified, Changed        unix.StatxTimestamp
 }
 
+// ModTime returns when the file was last written.
+func (i Identity) ModTime() time.Time { return time.Unix(i.Modified.Sec, int64(i.Modified.Nsec)) }
+
 // File is an open file whose reads have a deadline. It is read and not mapped, so that
 // its owner cannot kill us by truncating it. It is safe for concurrent use.
 type File struct {
 	Identity
 	Mount uint64
-	Owner uint32
+	UID   uint32 // of its owner
 
 	source interface {
 		io.ReaderAt
@@ -54,7 +57,7 @@ func Open(user uint32, open func() (*os.File, error)) (*File, error) {
 		}
 		return &File{
 			Identity: Identity{stat.Dev_major, stat.Dev_minor, stat.Ino, stat.Size, stat.Mtime, stat.Ctime},
-			Mount:    stat.Mnt_id, Owner: stat.Uid, source: opened, user: user, isLocal: isLocal(filesystem),
+			Mount:    stat.Mnt_id, UID: stat.Uid, source: opened, user: user, isLocal: isLocal(filesystem),
 		}, nil
 	}, func(file *File, err error) {
 		if err == nil {

@@ -182,6 +182,7 @@ type BpfPythonLayout struct {
 	FrameLasti       uint16
 	FrameOwner       uint16
 	FrameIsEntry     uint16
+	FrameGlobals     uint16
 	CodeFirstLine    uint16
 	CodeFile         uint16
 	CodeName         uint16
@@ -190,7 +191,7 @@ type BpfPythonLayout struct {
 	CodeInstructions uint16
 	AsciiData        uint16
 	UnicodeData      uint16
-	TssKey           uint16
+	StateSlot        uint16
 }
 
 type BpfPythonPart uint32
@@ -292,6 +293,7 @@ const (
 	BpfStackLanguageSTACK_NATIVE BpfStackLanguage = 0
 	BpfStackLanguageSTACK_PYTHON BpfStackLanguage = 1
 	BpfStackLanguageSTACK_GO     BpfStackLanguage = 2
+	BpfStackLanguageSTACK_JIT    BpfStackLanguage = 3
 )
 
 type BpfStackMapping struct {
@@ -345,7 +347,6 @@ type BpfStackRuntime struct {
 	GoTlsG   int32
 	GoCurg   uint32
 	Python   BpfPythonLayout
-	_        [2]byte
 }
 
 type BpfStackSample struct {
@@ -383,6 +384,7 @@ type BpfStackText struct {
 	_         structs.HostLayout
 	Header    BpfStackHeader
 	Code      uint64
+	Globals   uint64
 	FirstLine uint32
 	Offset    uint32
 	Part      uint32
@@ -396,19 +398,21 @@ type BpfStackThread struct {
 	Runtime       BpfStackRuntime
 	Key           BpfStackNodeKey
 	ThreadPointer uint64
+	ModuleList    uint64
 	MainStackEnd  uint64
 	WindowStart   uint64
 	WindowEnd     uint64
 	Cursor        uint64
 	Frame         uint64
 	Cframe        uint64
+	Globals       uint64
 	TextAddress   uint64
 	TextBytes     uint64
 	CopySeed      uint64
 	Sending       uint32
 	RingFull      uint32
+	StateSlot     uint32
 	Careful       uint32
-	_             [4]byte
 	RecentCodes   [32]struct {
 		_        structs.HostLayout
 		Address  uint64

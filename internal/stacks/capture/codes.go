@@ -34,7 +34,7 @@ func (c *codes) add(record *probes.BpfStackText, data []byte) {
 		c.old, c.current, c.bytes = c.current, map[uint32]map[uint64]*cpython.Code{}, 0
 	}
 	process := record.Header.Process
-	code := cpython.Code{FirstLine: int(record.FirstLine)}
+	code := cpython.Code{FirstLine: int(record.FirstLine), Globals: record.Globals}
 	if known := c.find(process, record.Code); known != nil {
 		code = *known
 	}

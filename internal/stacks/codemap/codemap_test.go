@@ -61,8 +61,8 @@ func TestFilesOutliveTheProcessUntilClose(t *testing.T) {
 	}
 	p.Look()
 	mapping, err := p.History().Find(p.key.StartCode, capture.Now())
-	if err != nil || p.IsThere() {
-		t.Fatalf("got %v; is there: %v", err, p.IsThere())
+	if err != nil || p.PID() != 0 {
+		t.Fatalf("got %v; PID %d", err, p.PID())
 	}
 	if file, err := mapping.Module.ELF(); err != nil || file.BuildID != fixture.Parse(fixture.Read(t, "/bin/cat")).BuildID {
 		t.Errorf("the deleted program: %v", err)

@@ -50,6 +50,7 @@ func (s *snapshot) find(address uint64) *Mapping {
 // before or after any look that we had. It is immutable.
 type History struct {
 	StartStack uint64               // tells the process's image from the next one, after an exec
+	JIT        *JIT                 // nil if the process has none
 	snapshots  []*snapshot          // oldest first
 	changes    []capture.CodeChange // oldest first
 }
@@ -103,7 +104,8 @@ func (h History) Covers(time uint64) bool {
 	return h.LookedSince(0)
 }
 
-// Find returns the mapping that held a return address, less one, at a time.
+// Find returns the mapping that held a return address, less one, at a time. Only that of
+// JIT code has no Module.
 func (h History) Find(address, time uint64) (*Mapping, error) {
 	// The first look after that time is the most likely to be right.
 	after := sort.Search(len(h.snapshots), func(i int) bool { return h.snapshots[i].began > time })
@@ -122,7 +124,7 @@ func (h History) Find(address, time uint64) (*Mapping, error) {
 		if mapping == nil || h.replaced(address, min(time, s.began), max(time, s.ended)) {
 			continue
 		}
-		if mapping.Module == nil {
+		if mapping.Module == nil && (h.JIT == nil || !mapping.IsGenerated()) {
 			return nil, ErrNoFile
 		}
 		return mapping, nil

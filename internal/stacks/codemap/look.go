@@ -1,13 +1,12 @@
 package codemap
 
 import (
-	"bytes"
 	"errors"
 	"io/fs"
 	"math"
 	"os"
 	"slices"
-	"strconv"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -28,13 +27,14 @@ func (p *Process) look(pid int) (there bool) {
 	if err != nil {
 		return !errors.Is(err, fs.ErrNotExist)
 	}
-	key, err := readImageKey(pid)
-	if err != nil || !p.adopt(pid, key) {
+	key, started, err := readStat(pid)
+	if err != nil || !p.adopt(pid, key, started) {
 		return false
 	}
 	var fresh []*Mapping
 	s.mappings, fresh = p.History().reuse(listed)
 	s.ended = capture.Now()
+	p.useJIT(pid, fresh)
 	p.openFiles(pid, fresh)
 
 	p.mutex.Lock()
@@ -48,11 +48,11 @@ func (p *Process) look(pid int) (there bool) {
 }
 
 // adopt reports whether an image is the one that was seen first.
-func (p *Process) adopt(pid int, key probes.BpfStackImageKey) bool {
+func (p *Process) adopt(pid int, key probes.BpfStackImageKey, started time.Time) bool {
 	if p.History().StartStack == 0 {
-		root, _ := procs.OpenRoot(pid) // without it, we only find fewer files
+		owner := readOwner(pid, started)
 		p.mutex.Lock()
-		p.key, p.history.StartStack, p.root, p.user = key, key.StartStack, root, procs.Owner(pid)
+		p.key, p.history.StartStack, p.owner = key, key.StartStack, owner
 		p.mutex.Unlock()
 	}
 	return p.key == key
@@ -87,10 +87,10 @@ func (p *Process) openFiles(pid int, mappings []*Mapping) {
 	}
 	first := slices.DeleteFunc(slices.Clone(mappings), func(m *Mapping) bool { return !mayHoldRuntime(m) })
 	for i, mapping := range append(first, slices.DeleteFunc(mappings, mayHoldRuntime)...) {
-		if mapping.inode == 0 {
+		if mapping.inode == 0 || mapping.IsGenerated() {
 			continue
 		}
-		opened, err := p.modules.acquire(p.user, func() (*os.File, error) { return p.open(pid, mapping) })
+		opened, err := p.modules.acquire(p.owner.UID, func() (*os.File, error) { return p.open(pid, mapping) })
 		if errors.Is(err, safefile.ErrHung) {
 			return
 		}
@@ -107,7 +107,7 @@ func (p *Process) openFiles(pid int, mappings []*Mapping) {
 // root may open a mapping.
 func (p *Process) open(pid int, mapping *Mapping) (*os.File, error) {
 	opened, err := procs.OpenMapped(pid, mapping.Start, mapping.End)
-	root := p.Root()
+	root := p.Owner().Root
 	if err == nil || root == nil || mapping.deleted {
 		return opened, err
 	}
@@ -119,6 +119,20 @@ func (p *Process) open(pid int, mapping *Mapping) (*os.File, error) {
 		return nil, errors.Join(fs.ErrNotExist, opened.Close())
 	}
 	return opened, nil
+}
+
+func (p *Process) useJIT(pid int, fresh []*Mapping) {
+	jit := detectJIT(pid, fresh)
+	p.mutex.Lock()
+	defer p.mutex.Unlock()
+	if jit == nil || p.history.JIT != nil {
+		return
+	}
+	p.history.JIT = jit
+	// Python may come with a JVM inside, and then its frames are the ones to read.
+	if !p.hasRuntime && !slices.ContainsFunc(fresh, func(m *Mapping) bool { return IsPythonName(m.Path) }) {
+		p.hasRuntime = p.runtimes.Add(p.serial, p.key, &probes.BpfStackRuntime{Language: uint32(probes.BpfStackLanguageSTACK_JIT)})
+	}
 }
 
 func (p *Process) useRuntime(module *Module) {
@@ -134,25 +148,4 @@ func (p *Process) useRuntime(module *Module) {
 	if settings := language.settings(); settings != nil {
 		p.hasRuntime = p.runtimes.Add(p.serial, p.key, settings)
 	}
-}
-
-func readImageKey(pid int) (key probes.BpfStackImageKey, err error) {
-	err = procs.ThroughLiveThread(pid, func(dir string) error {
-		stat, err := os.ReadFile(dir + "/stat")
-		if err != nil {
-			return err
-		}
-		fields := bytes.Fields(stat[bytes.LastIndexByte(stat, ')')+1:])
-		field := func(number int) (value uint64) { // as proc(5) counts them
-			if index := number - 3; index < len(fields) {
-				value, _ = strconv.ParseUint(string(fields[index]), 10, 64)
-			}
-			return value
-		}
-		if key.StartCode, key.EndCode, key.StartStack = field(26), field(27), field(28); key.StartStack == 0 {
-			return fs.ErrNotExist
-		}
-		return nil
-	})
-	return key, err
 }

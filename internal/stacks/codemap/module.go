@@ -7,6 +7,7 @@ import (
 	"errors"
 	"os"
 	"sync"
+	"time"
 
 	"github.com/gpumemtop/gpumemtop/internal/host/elffile"
 	"github.com/gpumemtop/gpumemtop/internal/host/safefile"
@@ -160,6 +161,9 @@ func (m *Module) anyFile() (found *sharedFile) {
 	}
 	return found
 }
+
+// Built returns when the file was last written.
+func (m *Module) Built() time.Time { return m.identity.ModTime() }
 
 // Readable reports whether the file can be read now.
 func (m *Module) Readable() bool {

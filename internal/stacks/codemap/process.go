@@ -21,12 +21,11 @@ type Process struct {
 
 	mutex       sync.Mutex
 	pid         int // 0 until it is known, and once the process has gone
-	user        uint32
 	history     History
 	key         probes.BpfStackImageKey
 	interpreter *Module
 	hasRuntime  bool // in runtimes
-	root        *safefile.Root
+	owner       Owner
 	closed      bool
 	// One goroutine at a time looks. next is closed when the look after its current one ends.
 	looking   bool
@@ -50,11 +49,11 @@ func (p *Process) SetPID(pid int) {
 	p.pid = pid
 }
 
-// IsThere reports whether another look could find anything.
-func (p *Process) IsThere() bool {
+// PID returns 0 where another look could find nothing.
+func (p *Process) PID() int {
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
-	return p.pid != 0
+	return p.pid
 }
 
 // History returns what is known of the process's code.
@@ -71,18 +70,11 @@ func (p *Process) Interpreter() *Module {
 	return p.interpreter
 }
 
-// Root returns the process's root folder, or nil.
-func (p *Process) Root() *safefile.Root {
+// Owner is zero until the first look.
+func (p *Process) Owner() Owner {
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
-	return p.root
-}
-
-// User returns who runs the process.
-func (p *Process) User() uint32 {
-	p.mutex.Lock()
-	defer p.mutex.Unlock()
-	return p.user
+	return p.owner
 }
 
 // NoteChange records that the process has mapped code.
@@ -178,10 +170,10 @@ func (p *Process) releaseAll() {
 	if p.hasRuntime {
 		p.runtimes.Remove(p.serial, p.key)
 	}
-	if p.root != nil {
-		p.root.Close()
+	if p.owner.Root != nil {
+		p.owner.Root.Close()
 	}
-	p.history, p.hasRuntime, p.root = History{}, false, nil
+	p.history, p.hasRuntime, p.owner.Root = History{}, false, nil
 }
 
 func (p *Process) release(mappings ...*Mapping) {

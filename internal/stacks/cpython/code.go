@@ -10,6 +10,7 @@ type Code struct {
 	Name, File string
 	FirstLine  int
 	Lines      []byte // co_linetable
+	Globals    uint64 // the address of the dictionary that it ran in
 }
 
 // Line returns the source line of the instruction at a byte offset, or 0.

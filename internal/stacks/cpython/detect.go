@@ -1,4 +1,4 @@
-// Package cpython knows the structures of CPython 3.10 to 3.14 on 64-bit Linux.
+// Package cpython knows the structures of CPython 3.10 to 3.15 on 64-bit Linux.
 package cpython
 
 import (
@@ -13,8 +13,11 @@ import (
 // ErrNotPython says that a file holds no interpreter.
 var ErrNotPython = errors.New("not a Python interpreter")
 
-// EvalFunction is the interpreter's loop.
-const EvalFunction = "_PyEval_EvalFrameDefault"
+// The interpreter's loop, and the function that shuts it down.
+const (
+	EvalFunction = "_PyEval_EvalFrameDefault"
+	EndFunction  = "Py_FinalizeEx"
+)
 
 // absent is PYTHON_ABSENT of the probes.
 const absent = 0xffff
@@ -32,7 +35,7 @@ func Detect(file *elffile.File) (*probes.BpfPythonLayout, error) {
 	}
 	layout, supported := layouts[minor]
 	if !supported {
-		return nil, fmt.Errorf("CPython 3.%d is not supported, only 3.10 to 3.14", minor)
+		return nil, fmt.Errorf("CPython 3.%d is not supported, only 3.10 to 3.15", minor)
 	}
 	if table, published := debugOffsets[minor]; published {
 		if err := table.apply(file, exports["_PyRuntime"], &layout); err != nil {
@@ -63,28 +66,29 @@ var layouts = map[int]probes.BpfPythonLayout{
 		StateThreadId: 176, StateFrame: 24, StateCframe: 48, CframeFrame: absent, CframePrevious: 8,
 		FramePrevious: 24, FrameCode: 32, FrameInstruction: absent, FrameLasti: 96, FrameOwner: absent, FrameIsEntry: absent,
 		CodeFirstLine: 40, CodeFile: 104, CodeName: 112, CodeLines: 120, CodeVersion: absent,
-		AsciiData: 48, UnicodeData: 72,
+		FrameGlobals: 48, AsciiData: 48, UnicodeData: 72,
 	},
 	11: {
 		StateThreadId: 152, StateFrame: absent, StateCframe: 56, CframeFrame: 8, CframePrevious: 16,
 		FramePrevious: 48, FrameCode: 32, FrameInstruction: 56, FrameLasti: absent, FrameOwner: absent, FrameIsEntry: 68,
 		CodeFirstLine: 72, CodeFile: 112, CodeName: 128, CodeLines: 136, CodeVersion: absent, CodeInstructions: 184,
-		AsciiData: 48, UnicodeData: 72,
+		FrameGlobals: 8, AsciiData: 48, UnicodeData: 72,
 	},
 	12: {
 		StateThreadId: 136, StateFrame: absent, StateCframe: 56, CframeFrame: 0, CframePrevious: absent,
 		FramePrevious: 8, FrameCode: 0, FrameInstruction: 56, FrameLasti: absent, FrameOwner: 70, FrameIsEntry: absent,
 		CodeFirstLine: 68, CodeFile: 112, CodeName: 128, CodeLines: 136, CodeVersion: 92, CodeInstructions: 192,
-		AsciiData: 40, UnicodeData: 56,
+		FrameGlobals: 24, AsciiData: 40, UnicodeData: 56,
 	},
 	13: unpublished,
 	14: unpublished,
+	15: unpublished,
 }
 
 // unpublished is what _Py_DebugOffsets leaves out.
 var unpublished = probes.BpfPythonLayout{
 	StateCframe: absent, CframeFrame: absent, CframePrevious: absent, FrameLasti: absent, FrameIsEntry: absent,
-	CodeVersion: 92, AsciiData: 40, UnicodeData: 56,
+	FrameGlobals: 24, CodeVersion: 92, AsciiData: 40, UnicodeData: 56,
 }
 
 // offsetTable says where _Py_DebugOffsets, at the start of _PyRuntime, gives each offset.
@@ -98,6 +102,7 @@ type offsetTable struct {
 var debugOffsets = map[int]offsetTable{
 	13: {184, 192, 232, 240, 248, 264, 280, 296, 304, 312, 344},
 	14: {208, 216, 256, 264, 272, 288, 320, 336, 344, 352, 384},
+	15: {208, 240, 320, 328, 336, 352, 384, 400, 408, 416, 448},
 }
 
 func (t offsetTable) apply(file *elffile.File, runtime uint64, layout *probes.BpfPythonLayout) error {

@@ -60,6 +60,11 @@ func newSorter(frames []events.Frame) sorter {
 	return s
 }
 
+// IsJITStub reports whether a frame is one by which V8 runs JavaScript.
+func IsJITStub(f events.Frame) bool {
+	return strings.HasPrefix(f.Function, "Builtins_") || strings.HasPrefix(f.Function, "v8::internal::Execution::")
+}
+
 func isScript(f *events.Frame) bool { return f.Python || f.Module == JITModule }
 
 // layer also returns the library that the frame lies in, if any.

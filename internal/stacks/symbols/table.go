@@ -26,13 +26,15 @@ type Table struct {
 	goTable   func() *golang.Table
 	functions []func() *elffile.Functions // best first
 
-	dwarf *debuginfo.Info
-	bytes int
+	file     *elffile.File
+	location string
+	dwarf    *debuginfo.Info
+	bytes    int
 }
 
 // Open finds the sources for a file that lies at location.
 func Open(file *elffile.File, location string, open Opener) *Table {
-	t := new(Table)
+	t := &Table{file: file, location: location}
 	debug := file
 	if file.Section(".debug_info") == nil {
 		debug = cmp.Or(findDebugFile(file, location, open), file)
@@ -107,6 +109,9 @@ func (t *Table) Lookup(address uint64) []events.Frame {
 	}
 	for i := range frames {
 		frames[i].Function, frames[i].File = clip(readable(frames[i].Function)), clip(frames[i].File)
+	}
+	if pool := poolFunction(t.file, t.location, address); pool != "" {
+		return append([]events.Frame{{Function: pool}}, frames...)
 	}
 	return frames
 }

@@ -196,3 +196,21 @@ func (m *machine) expression() string {
 	}
 	return string(expression)
 }
+
+// FramePointerRule is that of a function that saves its caller's frame pointer beside the
+// return address, and points its own there. What else it saves is not known.
+var FramePointerRule = func() *Rule {
+	rule := &Rule{cfa: recipe{method: isRegister, source: registerBP, offset: 16}}
+	for number := range uint8(registerCount) {
+		switch number {
+		case registerIP:
+			rule.registers = append(rule.registers, recipe{method: savedAtOffset, offset: -8, target: number})
+		case registerBP:
+			rule.registers = append(rule.registers, recipe{method: savedAtOffset, offset: -16, target: number})
+		case registerSP:
+		default:
+			rule.registers = append(rule.registers, recipe{method: undefined, target: number})
+		}
+	}
+	return rule
+}()

@@ -24,18 +24,39 @@ var (
 // Find returns the rule for a virtual address. It searches .eh_frame_hdr in the file and
 // reads one entry, so that a huge library costs no more than a small one.
 func Find(file *elffile.File, address uint64) (*Rule, error) {
-	entryAddress, err := searchIndex(file, address)
+	f, err := findFunction(file, address)
 	if err != nil {
 		return nil, err
 	}
+	return evaluate(f.common, f.program, address-f.start)
+}
+
+// Bounds returns the function around a virtual address, which needs no symbol, or zeros.
+func Bounds(file *elffile.File, address uint64) (start, size uint64) {
+	f, _ := findFunction(file, address)
+	return f.start, f.size
+}
+
+// function is an FDE.
+type function struct {
+	common      *common
+	program     *cursor.Cursor
+	start, size uint64
+}
+
+func findFunction(file *elffile.File, address uint64) (none function, err error) {
+	entryAddress, err := searchIndex(file, address)
+	if err != nil {
+		return none, err
+	}
 	entry, err := readEntry(file, entryAddress)
 	if err != nil {
-		return nil, err
+		return none, err
 	}
 	commonAddress := entry.Position
 	common, err := readCommon(file, commonAddress-entry.Unsigned(4))
 	if err != nil {
-		return nil, err
+		return none, err
 	}
 	start := readPointer(entry, common.encoding)
 	size := readPointer(entry, common.encoding&encodingFormat)
@@ -44,11 +65,11 @@ func Find(file *elffile.File, address uint64) (*Rule, error) {
 	}
 	switch {
 	case entry.Bad:
-		return nil, errMalformed
+		return none, errMalformed
 	case address-start >= size:
-		return nil, ErrNoRule
+		return none, ErrNoRule
 	}
-	return evaluate(common, entry, address-start)
+	return function{common, entry, start, size}, nil
 }
 
 func searchIndex(file *elffile.File, address uint64) (uint64, error) {
