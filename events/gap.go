@@ -30,6 +30,7 @@ const (
 	GapUnknownLayering GapKind = "unknown_layering"
 	GapUnknownOwner    GapKind = "unknown_owner" // a context's end may have freed more, or less
 	GapDetached        GapKind = "detached"      // tracing of a running process stopped
+	GapOffDevice       GapKind = "off_device"    // the driver took its memory away, with no call to see
 	GapLowMemory       GapKind = "low_memory"    // gpumemtop kept to a small budget of its own memory
 )
 
@@ -37,7 +38,7 @@ const (
 func GapKinds() []GapKind {
 	return []GapKind{
 		GapLateAttach, GapUnknownSize, GapUnhookedAPI, GapGraphMemory, GapUntraced, GapNotProbed, GapNotFollowed,
-		GapLostEvents, GapTableFull, GapUnknownLayering, GapUnknownOwner, GapDetached, GapLowMemory,
+		GapLostEvents, GapTableFull, GapUnknownLayering, GapUnknownOwner, GapDetached, GapOffDevice, GapLowMemory,
 	}
 }
 

@@ -50,7 +50,7 @@ func (b *Books) postAllocation(p *process, s *site, o *object) {
 	now, size, class := b.now, o.size, s.class
 	b.mark(p, s)
 	s.usage.allocate(now, size)
-	if class.pooled {
+	if class.pooled() {
 		if b.enterPool(p, s, o); class.inside() {
 			return
 		}
@@ -88,7 +88,7 @@ func (b *Books) postFree(p *process, s *site, o *object) {
 	size, class := o.size, s.class
 	b.mark(p, s)
 	s.usage.free(size, 1)
-	if class.pooled {
+	if class.pooled() {
 		if b.leavePool(p, s, o); class.inside() {
 			return
 		}
@@ -118,7 +118,7 @@ func (b *Books) postFree(p *process, s *site, o *object) {
 // postExit frees a process's share of a device everywhere but in its own books.
 func (b *Books) postExit(p *process, share deviceShare) {
 	size, count, d := share.usage.Outstanding, share.usage.Allocations-share.usage.Frees, b.devices[share.device]
-	b.journal.add(b.now, p.id, 0, classOf(events.KindDevice, 0, false, false, false), share.device, -int64(size))
+	b.journal.add(b.now, p.id, 0, classOf(events.KindDevice, 0, 0, false), share.device, -int64(size))
 	d.memory.free(size, count)
 	b.total.free(size, count)
 	d.memory.timeline.Record(b.now, d.memory.Outstanding, machineSpans)
@@ -162,7 +162,7 @@ func (b *Books) recordLevels(p *process, s *site, d *device) {
 func (b *Books) cancelFree(p *process, s *site, o *object) {
 	b.mark(p, s)
 	s.usage.unfree(o.size)
-	if s.pooled {
+	if s.pooled() {
 		b.reenterPool(p, s, o)
 	}
 	if s.inside() {

@@ -152,7 +152,7 @@ func (b *Books) countCall(p *process, e *events.Event) {
 		p.usedAPIs |= 1 << api
 	}
 	if !b.start.Heap || b.apis[api] != heapAPI {
-		p.called = moment{b.now, true}
+		p.called.at, p.called.known = b.now, true
 	}
 	if e.Traits&events.SameCall == 0 && e.Op != events.OpUndoRelease {
 		b.calls++

@@ -26,7 +26,7 @@ func (s schema) pool(item **pool) {
 
 // sitePools gives the pool of each pooled site, in order.
 func (s schema) sitePools(n wire.Number, p *process) {
-	pooled := slices.DeleteFunc(slices.Clone(p.sites), func(v *site) bool { return !v.pooled })
+	pooled := slices.DeleteFunc(slices.Clone(p.sites), func(v *site) bool { return !v.pooled() })
 	var numbers []uint32
 	if !s.Reading() {
 		for _, v := range pooled {

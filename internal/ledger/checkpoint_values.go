@@ -94,11 +94,18 @@ func (s schema) class(n wire.Number, v *class) {
 	s.Message(n, func() {
 		wire.Uint(s.Codec, 1, &v.kind)
 		wire.Uint(s.Codec, 2, &v.api)
-		wire.Bool(s.Codec, 3, &v.layered)
-		inside := v.inside()
+		layered, inside, pooled := v.layered(), v.inside(), v.pooled()
+		wire.Bool(s.Codec, 3, &layered)
 		wire.Bool(s.Codec, 4, &inside)
-		wire.Bool(s.Codec, 5, &v.pooled)
+		wire.Bool(s.Codec, 5, &pooled)
 		s.Require(v.kind <= events.KindHeap && int(v.api) < len(s.b.apis), "kind or API")
-		*v = classOf(v.kind, v.api, v.layered, inside, v.pooled)
+		var traits events.Traits
+		if layered {
+			traits |= events.Layered
+		}
+		if pooled {
+			traits |= events.Pooled
+		}
+		*v = classOf(v.kind, v.api, traits, inside)
 	})
 }

@@ -255,25 +255,3 @@ func TestBystandersAreHoldersButNotListed(t *testing.T) {
 	equal(t, "processes", len(view.Processes), 1)
 	equal(t, "holders", view.Processes[0].Failures[0].Holders, []snapshot.Holder{{Process: 9, PID: 5, Name: "game", DriverBytes: new(uint64(500))}})
 }
-
-func TestAnExcerptNarrowsTheTotals(t *testing.T) {
-	trace := scripted.New()
-	a, b, c := trace.Start("a"), trace.Start("b"), trace.Start("c")
-	a.Release(a.Buffer(100))
-	b.Release(b.Buffer(50))
-	c.Buffer(1000)
-	a.Buffer(1)
-
-	books := foldWithin(t, defaultLimits, trace.Events)
-	books = foldWithin(t, defaultLimits, startingWith(books.CheckpointOf([]events.ProcessID{a.ID}).State))
-	view := books.Snapshot(everything)
-	equal(t, "one process", figuresOf(view.Memory), figures{100, 101, 100})
-	equal(t, "its device", view.Devices[0].Memory, view.Memory)
-	equal(t, "its gaps", view.Processes[0].Gaps, nil)
-
-	books = foldWithin(t, defaultLimits, trace.Events)
-	books = foldWithin(t, defaultLimits, startingWith(books.CheckpointOf([]events.ProcessID{a.ID, b.ID}).State))
-	view = books.Snapshot(everything)
-	equal(t, "two processes", figuresOf(view.Memory), figures{100, 151, 150})
-	equal(t, "certainty of the sum, and of one", [2]snapshot.Certainty{view.Certainty, view.Processes[0].Certainty}, [2]snapshot.Certainty{snapshot.LowerBound})
-}

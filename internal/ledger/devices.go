@@ -91,8 +91,26 @@ func (b *Books) sampleDrivers(uses []events.DriverUse) {
 		byProcess[use.Process] = append(byProcess[use.Process], use)
 	}
 	for _, p := range b.processes {
-		if !p.exited && (p.driver.current || len(byProcess[p.id]) > 0) {
+		switch {
+		case p.exited:
+		case p.driver.current || len(byProcess[p.id]) > 0:
 			b.sampleProcess(p, byProcess[p.id])
+		case b.now-p.driver.namedAt > dying:
+			b.noteAbsence(p)
+		}
+	}
+}
+
+// noteAbsence doubts the memory of a process that has left a device without a call,
+// as it does when another process checkpoints it.
+func (b *Books) noteAbsence(p *process) {
+	for _, use := range p.driver.uses {
+		share := p.share(use.device)
+		if share != nil && share.Outstanding > 0 && use.bytes > 0 && b.devices[use.device].driver.known && !p.gaps.has(events.GapOffDevice) {
+			p.gaps.add(b.now, events.Gap{
+				Kind: events.GapOffDevice, Count: 1, Detail: "the driver stopped naming it while it held memory, as after a checkpoint",
+				Remedy: "Go by the driver's figure for what is on the device.",
+			})
 		}
 	}
 }

@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"bytes"
 	"math"
 	"testing"
 
@@ -31,8 +32,26 @@ func FuzzApply(f *testing.F) {
 			b := foldWithin(t, limits, stream)
 			checkBalance(t, b)
 			checkResumes(t, b, stream, 1+int(cut)%len(stream))
+			checkExcerpt(t, b, cut)
 		}
 	})
+}
+
+// checkExcerpt chooses processes by the bits of a number.
+func checkExcerpt(t *testing.T, b *Books, bits uint16) {
+	var chosen []events.ProcessID
+	for i, p := range b.processes {
+		if bits>>(i%16)&1 != 0 {
+			chosen = append(chosen, p.id)
+		}
+	}
+	before := b.Checkpoint().State
+	excerpt := foldWithin(t, b.limits, startingWith(b.CheckpointOf(chosen).State))
+	equal(t, "the books are as they were", bytes.Equal(b.Checkpoint().State, before), true)
+	equal(t, "processes of an excerpt", len(excerpt.processes), len(chosen))
+	if b.forgotten == 0 {
+		checkBalance(t, excerpt)
+	}
 }
 
 // checkBalance compares the running totals with the objects that they stand for.
@@ -111,5 +130,6 @@ func useIfRestored(state []byte) (restored bool) {
 	_ = b.Apply(afterRestoring)
 	askEverything(b)
 	b.Checkpoint()
+	b.CheckpointOf([]events.ProcessID{1, 3})
 	return true
 }

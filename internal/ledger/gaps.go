@@ -40,6 +40,10 @@ func (l *gapList) addAll(other gapList) {
 	}
 }
 
+func (l gapList) has(kind events.GapKind) bool {
+	return slices.ContainsFunc(l, func(gap datedGap) bool { return gap.Kind == kind })
+}
+
 func (l gapList) hidesFrees() bool {
 	return slices.ContainsFunc(l, func(gap datedGap) bool { return !gap.Kind.OnlyHides() })
 }

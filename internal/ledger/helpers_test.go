@@ -2,9 +2,11 @@ package ledger
 
 import (
 	"reflect"
+	"slices"
 	"testing"
 
 	"github.com/gpumemtop/gpumemtop/events"
+	"github.com/gpumemtop/gpumemtop/internal/dev/scripted"
 	"github.com/gpumemtop/gpumemtop/internal/ledger/snapshot"
 )
 
@@ -47,4 +49,48 @@ func gapKinds(p snapshot.Process) (kinds []events.GapKind) {
 		kinds = append(kinds, gap.Kind)
 	}
 	return kinds
+}
+
+const mib = scripted.MiB
+
+// byLine takes some bytes of each site that has them, by the line of its innermost frame.
+func byLine(p snapshot.Process, level func(snapshot.Site) snapshot.Level) map[int]uint64 {
+	lines := map[int]uint64{}
+	for _, s := range p.Sites {
+		if bytes := level(s).Bytes; bytes > 0 {
+			lines[s.Stack.Frames[0].Line] += bytes
+		}
+	}
+	return lines
+}
+
+func lineOf(p snapshot.Process, id snapshot.SiteID) int {
+	return p.Sites[slices.IndexFunc(p.Sites, func(s snapshot.Site) bool { return s.ID == id })].Stack.Frames[0].Line
+}
+
+func partsByLine(p snapshot.Process, parts []snapshot.Part) map[int]uint64 {
+	lines := map[int]uint64{}
+	for _, part := range parts {
+		lines[lineOf(p, part.Site)] += part.Bytes
+	}
+	return lines
+}
+
+// foldResuming is fold, and checks that a checkpoint at any event would change nothing.
+func foldResuming(t *testing.T, stream []events.Event) *snapshot.Snapshot {
+	t.Helper()
+	whole := foldWithin(t, defaultLimits, stream)
+	for cut := len(scripted.New().Events); cut < len(stream); cut += 1 + len(stream)/64 {
+		checkResumes(t, whole, stream, cut)
+	}
+	view := whole.Snapshot(everything)
+	checkParts(t, view)
+	return view
+}
+
+// startAs adds a process of some user.
+func startAs(trace *scripted.Trace, uid uint32, name string) scripted.Process {
+	p := trace.Start(name)
+	trace.Last().Detail.(*events.Process).UID = &uid
+	return p
 }

@@ -18,6 +18,8 @@ type model struct {
 	objects []*modelObject
 	exited  map[events.ProcessID]bool
 	usages  map[string]snapshot.Usage
+	// atPeak has, for each account, what every account held at its peak.
+	atPeak map[string]map[string]uint64
 }
 
 type modelObject struct {
@@ -77,9 +79,11 @@ func (m *model) recount(now time.Duration, accounts map[*modelObject][]string) {
 			fresh[name] = u
 		}
 	}
+	held := map[string]uint64{}
 	for name, u := range fresh {
+		held[name] = u.Outstanding
 		if u.Peak, u.PeakAt = m.usages[name].Peak, m.usages[name].PeakAt; u.Outstanding > u.Peak {
-			u.Peak, u.PeakAt = u.Outstanding, now
+			u.Peak, u.PeakAt, m.atPeak[name] = u.Outstanding, now, held
 		}
 		m.usages[name] = u
 	}
@@ -127,7 +131,8 @@ type program struct {
 
 func runProgram(seed uint64, steps int) *program {
 	g := &program{
-		model: &model{exited: map[events.ProcessID]bool{}, usages: map[string]snapshot.Usage{}}, Rand: rand.New(rand.NewPCG(seed, 0)),
+		model: &model{exited: map[events.ProcessID]bool{}, usages: map[string]snapshot.Usage{}, atPeak: map[string]map[string]uint64{}},
+		Rand:  rand.New(rand.NewPCG(seed, 0)),
 		trace: scripted.New(), failing: map[[2]uint32]*modelObject{}, accounts: map[*modelObject][]string{},
 	}
 	g.processes = []scripted.Process{g.trace.Start("a"), g.trace.Start("b")}
@@ -218,6 +223,17 @@ func TestLedgerAgreesWithANaiveModel(t *testing.T) {
 		equal(t, "accounts", len(got), len(g.usages))
 		for _, p := range view.Processes {
 			equal(t, "gaps", p.Gaps, nil)
+			for _, s := range p.Sites {
+				if s.Tier != snapshot.TierCounted {
+					continue
+				}
+				name := fmt.Sprint(p.ID, "site", s.Stack.ID, s.Kind, s.Layered, s.API == "opencl")
+				own, joint := g.atPeak[fmt.Sprint(p.ID, "memory")][name], g.atPeak["whole"][name]
+				if p.Exited && p.ExitedAt < view.Memory.PeakAt {
+					joint = 0
+				}
+				equal(t, fmt.Sprintf("seed %d, %s at the peaks", seed, name), [2]uint64{s.AtPeak.Bytes, s.AtJointPeak.Bytes}, [2]uint64{own, joint})
+			}
 			equal(t, "live objects", p.Objects, uint64(len(g.living(p.ID))))
 			for i, o := range b.Objects(snapshot.ObjectQuery{Process: p.ID, Order: snapshot.OldestFirst, Limit: 99}).Objects {
 				want := g.living(p.ID)[i]

@@ -64,10 +64,10 @@ func sourceOf(from origin, objectType events.TypeID, class class) uint64 {
 // left out; it returns nil only when even that does not help.
 func (b *Books) site(p *process, e *events.Event, device events.DeviceID) *site {
 	from, t := origin{e.Call, e.Stack}, &b.types[e.Type]
-	class := classOf(e.Kind, t.api, e.Traits&events.Layered != 0, t.Pool != "", e.Traits&events.Pooled != 0)
+	class := classOf(e.Kind, t.api, e.Traits, t.Pool != "")
 	key := siteKey{source: sourceOf(from, e.Type, class)}
 	// A pool is on one device, and so is a context: an idle one can then be named.
-	if class.pooled || t.Role == events.RoleContext {
+	if class.pooled() || t.Role == events.RoleContext {
 		key.device = uint64(device)
 	}
 	recent := &p.recentSites[(uint32(e.Stack)+uint32(e.Call))%uint32(len(p.recentSites))]
@@ -84,7 +84,7 @@ func (b *Books) site(p *process, e *events.Event, device events.DeviceID) *site 
 	}
 	if s == nil {
 		s = &site{key: key, class: class, origin: from, objectType: e.Type, context: t.Role == events.RoleContext}
-		if class.pooled {
+		if class.pooled() {
 			if s.pool = b.pool(p, e.Type, device); s.pool == nil {
 				return nil
 			}

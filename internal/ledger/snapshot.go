@@ -292,7 +292,7 @@ func (v *viewer) site(p *process, s *site, holds holds) snapshot.Site {
 	marks := v.marksOf(p, s)
 	view := snapshot.Site{
 		ID: snapshot.SiteID(s.id), Type: v.typeName(s.objectType), Role: v.types[s.objectType].Role, Call: v.callName(s.call),
-		API: v.apis[s.api], Kind: s.kind, Tier: s.tier, Layered: s.layered, Device: v.devices[s.device].Key,
+		API: v.apis[s.api], Kind: s.kind, Tier: s.tier, Layered: s.layered(), Device: v.devices[s.device].Key,
 		Pool: s.poolName(), Reserves: s.reserves, Usage: snapshot.Usage(s.usage), Created: s.created, Live: s.live, Released: holds.released,
 		AtPeak: marks.own, AtPoolPeak: marks.pool, AtJointPeak: marks.joint, Stack: v.stack(s.stack), Trend: s.viewTrend(),
 	}
