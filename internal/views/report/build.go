@@ -1,6 +1,7 @@
 package report
 
 import (
+	"iter"
 	"maps"
 	"math"
 	"strconv"
@@ -8,6 +9,7 @@ import (
 
 	"github.com/gpumemtop/gpumemtop/events"
 	"github.com/gpumemtop/gpumemtop/internal/ledger/snapshot"
+	"github.com/gpumemtop/gpumemtop/internal/views/words"
 )
 
 // Scope is snapshot.Scope.
@@ -21,56 +23,85 @@ type builder struct {
 
 // Build makes the document of a snapshot.
 func Build(s *snapshot.Snapshot, scope Scope) *Document {
-	b := builder{start: s.Start.Time.UTC(), scope: scope}
+	b := newBuilder(s, scope)
+	doc := b.outline(s)
+	for p := range listed(s) {
+		process := b.process(p)
+		process.Sites = convert(p.Sites, b.site)
+		doc.Processes = append(doc.Processes, process)
+	}
+	return doc
+}
+
+func newBuilder(s *snapshot.Snapshot, scope snapshot.Scope) builder {
+	return builder{start: s.Start.Time.UTC(), scope: scope}
+}
+
+// outline is the document without its processes.
+func (b builder) outline(s *snapshot.Snapshot) *Document {
 	doc := &Document{
 		Schema:             Schema,
 		Started:            b.start,
 		DurationSeconds:    s.Now.Seconds(),
 		Host:               known(s.Start.Host),
 		TracerVersion:      s.Start.Version,
-		CutShort:           scope.CutShort,
-		AtPeak:             scope.AtPeak,
+		Source:             known(s.Start.Source),
+		CutShort:           b.scope.CutShort,
+		AtPeak:             b.scope.AtPeak,
+		Complete:           s.Certainty == snapshot.Exact,
+		Certainty:          certainties[s.Certainty],
+		Gaps:               convert(s.Gaps, gap),
+		Findings:           convert(s.Findings, finding),
 		Calls:              s.Calls,
 		LostEvents:         s.LostEvents,
 		Stacks:             s.Start.Stacks,
 		Libraries:          append([]string{}, s.Libraries...),
 		Memory:             b.usage(s.Memory),
+		Peak:               breakdown(s.Peak),
 		Devices:            convert(s.Devices, b.device),
 		Processes:          []Process{},
 		ForgottenProcesses: s.Forgotten,
-		begin:              scope.Begin,
+		begin:              b.scope.Begin,
 	}
-	if scope.Partial {
-		doc.Span = &Span{FromSeconds: scope.From.Seconds(), ToSeconds: (s.Now - scope.Begin).Seconds()}
+	if b.scope.Partial {
+		doc.Span = &Span{FromSeconds: b.scope.From.Seconds(), ToSeconds: (s.Now - b.scope.Begin).Seconds()}
 	}
-	for i := range s.Processes {
-		if Listed(&s.Processes[i]) {
-			doc.Processes = append(doc.Processes, b.process(&s.Processes[i]))
-		}
-	}
-	doc.Certainty = doc.certaintyOf(func(*Process) bool { return true })
-	doc.Complete = doc.Certainty == Exact
 	return doc
 }
 
-// Listed reports whether there is any sign that a process uses a GPU, or may have
-// done so unseen, or that its heap was asked for.
-func Listed(p *snapshot.Process) bool {
-	return p.Traced || p.Heap != nil || p.DriverBytes != nil || p.DriverByDevice != nil || len(p.Gaps) > 0
-}
+var certainties = [...]Certainty{snapshot.Exact: Exact, snapshot.LowerBound: LowerBound, snapshot.Doubtful: Approximate}
 
-// certaintyOf is that of a sum over some of the processes.
-func (d *Document) certaintyOf(counts func(*Process) bool) Certainty {
-	if d.LostEvents > 0 {
-		return Approximate
-	}
-	certainty := Exact
-	for i := range d.Processes {
-		if p := &d.Processes[i]; counts(p) && certainty != Approximate && p.Certainty != Exact {
-			certainty = p.Certainty
+// Listed is (*snapshot.Process).Listed.
+func Listed(p *snapshot.Process) bool { return p.Listed() }
+
+// listed yields the processes that a report is about.
+func listed(s *snapshot.Snapshot) iter.Seq[*snapshot.Process] {
+	return func(yield func(*snapshot.Process) bool) {
+		for i := range s.Processes {
+			if p := &s.Processes[i]; p.Listed() && !yield(p) {
+				return
+			}
 		}
 	}
-	return certainty
+}
+
+func gap(g events.Gap) Gap { return Gap{string(g.Kind), g.Count, g.Detail, known(words.GapRemedy(g))} }
+
+func finding(f snapshot.Finding) Finding {
+	finding := Finding{Kind: f.Kind, Summary: f.Summary, Site: known(uint32(f.Site)), Bytes: f.Bytes, Advice: known(f.Advice), Held: breakdown(f.Held)}
+	if f.Process != 0 {
+		finding.Process = new(processID(f.Process))
+	}
+	return finding
+}
+
+func breakdown(held *snapshot.Breakdown) *Breakdown {
+	if held == nil {
+		return nil
+	}
+	return &Breakdown{held.Bytes, convert(held.Lines, func(l snapshot.Line) Line {
+		return Line{l.Label, optionalFrame(l.Frame), l.Bytes, l.Objects, l.Processes, known(l.Purpose), known(l.Note), known(l.Test)}
+	})}
 }
 
 func (b builder) usage(u snapshot.Usage) Usage {
@@ -105,6 +136,13 @@ func (b builder) device(d snapshot.Device) Device {
 		UnownedBytes:         d.Unowned,
 		Memory:               b.usage(d.Memory),
 		GrowthBytesPerMinute: rate(d.Growth),
+		Complete:             d.Certainty == snapshot.Exact,
+		Certainty:            certainties[d.Certainty],
+		UtilisationPercent:   d.Utilisation,
+		TemperatureCelsius:   d.Celsius,
+	}
+	if d.Milliwatts != nil {
+		device.PowerWatts = new(float64(*d.Milliwatts) / 1000)
 	}
 	if d.FullIn != nil {
 		device.FullInSeconds = new(d.FullIn.Round(time.Second).Seconds())
@@ -112,42 +150,39 @@ func (b builder) device(d snapshot.Device) Device {
 	return device
 }
 
+// process leaves out the sites, which may be too many to hold at once.
 func (b builder) process(p *snapshot.Process) Process {
 	process := b.identity(p)
-	process.Gaps = convert(p.Gaps, func(g events.Gap) Gap { return Gap{string(g.Kind), g.Count, g.Detail} })
-	process.Certainty = certaintyOf(p)
-	if len(process.Gaps) == 0 && process.Certainty != Exact {
-		process.Gaps = []Gap{{Kind: gapUntraced, Count: 1, Detail: "only the driver knows of it"}}
-	}
-	process.Complete = process.Certainty == Exact
+	process.Gaps, process.Certainty, process.Complete = convert(p.Gaps, gap), certainties[p.Certainty], p.Certainty == snapshot.Exact
 	process.Handles = make(map[string]HandleCount, len(p.Handles))
 	for name, count := range p.Handles {
 		process.Handles[name] = HandleCount(count)
 	}
 	process.Failures = convert(p.Failures, b.failure)
 	process.Survivors = convert(p.Survivors, func(s events.Survivor) Survivor { return Survivor(s) })
-	process.Sites = convert(p.Sites, b.site)
+	process.Sites, process.Pools = []Site{}, convert(p.Pools, b.pool)
 	process.Findings = convert(p.Findings, func(f snapshot.Finding) Finding {
-		return Finding{f.Kind, f.Summary, known(uint32(f.Site))}
+		f.Process = p.ID
+		return finding(f)
 	})
+	process.UtilisationPercent = p.Utilisation
+	if p.LastActiveAt != nil {
+		process.LastActiveAt = new(b.start.Add(*p.LastActiveAt))
+	}
+	if p.IdleFor != nil {
+		process.IdleSeconds = new(p.IdleFor.Seconds())
+	}
 	b.addMemory(&process, p)
 	b.addDriver(&process, p)
 	return process
 }
 
-// gapUntraced is the reason that no event gives: a driver names a process, and no call of it was seen.
-const gapUntraced = "untraced"
-
-func certaintyOf(p *snapshot.Process) Certainty {
-	switch {
-	case p.Certainty == snapshot.LowerBound:
-		return LowerBound
-	case p.Certainty != snapshot.Exact || len(p.Gaps) > 0:
-		return Approximate
-	case !p.Traced && (p.DriverBytes != nil || p.DriverByDevice != nil):
-		return LowerBound // it holds memory, and no call told of it
+func (b builder) pool(p snapshot.Pool) Pool {
+	pool := Pool{Name: p.Name, Device: known(p.Device), ReservedBytes: p.Reserved, ReservedComplete: p.ReservedKnown, UnseenBytes: p.Unseen}
+	if p.InUse != nil {
+		pool.InUse = new(b.usage(*p.InUse))
 	}
-	return Exact
+	return pool
 }
 
 func (b builder) identity(p *snapshot.Process) Process {
@@ -159,6 +194,8 @@ func (b builder) identity(p *snapshot.Process) Process {
 		Name:     p.Name,
 		Command:  append([]string{}, p.Command...),
 		User:     known(p.User),
+		UID:      p.UID,
+		Job:      known(p.Job),
 		Launched: p.Launched,
 		Calls:    p.Calls,
 		Exited:   p.Exited,
@@ -190,6 +227,7 @@ func (b builder) addMemory(process *Process, p *snapshot.Process) {
 	if p.Traced || (p.Heap != nil && process.Complete) {
 		process.Memory = new(b.usage(p.Memory))
 		process.GrowthBytesPerMinute = new(rate(p.Growth))
+		process.Peak, process.PeakBoundBytes = breakdown(p.Peak), new(max(p.Backlog.PeakBound, p.Memory.Peak))
 		process.WithoutStack = &WithoutStack{p.Stackless, p.StacklessBytes}
 	}
 }
@@ -207,16 +245,21 @@ func (b builder) addDriver(process *Process, p *snapshot.Process) {
 
 func (b builder) failure(f snapshot.Failure) Failure {
 	return Failure{
-		Call:        f.Call,
-		Error:       known(f.Error),
-		SizeBytes:   f.Size,
-		Count:       f.Count,
-		OutOfMemory: f.OutOfMemory,
-		Recovered:   f.Recovered,
-		Origin:      origin(f.Origin),
-		FirstAt:     b.start.Add(f.First),
-		LastAt:      b.start.Add(f.Last),
-		Device:      known(f.Device),
+		Call:            f.Call,
+		Error:           known(f.Error),
+		SizeBytes:       f.Size,
+		Count:           f.Count,
+		OutOfMemory:     f.OutOfMemory,
+		TooLarge:        f.TooLarge,
+		OutOfHostMemory: f.Host,
+		CauseUnknown:    f.Unsure,
+		LimitBytes:      known(f.Limit),
+		Pool:            known(f.Pool),
+		Recovered:       f.Recovered,
+		Origin:          optionalFrame(f.Origin),
+		FirstAt:         b.start.Add(f.First),
+		LastAt:          b.start.Add(f.Last),
+		Device:          known(f.Device),
 		Holders: convert(f.Holders, func(h snapshot.Holder) Holder {
 			return Holder{processID(h.Process), h.PID, h.Name, h.Traced, h.DriverBytes}
 		}),
@@ -226,21 +269,28 @@ func (b builder) failure(f snapshot.Failure) Failure {
 
 func (b builder) site(s snapshot.Site) Site {
 	return Site{
-		ID:       uint32(s.ID),
-		Type:     s.Type,
-		Call:     s.Call,
-		API:      s.API,
-		Kind:     s.Kind.String(),
-		Usage:    b.usage(s.Usage),
-		Created:  s.Created,
-		Live:     s.Live,
-		Released: s.Released,
-		Layered:  s.Layered,
-		Device:   known(s.Device),
-		Origin:   origin(s.Origin),
-		Library:  known(s.Library),
+		ID:          uint32(s.ID),
+		Type:        s.Type,
+		Call:        s.Call,
+		API:         s.API,
+		Kind:        s.Kind.String(),
+		Usage:       b.usage(s.Usage),
+		Created:     s.Created,
+		Live:        s.Live,
+		Released:    s.Released,
+		Layered:     s.Tier == snapshot.TierBreakdown,
+		Tier:        s.Tier.String(),
+		Pool:        known(s.Pool),
+		Reserves:    known(s.Reserves),
+		AtPeakBytes: s.AtPeak.Bytes,
+		Purpose:     known(s.Stack.Purpose),
+		Device:      known(s.Device),
+		Origin:      optionalFrame(s.Origin),
+		Line:        known(s.LineLabel),
+		Suppressed:  s.Suppressed,
+		Library:     known(s.Library),
 		HeldBy: convert(s.HeldBy, func(h snapshot.HeldBy) HeldBy {
-			return HeldBy{h.Call, h.Count, known(h.Child), origin(h.Origin), callStack(h.Stack)}
+			return HeldBy{h.Call, h.Count, known(h.Child), optionalFrame(h.Origin), callStack(h.Stack)}
 		}),
 		CallStack: callStack(s.Stack),
 	}
@@ -251,10 +301,10 @@ func callStack(s events.Stack) CallStack {
 }
 
 func frame(f events.Frame) Frame {
-	return Frame{known(f.Function), known(f.File), known(f.Line), known(f.Module), known(f.BuildID), known(f.Offset), f.Python}
+	return Frame{known(f.Function), known(f.File), known(f.Line), known(f.Module), known(f.BuildID), known(f.Offset), f.Python, known(f.Text)}
 }
 
-func origin(f events.Frame) *Frame {
+func optionalFrame(f events.Frame) *Frame {
 	if f == (events.Frame{}) {
 		return nil
 	}

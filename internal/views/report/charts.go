@@ -3,6 +3,7 @@ package report
 import (
 	"slices"
 
+	"github.com/gpumemtop/gpumemtop/internal/ledger/snapshot"
 	"github.com/gpumemtop/gpumemtop/internal/views/report/levels"
 )
 
@@ -80,7 +81,7 @@ func (in Input) chartData(d *Document) chartData {
 			Bytes: convert(t.series, func(p levels.Point) uint64 { return p.Bytes }),
 		}
 	})
-	data.addFlame(d)
+	data.addFlame(in.Snapshot, d)
 	return data
 }
 
@@ -94,8 +95,8 @@ func (t track) role() string {
 	return "total"
 }
 
-func (data *chartData) addFlame(d *Document) {
-	data.Weights = convert(sampleTypes, func(t sampleType) flameWeight { return flameWeight{t.name, t.title, t.unit} })
+func (data *chartData) addFlame(s *snapshot.Snapshot, d *Document) {
+	data.Weights = convert(allWeights, func(t weight) flameWeight { return flameWeight{t.name, t.title, t.unit} })
 	data.Frames, data.Samples = []flameFrame{}, []flameSample{}
 	known := map[flameFrame]int{}
 	index := func(frame flameFrame) int {
@@ -104,9 +105,9 @@ func (data *chartData) addFlame(d *Document) {
 		}
 		return known[frame]
 	}
-	for i := range d.Processes {
-		for _, site := range d.Processes[i].Sites {
-			values := convert(sampleTypes, func(t sampleType) uint64 { return t.of(&site) })
+	for i, p := range slices.Collect(listed(s)) {
+		for j, site := range d.Processes[i].Sites {
+			values := convert(allWeights, func(t weight) uint64 { return t.of(&p.Sites[j]) })
 			if slices.Max(values) > 0 {
 				data.Samples = append(data.Samples, flameSample{convert(flameFrames(&d.Processes[i], &site), index), values})
 			}

@@ -167,7 +167,13 @@ func (c *Comparison) add(site SiteChange, base, current SiteTotals) {
 }
 
 // WriteJSON writes the comparison as it is.
-func (c *Comparison) WriteJSON(w io.Writer) error { return writeJSON(w, c) }
+func (c *Comparison) WriteJSON(w io.Writer) error {
+	if err := encode(w, c, ""); err != nil {
+		return err
+	}
+	_, err := io.WriteString(w, "\n")
+	return err
+}
 
 const shownChanges = 20
 

@@ -5,8 +5,10 @@ import (
 	"io"
 	"strings"
 
+	"github.com/gpumemtop/gpumemtop/internal/cli/safetext"
 	"github.com/gpumemtop/gpumemtop/internal/ledger/snapshot"
 	"github.com/gpumemtop/gpumemtop/internal/views/report/levels"
+	"github.com/gpumemtop/gpumemtop/internal/views/words"
 )
 
 // Input is all that a format may draw on.
@@ -17,6 +19,17 @@ type Input struct {
 	History *levels.History
 	// Warn is told what the format itself has no room to say.
 	Warn func(string)
+}
+
+// doubts are the notices and gaps, for a format that has only room for sentences.
+func (in Input) doubts() []string {
+	doubts := words.Notices(in.Snapshot, in.Scope)
+	for p := range listed(in.Snapshot) {
+		for _, gap := range p.Gaps {
+			doubts = append(doubts, words.Process(&p.Process)+" is not exact: "+words.Gap(gap))
+		}
+	}
+	return convert(doubts, safetext.Line)
 }
 
 // Format is one way to write a report.
@@ -32,10 +45,10 @@ type Format struct {
 
 var formats = []Format{
 	{Name: "text", Write: fromDocument((*Document).WriteText), WriteComparison: (*Comparison).WriteText},
-	{Name: "json", Write: fromDocument((*Document).WriteJSON), WriteComparison: (*Comparison).WriteJSON},
-	{Name: "csv", Write: fromDocument((*Document).WriteCSV)},
+	{Name: "json", Write: writeJSON, WriteComparison: (*Comparison).WriteJSON},
+	{Name: "csv", Write: writeCSV},
 	{Name: "heap-trace", Heap: true, Write: writeHeapTrace},
-	{Name: "pprof", Binary: true, Write: fromDocument((*Document).WritePprof)},
+	{Name: "pprof", Binary: true, Write: writePprof},
 	{Name: "perfetto", Binary: true, Timeline: true, Write: writePerfetto},
 	{Name: "html", Timeline: true, Write: writeHTML},
 }
@@ -77,7 +90,7 @@ func FormatOfFile(path string) string {
 func writeHeapTrace(w io.Writer, in Input) error {
 	doubts, err := HeapTrace(w, in.Snapshot)
 	if in.Scope.CutShort {
-		doubts = append(doubts, CutShortNotice)
+		doubts = append(doubts, words.CutShort)
 	}
 	for _, doubt := range doubts {
 		in.Warn(doubt)

@@ -113,7 +113,7 @@ func TestGoldenFiles(t *testing.T) {
 }
 
 func TestEveryFormatSaysThatARecordingWasCutShort(t *testing.T) {
-	mark := regexp.MustCompile(`cut short|"cut_short": true|(?m)^total,.*,true,,$`)
+	mark := regexp.MustCompile(`cut short|"cut_short": true|(?m)^total,.*,true,+$`)
 	for _, format := range formats {
 		for _, cutShort := range []bool{true, false} {
 			if text := readable(t, format.Name, Input{Snapshot: sampleSnapshot(), Scope: Scope{CutShort: cutShort}}); mark.MatchString(text) != cutShort {
@@ -217,7 +217,7 @@ func TestHeapTrace(t *testing.T) {
 
 func TestLostEventsCastDoubtOnTheTotals(t *testing.T) {
 	s := sampleSnapshot()
-	s.LostEvents = 1200
+	s.LostEvents, s.Certainty = 1200, snapshot.Doubtful
 	if text := readable(t, "text", Input{Snapshot: s}); !strings.Contains(text, "Lost: 1,200 events") || !strings.Contains(text, "~7.0 GiB") {
 		t.Error(text)
 	}
@@ -233,5 +233,17 @@ func TestOneLineOfAProgramIsOneEntryOfText(t *testing.T) {
 	text := readable(t, "text", Input{Snapshot: s})
 	if !strings.Contains(text, "* 12.0 GiB in 48 CUdeviceptr (of 60 made)") || !strings.Contains(text, "48 references from this call") {
 		t.Error(text)
+	}
+}
+
+func TestStreamedJSONIsTheWholeDocument(t *testing.T) {
+	s := hostileSnapshot()
+	s.Processes[0].Name = "\n      \"sites\": ["
+	var want bytes.Buffer
+	if err := encode(&want, Build(s, Scope{}), ""); err != nil {
+		t.Fatal(err)
+	}
+	if got, _ := render(t, "json", Input{Snapshot: s}); string(got) != want.String()+"\n" {
+		t.Errorf("streamed:\n%s\nat once:\n%s", got, &want)
 	}
 }

@@ -2,14 +2,13 @@ package report
 
 import (
 	"cmp"
-	"fmt"
 	"path"
 	"reflect"
 	"slices"
 	"strings"
 
 	"github.com/gpumemtop/gpumemtop/events"
-	"github.com/gpumemtop/gpumemtop/internal/findings"
+	"github.com/gpumemtop/gpumemtop/internal/stacks/origin"
 )
 
 // Stand-ins for frames that are not known.
@@ -18,20 +17,9 @@ const (
 	noStackFrame   = "[no stack]"
 )
 
-// name is the function, or else the place in its module.
-func (f Frame) name() string {
-	if f.Function != nil {
-		return *f.Function
-	}
-	if f.Module == nil {
-		return unknown
-	}
-	return fmt.Sprintf("%s+%#x", path.Base(*f.Module), orZero(f.Offset))
-}
-
 // label names a frame as findings do.
 func (f Frame) label() string {
-	described := findings.Describe(events.Frame{
+	described := origin.Describe(events.Frame{
 		Function: orZero(f.Function), File: orZero(f.File), Line: orZero(f.Line), Module: orZero(f.Module), Offset: orZero(f.Offset), Python: f.Python,
 	})
 	return clipped(cmp.Or(described, unknown), 160)

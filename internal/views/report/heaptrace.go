@@ -7,6 +7,7 @@ import (
 	"strconv"
 
 	"github.com/gpumemtop/gpumemtop/internal/ledger/snapshot"
+	"github.com/gpumemtop/gpumemtop/internal/views/words"
 )
 
 // HeapTrace writes the two lines of Samsung ONE's heap_trace for the command's
@@ -18,12 +19,12 @@ func HeapTrace(w io.Writer, s *snapshot.Snapshot) (doubts []string, err error) {
 	}
 	cpu := figures(orZero(p.Heap))
 	if p.Heap == nil {
-		cpu = [3]string{unknown, unknown, unknown}
+		cpu = [3]string{words.Unknown, words.Unknown, words.Unknown}
 		doubts = append(doubts, "the heap was not traced: for the CPU line, use `run` or `record --heap -- CMD`")
 	}
 	gpu := figures(p.Memory)
 	for _, gap := range p.Gaps {
-		doubts = append(doubts, "the figures are incomplete: "+Gap{string(gap.Kind), gap.Count, gap.Detail}.explanation())
+		doubts = append(doubts, "the figures are incomplete: "+words.Gap(gap))
 	}
 	if !p.Traced && s.Memory.Allocations > 0 {
 		doubts = append(doubts, "the command's own process made no GPU call, but others did: --format text shows them")

@@ -106,7 +106,7 @@ func writePerfetto(w io.Writer, in Input) error {
 			t.instant(end, notes, d.Processes[i].title()+": "+finding.Summary)
 		}
 	}
-	for _, doubt := range d.doubts() {
+	for _, doubt := range in.doubts() {
 		t.instant(end, notes, doubt)
 	}
 	return t.out.Flush()

@@ -8,6 +8,8 @@ import (
 	"github.com/google/pprof/profile"
 
 	"github.com/gpumemtop/gpumemtop/internal/cli/safetext"
+	"github.com/gpumemtop/gpumemtop/internal/ledger/snapshot"
+	"github.com/gpumemtop/gpumemtop/internal/views/words"
 )
 
 // profileBuilder gives each function and location of a profile one entry.
@@ -19,30 +21,28 @@ type profileBuilder struct {
 
 type functionKey struct{ name, file string }
 
-// WritePprof writes the sites as a profile. Its first four sample types are those
-// of a Go heap profile, and add up to the processes' memory; other storage, handles
-// and the CPU heap have types of their own.
-func (d *Document) WritePprof(w io.Writer) error {
+// writePprof writes the sites as a profile, with a sample type for each weight.
+func writePprof(w io.Writer, in Input) error {
+	s := in.Snapshot
 	b := profileBuilder{
 		Profile: &profile.Profile{
 			DefaultSampleType: "inuse_space",
-			TimeNanos:         d.Started.UnixNano(),
-			DurationNanos:     int64(seconds(d.DurationSeconds)),
-			Comments:          d.doubts(),
+			TimeNanos:         s.Start.Time.UnixNano(),
+			DurationNanos:     int64(s.Now),
+			Comments:          in.doubts(),
 			// The names are all here, so pprof need not look for a program.
-			Mapping: []*profile.Mapping{{ID: 1, File: "gpumemtop", HasFunctions: true, HasFilenames: true, HasLineNumbers: true, HasInlineFrames: true}},
+			Mapping: []*profile.Mapping{
+				{ID: 1, File: "gpumemtop", HasFunctions: true, HasFilenames: true, HasLineNumbers: true, HasInlineFrames: true},
+			},
 		},
 		functions: map[functionKey]*profile.Function{},
 		locations: map[profile.Line]*profile.Location{},
 	}
-	types := sampleTypes
-	if !slices.ContainsFunc(d.Processes, func(p Process) bool { return p.Heap != nil }) {
-		types = types[:len(types)-heapSampleTypes]
-	}
-	b.SampleType = convert(types, func(t sampleType) *profile.ValueType { return &profile.ValueType{Type: t.name, Unit: t.unit} })
-	for i := range d.Processes {
-		for j := range d.Processes[i].Sites {
-			b.addSample(&d.Processes[i], &d.Processes[i].Sites[j], types)
+	weights := weightsOf(s)
+	b.SampleType = convert(weights, func(w weight) *profile.ValueType { return &profile.ValueType{Type: w.name, Unit: w.unit} })
+	for p := range listed(s) {
+		for i := range p.Sites {
+			b.addSample(p, &p.Sites[i], weights)
 		}
 	}
 	if err := b.CheckValid(); err != nil {
@@ -51,55 +51,24 @@ func (d *Document) WritePprof(w io.Writer) error {
 	return b.Write(w)
 }
 
-// sampleType is one way to weigh sites, in a profile or a flame graph.
-type sampleType struct {
-	name, unit, title string
-	applies           func(*Site) bool
-	value             func(*Site) uint64
-}
-
-func (t sampleType) of(s *Site) uint64 {
-	if !t.applies(s) {
-		return 0
-	}
-	return t.value(s)
-}
-
-func outstandingBytes(s *Site) uint64 { return s.Usage.OutstandingBytes }
-func allocatedBytes(s *Site) uint64   { return s.Usage.AllocatedBytes }
-func liveObjects(s *Site) uint64      { return s.Live }
-func onHostOrImported(s *Site) bool   { return !isCounted(s.Kind) && !s.onHeap() && !s.Layered }
-
-const heapSampleTypes = 2 // the last ones
-
-var sampleTypes = []sampleType{
-	{"alloc_objects", "count", "Allocations made", (*Site).counts, func(s *Site) uint64 { return s.Usage.Allocations }},
-	{"alloc_space", "bytes", "Memory allocated", (*Site).counts, allocatedBytes},
-	{"inuse_objects", "count", "Allocations held", (*Site).counts, liveObjects},
-	{"inuse_space", "bytes", "Memory held", (*Site).counts, outstandingBytes},
-	{"inuse_handles", "count", "Handles held", func(s *Site) bool { return s.Usage.Allocations == 0 }, liveObjects},
-	{"other_inuse_space", "bytes", "Pinned and imported memory held", onHostOrImported, outstandingBytes},
-	{"heap_alloc_space", "bytes", "CPU heap allocated", (*Site).onHeap, allocatedBytes},
-	{"heap_inuse_space", "bytes", "CPU heap held", (*Site).onHeap, outstandingBytes},
-}
-
-func (b *profileBuilder) addSample(p *Process, s *Site, types []sampleType) {
-	values := convert(types, func(t sampleType) int64 { return int64(t.of(s)) })
+func (b *profileBuilder) addSample(p *snapshot.Process, s *snapshot.Site, weights []weight) {
+	values := convert(weights, func(w weight) int64 { return int64(w.of(s)) })
 	if !slices.ContainsFunc(values, func(value int64) bool { return value != 0 }) {
 		return
 	}
 	sample := &profile.Sample{Value: values, Label: map[string][]string{}, Location: []*profile.Location{b.location(s.Call, "", 0)}}
 	for key, value := range map[string]string{
-		"process": p.title(), "pid": fmt.Sprint(p.PID), "api": s.API, "kind": s.Kind, "type": s.Type, "device": orZero(s.Device),
+		"process": words.Process(&p.Process), "pid": fmt.Sprint(p.PID), "api": s.API, "kind": s.Kind.String(), "type": s.Type,
+		"device": s.Device, "pool": s.Pool, "purpose": s.Stack.Purpose,
 	} {
 		if value != "" {
 			sample.Label[key] = []string{safetext.Line(value)}
 		}
 	}
-	for _, frame := range s.Stack {
-		sample.Location = append(sample.Location, b.location(frame.name(), orZero(frame.File), orZero(frame.Line)))
+	for _, frame := range s.Stack.Frames {
+		sample.Location = append(sample.Location, b.location(functionName(frame), frame.File, frame.Line))
 	}
-	if missing := s.missingFrames(); missing != "" {
+	if missing := standIn(s.Stack); missing != "" {
 		sample.Location = append(sample.Location, b.location(missing, "", 0))
 	}
 	b.Sample = append(b.Sample, sample)

@@ -68,12 +68,19 @@ func trainer() snapshot.Process {
 		}},
 		Sites: []snapshot.Site{
 			{
-				ID: 1, Type: "CUdeviceptr", Call: "cuMemAlloc_v2", API: "cuda", Kind: events.KindDevice, Device: sample, Created: 30, Live: 24,
+				ID: 1, Tier: snapshot.TierCounted, AtPeak: snapshot.Level{Objects: 28, Bytes: 7 * gib},
+				Type: "CUdeviceptr", Call: "cuMemAlloc_v2", API: "cuda", Kind: events.KindDevice, Device: sample, Created: 30, Live: 24,
 				Usage: usageOf(6*gib, 7*gib, 9*gib-10*mib, 30, 6, 45*time.Second), Stack: step, Origin: step.Frames[2], Library: "libc10_cuda.so",
 				HeldBy: []snapshot.HeldBy{{Call: "cuMemAlloc_v2", Count: 24, Stack: step, Origin: step.Frames[2]}},
 			},
-			{ID: 2, Type: "void*", Call: "cuMemHostAlloc", API: "cuda", Kind: events.KindHost, Created: 1, Live: 1, Usage: pinned, Stack: load, Origin: load.Frames[2]},
-			{ID: 3, Type: "CUdeviceptr", Call: "cuMemAlloc_v2", API: "cuda", Kind: events.KindDevice, Created: 10, Usage: usageOf(0, mib, 10*mib, 10, 10, 2*time.Second)},
+			{
+				ID: 2, Tier: snapshot.TierApart, Type: "void*", Call: "cuMemHostAlloc", API: "cuda", Kind: events.KindHost, Created: 1, Live: 1,
+				Usage: pinned, Stack: load, Origin: load.Frames[2],
+			},
+			{
+				ID: 3, Tier: snapshot.TierCounted, Type: "CUdeviceptr", Call: "cuMemAlloc_v2", API: "cuda", Kind: events.KindDevice, Created: 10,
+				Usage: usageOf(0, mib, 10*mib, 10, 10, 2*time.Second),
+			},
 		},
 		Findings: []snapshot.Finding{{Kind: "growth", Site: 1, Summary: "Memory grows by 210 MiB/min: 30 made and 6 freed by cuMemAlloc_v2, from step (train.py:41). At this rate the device is full in ~5h."}},
 	}
@@ -93,11 +100,15 @@ func simulator() snapshot.Process {
 		Survivors: []events.Survivor{{PID: 7002, Name: "worker"}},
 		Sites: []snapshot.Site{
 			{
-				ID: 1, Type: "cl_mem", Call: "clCreateBuffer", API: "opencl", Kind: events.KindDevice, Created: 3, Live: 1, Usage: memory, Stack: grid, Origin: grid.Frames[0],
+				ID: 1, Tier: snapshot.TierCounted, AtPeak: snapshot.Level{Objects: 3, Bytes: 1536 * mib},
+				Type: "cl_mem", Call: "clCreateBuffer", API: "opencl", Kind: events.KindDevice, Created: 3, Live: 1, Usage: memory, Stack: grid, Origin: grid.Frames[0],
 				HeldBy: []snapshot.HeldBy{{Call: "clRetainMemObject", Count: 1, Stack: keep, Origin: keep.Frames[0]}, {Call: "clCreateSubBuffer", Child: "cl_mem", Count: 2, Stack: keep}},
 			},
 			{ID: 2, Type: "cl_command_queue", Call: "clCreateCommandQueue", API: "opencl", Created: 25, Live: 25, Stack: queue},
-			{ID: 3, Type: "heap block", Call: "malloc", API: "heap", Kind: events.KindHeap, Created: 7, Live: 1, Usage: usageOf(100, 4096, 5000, 7, 6, time.Second)},
+			{
+				ID: 3, Tier: snapshot.TierHeap, Type: "heap block", Call: "malloc", API: "heap", Kind: events.KindHeap, Created: 7, Live: 1,
+				Usage: usageOf(100, 4096, 5000, 7, 6, time.Second),
+			},
 		},
 		Findings: []snapshot.Finding{{Kind: "held_at_exit", Site: 2, Summary: "25 cl_command_queue were held at exit, from open_queue (sim.c:9)."}},
 	}
@@ -108,15 +119,21 @@ func simulator() snapshot.Process {
 func sampleSnapshot() *snapshot.Snapshot {
 	memory, timeline := usageOf(6*gib, 7*gib, 9*gib+1536*mib, 43, 19, 45*time.Second), steps(1536, 3584, 3072, 4096, 7168, 6144)
 	return &snapshot.Snapshot{
-		Start: events.Start{Time: sampleStart, Host: "node7", Version: "0.1.0", Stacks: true, Heap: true},
-		Now:   time.Minute, Calls: 91, Libraries: []string{"/usr/lib/libcuda.so.1"}, Memory: memory, Timeline: timeline,
+		Start:     events.Start{Time: sampleStart, Host: "node7", Version: "0.1.0", Stacks: true, Heap: true},
+		Certainty: snapshot.LowerBound, Gaps: simulator().Gaps,
+		Now: time.Minute, Calls: 91, Libraries: []string{"/usr/lib/libcuda.so.1"}, Memory: memory, Timeline: timeline,
 		Devices: []snapshot.Device{{
 			Device: events.Device{ID: 1, Key: sample, Name: "NVIDIA H100", TotalBytes: 80 * gib}, Memory: memory, Timeline: timeline,
 			DriverBytes: new(uint64(8 * gib)), Unowned: new(uint64(1236 * mib)), Growth: 210 * mib, FullIn: new(5 * time.Hour),
+			Certainty: snapshot.LowerBound, Utilisation: new(uint8(87)), Celsius: new(int32(61)), Milliwatts: new(uint32(350_500)),
 		}},
 		Processes: []snapshot.Process{
 			trainer(), simulator(),
-			{ID: 3, Process: events.Process{PID: 900, Name: "Xorg"}, DriverBytes: new(uint64(300 * mib)), DriverByDevice: map[string]uint64{sample: 300 * mib}},
+			{
+				ID: 3, Process: events.Process{PID: 900, Name: "Xorg"}, DriverBytes: new(uint64(300 * mib)),
+				DriverByDevice: map[string]uint64{sample: 300 * mib}, Certainty: snapshot.LowerBound,
+				Gaps: []events.Gap{{Kind: events.GapUntraced, Count: 1, Detail: "only the driver knows of it"}},
+			},
 			{ID: 4, Process: events.Process{PID: 8800, Name: "bash"}},
 		},
 	}

@@ -47,7 +47,7 @@ func (in Input) tracks(d *Document) []track {
 	for _, p := range processes {
 		title := (&Process{Name: p.Name, Command: p.Command, PID: p.PID}).title()
 		for _, t := range []track{
-			line(levels.Key{Process: p.ID}, title, certaintyOf(&p), p.Timeline),
+			line(levels.Key{Process: p.ID}, title, certainties[p.Certainty], p.Timeline),
 			line(levels.Key{Process: p.ID, Driver: true}, title, Exact, p.DriverTimeline),
 		} {
 			if p.Exited && t.peak() > 0 {

@@ -12,6 +12,7 @@ import (
 	"github.com/gpumemtop/gpumemtop/events"
 	"github.com/gpumemtop/gpumemtop/internal/cli/safetext"
 	"github.com/gpumemtop/gpumemtop/internal/cli/units"
+	"github.com/gpumemtop/gpumemtop/internal/views/words"
 )
 
 const unknown = "?"
@@ -168,14 +169,7 @@ func (d *Document) deviceTitle(id string) string {
 	return id
 }
 
-// deviceCertainty leaves out the processes that are known to be elsewhere.
-func (d *Document) deviceCertainty(device *Device) Certainty {
-	return d.certaintyOf(func(p *Process) bool {
-		_, traced := p.ByDevice[device.ID]
-		_, named := p.DriverByDevice[device.ID]
-		return traced || named || len(p.ByDevice)+len(p.DriverByDevice) == 0
-	})
-}
+func (d *Document) deviceCertainty(device *Device) Certainty { return device.Certainty }
 
 // title has the caller's caller too, since one helper often serves many sites.
 func (s *Site) title() string {
@@ -195,7 +189,7 @@ func (s *Site) onHeap() bool { return s.Kind == events.KindHeap.String() }
 
 func (h HeldBy) reason() string {
 	if h.Child != nil {
-		return fmt.Sprintf("by the specification, held by %s live %s made by %s%s", grouped(h.Count), *h.Child, h.Call, from(h.Origin, h.CallStack))
+		return fmt.Sprintf("held by %s live %s made by %s%s", grouped(h.Count), *h.Child, h.Call, from(h.Origin, h.CallStack))
 	}
 	return fmt.Sprintf("%s never released: %s%s", counted(h.Count, "reference"), h.Call, from(h.Origin, h.CallStack))
 }
@@ -220,34 +214,19 @@ func (d *Document) failureTitle(f *Failure) string {
 	return text
 }
 
-var gapAdvice = map[events.GapKind]struct{ meaning, remedy string }{
-	events.GapLateAttach:      {"tracing began after it may have allocated", "Start it under `gpumemtop run`, or start gpumemtop first."},
-	events.GapLostEvents:      {"events were lost", "Raise --buffer, or try --no-stacks or --deep=false."},
-	events.GapTableFull:       {"a table of the tracer was full", "Trace fewer processes, with -p."},
-	events.GapUnknownSize:     {"the size of some allocations is not known", "Compare with the driver's figure."},
-	events.GapUnknownLayering: {"two APIs may report the same memory", "Read the figure of each API, not their sum."},
-	gapUntraced:               {"its figures are not known", "If it uses OpenCL, HSA or CUDA, start gpumemtop before it."},
-	events.GapGraphMemory:     {"a CUDA graph allocates when it is launched, with no call to see", "Only the driver's figure covers that memory."},
-	events.GapUnknownOwner:    {"the end of a context may have freed more or less than was counted", "Start it under `gpumemtop run`, or start gpumemtop first."},
-	events.GapUnhookedAPI:     {"it can allocate through an API that is not traced", "Only the driver's figure covers that memory."},
+func (g Gap) explanation() string {
+	return words.Gap(events.Gap{Kind: events.GapKind(g.Kind), Count: g.Count, Detail: g.Detail, Remedy: orZero(g.Remedy)})
 }
 
-func (g Gap) explanation() string {
-	advice, ok := gapAdvice[events.GapKind(g.Kind)]
-	if !ok {
-		advice.meaning = g.Kind
+// certaintyOf is that of a sum over some of the processes.
+func (d *Document) certaintyOf(counts func(*Process) bool) Certainty {
+	certainty := Exact
+	for i := range d.Processes {
+		if p := &d.Processes[i]; counts(p) && certainty != Approximate && p.Certainty != Exact {
+			certainty = p.Certainty
+		}
 	}
-	var evidence []string
-	if g.Count > 1 {
-		evidence = append(evidence, grouped(g.Count))
-	}
-	if g.Detail != "" {
-		evidence = append(evidence, g.Detail)
-	}
-	if len(evidence) > 0 {
-		advice.meaning += " (" + strings.Join(evidence, ": ") + ")"
-	}
-	return strings.TrimSpace(advice.meaning + ". " + advice.remedy)
+	return certainty
 }
 
 // stacklessShare is empty where every allocation has a stack, or none was asked for.
@@ -309,7 +288,7 @@ func (d *Document) notices() []string {
 			lasting(seconds(d.Span.FromSeconds)), lasting(seconds(d.Span.ToSeconds))))
 	}
 	if d.LostEvents > 0 {
-		notices = append(notices, fmt.Sprintf("Lost: %s, so figures marked ~ may be too high or too low. %s", counted(d.LostEvents, "event"), gapAdvice[events.GapLostEvents].remedy))
+		notices = append(notices, fmt.Sprintf("Lost: %s, so figures marked ~ may be too high or too low.", counted(d.LostEvents, "event")))
 	}
 	if d.ForgottenProcesses > 0 {
 		notices = append(notices, "Counted in the totals but no longer listed: "+counted(d.ForgottenProcesses, "exited process")+".")
@@ -334,15 +313,4 @@ func (d *Document) silence() string {
 
 func (p *Process) madeHandles() bool {
 	return slices.ContainsFunc(p.Sites, func(s Site) bool { return !s.onHeap() })
-}
-
-// doubts are the notices and gaps, for a format that has only room for sentences.
-func (d *Document) doubts() []string {
-	doubts := d.notices()
-	for i := range d.Processes {
-		for _, gap := range d.Processes[i].Gaps {
-			doubts = append(doubts, d.Processes[i].title()+" is not exact: "+gap.explanation())
-		}
-	}
-	return convert(doubts, safetext.Line)
 }

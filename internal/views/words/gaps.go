@@ -22,7 +22,11 @@ var gapWords = map[events.GapKind]struct{ meaning, remedy string }{
 	events.GapGraphMemory:     {"a CUDA graph allocates when it is launched, with no call to see", askDriver},
 	events.GapUnknownOwner:    {"the end of a context may have freed more or less than was counted", startFirst},
 	events.GapUnhookedAPI:     {"it can allocate through an API that is not traced", askDriver},
-	"untraced":                {"its figures are not known", "If it uses an API that gpumemtop counts, start gpumemtop before it."},
+	events.GapUntraced:        {"its figures are not known", "If it uses an API that gpumemtop counts, start gpumemtop before it."},
+	events.GapNotProbed:       {"it was left alone on purpose", askDriver},
+	events.GapNotFollowed:     {"tracing could not follow it", "Try again with --source probes, which needs root."},
+	events.GapDetached:        {"tracing of it stopped while it ran", "The figures are those of that moment."},
+	events.GapLowMemory:       {"gpumemtop had too little memory to keep all", "Give it more, or run it outside the job's cgroup."},
 }
 
 // GapMeaning says what a gap does to the figures, with its evidence, as a clause.
@@ -42,7 +46,7 @@ func GapMeaning(g events.Gap) string {
 }
 
 // GapRemedy is a sentence that says what to do about a gap, or empty.
-func GapRemedy(g events.Gap) string { return gapWords[g.Kind].remedy }
+func GapRemedy(g events.Gap) string { return cmp.Or(g.Remedy, gapWords[g.Kind].remedy) }
 
 // Gap gives the meaning, a full stop and the remedy.
 func Gap(g events.Gap) string { return strings.TrimSpace(GapMeaning(g) + ". " + GapRemedy(g)) }

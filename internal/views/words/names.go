@@ -78,3 +78,8 @@ func Command(arguments []string) string {
 	}
 	return strings.Join(quoted, " ")
 }
+
+var poolNames = map[string]string{"pytorch": "PyTorch", "torch": "PyTorch", "jax": "JAX", "cupy": "CuPy", "cuda": "CUDA", "bfc": "BFC", "xla": "XLA"}
+
+// Pool spells a pool's name as its makers do.
+func Pool(name string) string { return cmp.Or(poolNames[name], name) }
