@@ -135,6 +135,7 @@ func (f *feed) fetch(request pages.Request) pages.Data {
 	}
 	if f.transport != nil {
 		data.Playback = f.transport.state()
+		data.Choose, f.transport.failed = f.transport.failed, 0
 	}
 	if f.last.Snapshot == nil || data.Snapshot.Calls != f.last.Snapshot.Calls {
 		f.changedAt = time.Now()

@@ -1,13 +1,18 @@
 package tui
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
 
+	"golang.org/x/sys/unix"
+
+	"github.com/gpumemtop/gpumemtop/events"
 	"github.com/gpumemtop/gpumemtop/internal/host/invoker"
 	"github.com/gpumemtop/gpumemtop/internal/ledger/snapshot"
 	"github.com/gpumemtop/gpumemtop/internal/stream/playback"
@@ -28,9 +33,9 @@ func saveReport(source snapshot.Source, data pages.Data, p *snapshot.Process) (p
 	if player, ok := source.(*playback.Player); ok {
 		scope = report.Scope{Begin: player.Begin(), CutShort: player.CutShort(), Partial: view.Now < player.End()}
 	}
-	file, err := createNew(fmt.Sprintf("gpumemtop-%d", p.PID))
+	file, err := createNew(fmt.Sprintf("gpumemtop-%d", p.PID), ".txt")
 	if err != nil {
-		return "", fmt.Errorf("%w; start gpumemtop in a folder that you can write to", err)
+		return "", err
 	}
 	if err := errors.Join(report.Build(&view, scope).WriteText(file), file.Close()); err != nil {
 		return "", err
@@ -38,13 +43,52 @@ func saveReport(source snapshot.Source, data pages.Data, p *snapshot.Process) (p
 	return filepath.Abs(file.Name())
 }
 
+// saveJob writes a recording of one job to a new file. Root gives that file to the
+// job's owner, in a folder that the owner can reach.
+func saveJob(save func(io.Writer, int) error, p *events.Process) (path string, err error) {
+	folder, err := os.Getwd()
+	if err != nil {
+		return "", err
+	}
+	handOver := os.Geteuid() == 0 && p.UID != nil && *p.UID != 0
+	if handOver && !reachable(folder, *p.UID) {
+		folder = os.TempDir()
+	}
+	file, err := createNew(filepath.Join(folder, fmt.Sprintf("gpumemtop-%d", p.PID)), ".gmt")
+	if err != nil {
+		return "", err
+	}
+	if err = save(file, p.PID); err == nil && handOver {
+		err = file.Chown(int(*p.UID), -1)
+	}
+	if err = errors.Join(err, file.Close()); err != nil {
+		return "", errors.Join(err, invoker.Do(func() error { return os.Remove(file.Name()) }))
+	}
+	if handOver {
+		return file.Name() + ", which belongs to " + cmp.Or(p.User, "its owner"), nil
+	}
+	return file.Name(), nil
+}
+
+// reachable reports whether a user surely may open files in a folder. It does not look at groups.
+func reachable(folder string, uid uint32) bool {
+	var stat unix.Stat_t
+	if unix.Stat(folder, &stat) != nil || stat.Uid != uid && stat.Mode&unix.S_IXOTH == 0 {
+		return false
+	}
+	return folder == "/" || reachable(filepath.Dir(folder), uid)
+}
+
 // createNew takes the first free name of STEM.txt, STEM-2.txt and so on.
-func createNew(stem string) (*os.File, error) {
-	for n, name := 1, stem+".txt"; ; n, name = n+1, fmt.Sprintf("%s-%d.txt", stem, n+1) {
+func createNew(stem, ending string) (*os.File, error) {
+	for n, name := 1, stem+ending; ; n, name = n+1, fmt.Sprintf("%s-%d%s", stem, n+1, ending) {
 		// Command lines may hold secrets, so the file is its owner's alone.
 		file, err := invoker.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+		if err == nil {
+			return file, nil
+		}
 		if !errors.Is(err, fs.ErrExist) {
-			return file, err
+			return nil, fmt.Errorf("%w; start gpumemtop in a folder that you can write to", err)
 		}
 	}
 }

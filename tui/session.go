@@ -9,6 +9,8 @@ import (
 	"github.com/gdamore/tcell/v2"
 	"github.com/rivo/tview"
 
+	"github.com/gpumemtop/gpumemtop/events"
+	"github.com/gpumemtop/gpumemtop/internal/host/procs"
 	"github.com/gpumemtop/gpumemtop/internal/ledger/snapshot"
 	"github.com/gpumemtop/gpumemtop/tui/internal/canvas"
 	"github.com/gpumemtop/gpumemtop/tui/internal/pages"
@@ -48,6 +50,11 @@ func newSession(screen tcell.Screen, theme canvas.Theme, options Options) *sessi
 	}
 	if s.feed.transport != nil {
 		host.Steer = s.feed.steer
+	} else {
+		host.Signal = s.signal
+	}
+	if options.SaveJob != nil {
+		host.SaveJob = s.saveJob
 	}
 	s.pages = pages.New(host, options.setting())
 	s.loop.SetScreen(keptScreen{screen}).SetRoot(s, true).SetInputCapture(s.key)
@@ -134,15 +141,29 @@ func (s *session) MouseHandler() func(tview.MouseAction, *tcell.EventMouse, func
 
 func (s *session) deepen(p *snapshot.Process) {
 	s.start(func() {
-		s.tell(fmt.Sprintf("Now tracing the events, enqueues, signals and streams of %d too.", p.PID), s.options.Deepen(p.PID))
+		s.tell(fmt.Sprintf("Now tracing the tensors, events, enqueues and streams of %d too.", p.PID), s.options.Deepen(p.PID))
 	})
 }
 
 func (s *session) writeReport(data pages.Data, p *snapshot.Process) {
+	s.write(func() (string, error) { return saveReport(s.options.Source, data, p) })
+}
+
+func (s *session) saveJob(p *snapshot.Process) {
+	s.write(func() (string, error) { return saveJob(s.options.SaveJob, &p.Process) })
+}
+
+func (s *session) write(save func() (path string, err error)) {
 	s.writing.Add(1)
 	s.start(func() {
-		path, err := saveReport(s.options.Source, data, p)
+		path, err := save()
 		s.writing.Done()
 		s.tell("Wrote "+path, err)
+	})
+}
+
+func (s *session) signal(p events.Process, signal pages.Signal) {
+	s.start(func() {
+		s.tell(fmt.Sprintf("Sent SIG%s to %d.", signal.Name, p.PID), procs.Signal(p.PID, p.Started, signal.Number))
 	})
 }

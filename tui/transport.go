@@ -20,6 +20,7 @@ type transport struct {
 	playing bool
 	speed   float64
 	movedAt time.Time
+	failed  events.ProcessID // whose failed call was just sought
 }
 
 func (t *transport) state() pages.Playback {
@@ -100,6 +101,7 @@ func (t *transport) toFailure() (string, error) {
 	text := fmt.Sprintf("At failed call %d of %d", next+1, len(failures))
 	for _, p := range t.player.Snapshot(snapshot.Query{}).Processes {
 		if index := slices.IndexFunc(p.Failures, func(f snapshot.Failure) bool { return f.Last == failures[next] }); index >= 0 {
+			t.failed = p.ID
 			return fmt.Sprintf("%s: %s in %d %s.", text, p.Failures[index].Call, p.PID, p.Name), nil
 		}
 	}

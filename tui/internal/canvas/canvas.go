@@ -118,7 +118,7 @@ func (c *Canvas) Flush(screen tcell.Screen) {
 
 // Each stand-in takes one column, like its original, so that layouts hold.
 var standIns = func() map[rune]string {
-	const pairs = "■#█#▇#▆=▅=▄-▃-▂_▁_▒:░:·.─-━=│|┃#┤|┼+└`├|┬+┊:●o▼v▲^▸+▾-►>‖=≥>←<→>↑^↓v›>–-—-−-…~×x“\"”\"’'µu"
+	const pairs = "■#█#▇#▆=▅=▄-▃-▂_▁_▒:░:·.─-━=│|┃#┤|┼+└`├|┬+┊:●o▼v▲^▸+▾-►>‖=≥>←<→>↑^↓v›>–-—-−-…~×x“\"”\"’'µu° "
 	runes := []rune(pairs)
 	table := make(map[rune]string, len(runes)/2)
 	for i := 0; i < len(runes); i += 2 {

@@ -58,14 +58,14 @@ func (a *App) toggleMark() {
 	}
 	// What was made at the snapshot's last instant is not new.
 	a.mark = a.snapshot().Now + 1
-	processes := &a.pages[0].(*overview).table
+	processes := &a.overview().table
 	processes.SortBy, processes.Inverted = newTitle, false
 }
 
 func (a *App) deepen() {
 	switch process := a.subject(); {
 	case a.host.Deepen == nil:
-		a.Tell("", errors.New("a viewer cannot change the server's probes: start the server with --deep, or run gpumemtop -p PID"))
+		a.Tell("", errors.New("only a screen that traces can: run `sudo gpumemtop -p PID`, or start the server with --deep"))
 	case process.Exited:
 		a.Tell("", errors.New("this process has exited: there is nothing more to trace"))
 	default:

@@ -3,12 +3,15 @@ package pages
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"math"
 	"slices"
+	"strings"
 
 	"github.com/gpumemtop/gpumemtop/events"
 	"github.com/gpumemtop/gpumemtop/internal/cli/units"
 	"github.com/gpumemtop/gpumemtop/internal/ledger/snapshot"
+	"github.com/gpumemtop/gpumemtop/internal/views/words"
 	"github.com/gpumemtop/gpumemtop/tui/internal/canvas"
 )
 
@@ -29,11 +32,14 @@ func findingLine(f snapshot.Finding) canvas.Line {
 
 // answers says what matters most about a process, in at least one line.
 func (a *App) answers(p *snapshot.Process) []canvas.Line {
+	if a.driversOnly() {
+		return append(findingLines(p), bullet(canvas.Muted, canvas.Plain(driversAnswer(a.snapshot(), p))))
+	}
 	if !p.Traced {
 		return append(findingLines(p), bullet(canvas.Muted, canvas.Plain(untraced(p))))
 	}
 	if a.marked() {
-		since := fmt.Sprintf("Made since the mark and still live: %s, %s.", counted(p.SinceObjects, "object", "objects"), sinceMark(p, p.SinceBytes).span(units.Bytes).Text)
+		since := fmt.Sprintf("Made since the mark and still live: %s, %s.", words.Count(p.SinceObjects, "object"), sinceMark(p, p.SinceBytes).span(units.Bytes).Text)
 		return append([]canvas.Line{append(bullet(canvas.Warning, canvas.Plain(since)), largestSite(p)...)}, findingLines(p)...)
 	}
 	if len(p.Findings) > 0 {
@@ -50,6 +56,22 @@ func findingLines(p *snapshot.Process) (lines []canvas.Line) {
 		lines = append(lines, findingLine(finding))
 	}
 	return lines
+}
+
+// driversAnswer is all that can be said without a trace.
+func driversAnswer(s *snapshot.Snapshot, p *snapshot.Process) string {
+	var shares []string
+	for _, key := range slices.Sorted(maps.Keys(p.DriverByDevice)) {
+		shares = append(shares, units.Bytes(p.DriverByDevice[key])+" on "+words.Device(s.Devices, key))
+	}
+	held := cmp.Or(strings.Join(shares, " and "), "memory that the driver gives no figure for")
+	switch {
+	case p.Exited:
+		return "It held " + held + " before it exited."
+	case p.IdleFor == nil:
+		return "It holds " + held + "."
+	}
+	return "It holds " + held + ", and is " + activity(s, p) + "."
 }
 
 func untraced(p *snapshot.Process) string {
@@ -107,25 +129,16 @@ func topSites(p *snapshot.Process, width, height int) (lines []canvas.Line) {
 	return lines
 }
 
-var gapReasons = map[events.GapKind]string{
-	events.GapLateAttach:      "what it made before tracing began is not counted",
-	events.GapLostEvents:      "events were lost; a larger --buffer helps",
-	events.GapTableFull:       "a table was full, so some objects are not counted",
-	events.GapUnknownSize:     "some objects' sizes are not known",
-	events.GapUnknownLayering: "one API may sit on another, so bytes may count twice",
-	events.GapUnhookedAPI:     "it has loaded an allocator that is not traced",
-	events.GapGraphMemory:     "what a CUDA graph allocates at its launch is not counted",
-	events.GapUnknownOwner:    "the end of a context may have freed more, or less",
-}
-
 // caveats says why a process's figures are not exact.
 func caveats(p *snapshot.Process) (lines []canvas.Line) {
 	for _, gap := range p.Gaps {
-		line := canvas.Line{canvas.Warning.Span(cmp.Or(marks[p.Certainty], "~") + " Incomplete: "), canvas.Plain(cmp.Or(gapReasons[gap.Kind], string(gap.Kind)))}
-		if gap.Detail != "" && gap.Kind != events.GapLateAttach {
-			line = append(line, canvas.Muted.Span(" ("+gap.Detail+")"))
+		if gap.Kind == events.GapUntraced {
+			continue // the answers say so
 		}
-		lines = append(lines, line)
+		lines = append(lines, canvas.Line{
+			canvas.Warning.Span(words.Mark(p.Certainty) + " Not exact: "),
+			canvas.Plain(words.GapMeaning(gap) + ". "), canvas.Muted.Span(words.GapRemedy(gap)),
+		})
 	}
 	return lines
 }

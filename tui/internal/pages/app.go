@@ -3,11 +3,11 @@
 package pages
 
 import (
+	"strconv"
 	"time"
 
 	"github.com/gpumemtop/gpumemtop/events"
 	"github.com/gpumemtop/gpumemtop/internal/ledger/snapshot"
-	"github.com/gpumemtop/gpumemtop/internal/views/report"
 	"github.com/gpumemtop/gpumemtop/tui/internal/canvas"
 )
 
@@ -27,6 +27,8 @@ type Data struct {
 	Objects  snapshot.ObjectPage
 	History  *snapshot.History // nil once the object has been freed
 	Playback Playback
+	// Choose, if not 0, is a process to select: the one whose failed call a recording has moved to.
+	Choose events.ProcessID
 }
 
 // Detailed reports whether the data hold a process's sites and findings.
@@ -40,6 +42,10 @@ type Host struct {
 	WriteReport   func(Data, *snapshot.Process)
 	// Deepen is nil where the probes are not ours to change.
 	Deepen func(*snapshot.Process)
+	// Signal is nil for a recording.
+	Signal func(events.Process, Signal)
+	// SaveJob writes a recording of a process and its descendants. It may be nil.
+	SaveJob func(*snapshot.Process)
 	// Steer is nil unless a recording is shown.
 	Steer func(Steering)
 }
@@ -58,6 +64,10 @@ type Setting struct {
 	Waiting string
 }
 
+func (s Setting) admits(p *snapshot.Process) bool {
+	return s.User == "" || p.User == s.User || p.UID != nil && strconv.FormatUint(uint64(*p.UID), 10) == s.User
+}
+
 // page is one level on the way from the machine down to an object.
 type page interface {
 	// title is the page's step in the trail at the top of the screen.
@@ -73,6 +83,7 @@ type App struct {
 	setting Setting
 	data    Data
 	listed  []*snapshot.Process // those that show a sign of using a GPU
+	alarms  []alarm
 	pages   []page
 
 	paused  bool
@@ -80,6 +91,7 @@ type App struct {
 	span    time.Duration // of graphs; 0 follows the length of the trace
 	touched bool          // the user has pressed a key or clicked
 	typing  bool          // keys go to the filter
+	prompt  *signalPrompt // keys go to it, if it is set
 	message canvas.Line   // until the next key
 	ended   string
 	rate    callRate
@@ -96,11 +108,16 @@ func New(host Host, setting Setting) *App {
 
 func (a *App) page() page { return a.pages[len(a.pages)-1] }
 
+func (a *App) overview() *overview { return a.pages[0].(*overview) }
+
 func (a *App) push(next page) { a.pages = append(a.pages, next) }
 
 func (a *App) snapshot() *snapshot.Snapshot { return a.data.Snapshot }
 
 func (a *App) replaying() bool { return a.host.Steer != nil }
+
+// driversOnly reports whether no call can be seen, as without root.
+func (a *App) driversOnly() bool { return a.snapshot().Start.Source == "drivers" }
 
 // Want returns what the last drawing needed.
 func (a *App) Want() Request {
@@ -116,12 +133,16 @@ func (a *App) Update(data Data) {
 	if data.Snapshot != a.data.Snapshot {
 		a.listed = nil
 		for i := range data.Snapshot.Processes {
-			if p := &data.Snapshot.Processes[i]; report.Listed(p) {
+			if p := &data.Snapshot.Processes[i]; p.Listed() && a.setting.admits(p) {
 				a.listed = append(a.listed, p)
 			}
 		}
+		a.alarms = findAlarms(a.listed)
 	}
 	a.data = data
+	if data.Choose != 0 {
+		a.choose(data.Choose)
+	}
 	a.rate.observe(data.Snapshot)
 }
 
@@ -174,9 +195,14 @@ func (a *App) Draw(c *canvas.Canvas, area canvas.Rect) {
 		message := a.message.Wrap(area.Width-2, 0)
 		c.Lines(area.CutBottom(len(message)).Inset(), message...)
 	}
+	if a.prompt != nil {
+		a.prompt.draw(c, &area, footer)
+	}
 	a.page().draw(c, area)
 	a.drawHeader(c, header)
-	a.drawFooter(c, footer)
+	if a.prompt == nil {
+		a.drawFooter(c, footer)
+	}
 }
 
 // drawWrapped takes from the top of an area the rows that a line needs.

@@ -6,6 +6,7 @@ import (
 
 	"github.com/gpumemtop/gpumemtop/events"
 	"github.com/gpumemtop/gpumemtop/internal/ledger/snapshot"
+	"github.com/gpumemtop/gpumemtop/internal/views/words"
 	"github.com/gpumemtop/gpumemtop/tui/internal/canvas"
 )
 
@@ -13,33 +14,33 @@ import (
 type class uint8
 
 const (
-	gpuMemory class = iota
+	poolMemory class = iota
+	gpuMemory
 	layeredMemory
-	hostMemory
-	importedMemory
+	apartMemory
 	heapMemory
 	noMemory
 	classes
 )
 
 var classNames = [classes]string{
-	"GPU memory", "counted at a lower API", "pinned host memory", "imported memory", "heap", "handles and views",
+	"inside a pool", "GPU memory", "counted at a lower API", "pinned or imported memory", "heap", "handles and views",
 }
 
 func classOf(site *snapshot.Site) class {
-	switch {
-	case site.Kind == events.KindNone:
-		return noMemory
-	case site.Layered:
+	switch site.Tier {
+	case snapshot.TierInside:
+		return poolMemory
+	case snapshot.TierCounted:
+		return gpuMemory
+	case snapshot.TierBreakdown:
 		return layeredMemory
-	case site.Kind == events.KindHost:
-		return hostMemory
-	case site.Kind == events.KindImported:
-		return importedMemory
-	case site.Kind == events.KindHeap:
+	case snapshot.TierApart:
+		return apartMemory
+	case snapshot.TierHeap:
 		return heapMemory
 	}
-	return gpuMemory
+	return noMemory
 }
 
 // nodeKey names a node from one snapshot to the next: a site, or else the oldest
@@ -162,7 +163,7 @@ func (s *sites) treeCell(n *node, width int) canvas.Line {
 	case n.site != nil:
 		tail = canvas.Line{canvas.Muted.Span(" › "), canvas.Accent.Span(n.site.Call)}
 	case s.folded(n):
-		line, tail = append(line, canvas.Accent.Bold("▸ ")), muted(fmt.Sprintf(" (%s)", counted(n.sites, "site", "sites")))
+		line, tail = append(line, canvas.Accent.Bold("▸ ")), muted(fmt.Sprintf(" (%s)", words.Count(n.sites, "site")))
 	default:
 		line = append(line, canvas.Accent.Span("▾ "))
 	}

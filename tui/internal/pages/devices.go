@@ -3,10 +3,10 @@ package pages
 import (
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/gpumemtop/gpumemtop/internal/ledger/snapshot"
+	"github.com/gpumemtop/gpumemtop/internal/views/words"
 	"github.com/gpumemtop/gpumemtop/tui/internal/canvas"
 	"github.com/gpumemtop/gpumemtop/tui/internal/chart"
 )
@@ -16,30 +16,6 @@ func findDevice(s *snapshot.Snapshot, key string) *snapshot.Device {
 		return &s.Devices[index]
 	}
 	return nil
-}
-
-// deviceLabel is a device's name, after its address where another has that name too.
-// It has no ordinal, since those differ from process to process.
-func deviceLabel(s *snapshot.Snapshot, key string) string {
-	device := findDevice(s, key)
-	if device == nil || device.Name == "" || key == "unknown" {
-		return strings.Replace(key, "unknown", "unknown device", 1)
-	}
-	name := strings.TrimPrefix(device.Name, "NVIDIA ")
-	if !slices.ContainsFunc(s.Devices, func(d snapshot.Device) bool { return d.Name == device.Name && d.Key != key }) {
-		return name
-	}
-	_, address, _ := strings.Cut(key, ":")
-	address = strings.TrimPrefix(address, "0000:")
-	return address[:min(len(address), 12)] + " " + name
-}
-
-// jointCertainty is that of the figures of all processes together.
-func jointCertainty(s *snapshot.Snapshot) (worst snapshot.Certainty) {
-	for i := range s.Processes {
-		worst = max(worst, s.Processes[i].Certainty)
-	}
-	return worst
 }
 
 // gauge is what a device's bar shows.
@@ -57,22 +33,11 @@ func gauges(s *snapshot.Snapshot, theme canvas.Theme) []gauge {
 		if device.TotalBytes == 0 && device.DriverBytes == nil && device.Memory.Outstanding == 0 {
 			continue
 		}
-		g := gauge{device, deviceLabel(s, device.Key), exact(device.Memory.Outstanding), theme}
-		for j := range s.Processes {
-			if p := &s.Processes[j]; !p.Exited && p.Certainty > g.traced.certainty && uses(p, device.Key) {
-				g.traced.certainty = p.Certainty
-			}
-		}
-		all = append(all, g)
+		held := figure{device.Memory.Outstanding, s.Start.Source != "drivers", device.LiveCertainty}
+		all = append(all, gauge{device, words.Device(s.Devices, device.Key), held, theme})
 	}
 	slices.SortFunc(all, by(func(g gauge) string { return g.Key }))
 	return all
-}
-
-func uses(p *snapshot.Process, device string) bool {
-	_, seen := p.ByDevice[device]
-	_, named := p.DriverByDevice[device]
-	return seen || named
 }
 
 func (g gauge) driver() uint64 { return optional(g.DriverBytes).value }
@@ -93,10 +58,13 @@ func (g gauge) bar(width int) canvas.Line {
 }
 
 // figures calls memory free only where a driver says so: others may hold some.
-func (g gauge) figures() canvas.Line {
+func (g gauge) figures(brief bool) canvas.Line {
 	amount := func(span canvas.Span) canvas.Line { return canvas.Line{span}.Right(figureWidth + 1) }
 	line := append(amount(g.traced.span(size)), canvas.Accent.Span(" traced"))
-	if g.DriverBytes != nil {
+	switch {
+	case !g.traced.known:
+		line = append(amount(optional(g.DriverBytes).span(size)), canvas.Backdrop.Span(" used"))
+	case g.DriverBytes != nil && !brief:
 		line = append(append(line, amount(canvas.Plain(size(g.driverOnly())))...), canvas.Backdrop.Span(" driver only"))
 	}
 	switch {
@@ -105,6 +73,20 @@ func (g gauge) figures() canvas.Line {
 		line = append(line, canvas.Muted.Span(" of "), canvas.Plain(size(g.TotalBytes)))
 	default:
 		line = append(append(line, amount(canvas.Plain(size(g.TotalBytes-min(g.driver(), g.TotalBytes))))...), canvas.Muted.Span(" free"))
+	}
+	return line
+}
+
+// load is the device's utilisation, temperature and power, as far as the driver tells them.
+func (g gauge) load() (line canvas.Line) {
+	if g.Utilisation != nil {
+		line = append(line, canvas.Plain(fmt.Sprintf("  %3d%%", *g.Utilisation)))
+	}
+	if g.Celsius != nil {
+		line = append(line, canvas.Muted.Span(fmt.Sprintf(" %2d°C", *g.Celsius)))
+	}
+	if g.Milliwatts != nil {
+		line = append(line, canvas.Muted.Span(fmt.Sprintf(" %3.0fW", float64(*g.Milliwatts)/1000)))
 	}
 	return line
 }
@@ -140,12 +122,17 @@ const minBarWidth = 10
 // deviceLines gives each device a row with its figures or, where there are too
 // many for height rows, a short bar in a grid.
 func deviceLines(all []gauge, width, height int) []canvas.Line {
-	var labels, figures, notes int
-	for _, g := range all {
-		labels, figures, notes = max(labels, canvas.Width(g.label)), max(figures, g.figures().Width()), max(notes, g.notes().Width())
+	widest := func(part func(gauge) canvas.Line) (most int) {
+		for _, g := range all {
+			most = max(most, part(g).Width())
+		}
+		return most
 	}
-	labels = min(labels, max(width/5, 8))
-	bar := width - labels - 1 - figures
+	labels := min(widest(func(g gauge) canvas.Line { return text(g.label) }), max(width/5, 8))
+	loads, notes := widest(gauge.load), widest(gauge.notes)
+	brief := width-labels-1-loads-widest(func(g gauge) canvas.Line { return g.figures(false) }) < minBarWidth
+	figures := widest(func(g gauge) canvas.Line { return g.figures(brief) })
+	bar := width - labels - 1 - figures - loads
 	if len(all) > height || bar < minBarWidth {
 		return deviceGrid(all, width, height)
 	}
@@ -156,7 +143,7 @@ func deviceLines(all []gauge, width, height int) []canvas.Line {
 	var lines []canvas.Line
 	var below canvas.Line
 	for _, g := range all {
-		line := slices.Concat(canvas.Line{canvas.Bold(g.label)}.Left(labels), text(" "), g.bar(bar), g.figures().Left(figures))
+		line := slices.Concat(canvas.Line{canvas.Bold(g.label)}.Left(labels), text(" "), g.bar(bar), g.figures(brief).Left(figures), g.load().Left(loads))
 		switch {
 		case notesBeside:
 			line = append(line, g.notes()...)
@@ -197,6 +184,12 @@ func deviceGrid(all []gauge, width, height int) []canvas.Line {
 		}
 		figures := canvas.Line{used, canvas.Muted.Span("/" + figure{value: g.TotalBytes, known: g.TotalBytes > 0}.span(size).Text)}.Right(2*figureWidth + 1)
 		label := canvas.Line{canvas.Bold(g.label)}.Left(cell / 3)
+		// The utilisation comes first, and the rest where the bar leaves room.
+		for i, part := range g.load() {
+			if i == 0 || cell-label.Width()-figures.Width()-canvas.Width(part.Text) > minBarWidth {
+				figures = append(figures, part)
+			}
+		}
 		*row = slices.Concat(*row, label, text(" "), g.bar(cell-label.Width()-1-figures.Width()), figures)
 	}
 	return lines

@@ -12,6 +12,10 @@ func (o *overview) drawEmpty(c *canvas.Canvas, area canvas.Rect) {
 	switch {
 	case o.app.setting.Waiting != "":
 		d.paragraph(0, canvas.Bold(o.app.setting.Waiting))
+	case o.app.setting.User != "":
+		d.paragraph(0, canvas.Bold("No process of "+o.app.setting.User+" uses a GPU."))
+	case o.app.driversOnly():
+		d.paragraph(0, canvas.Bold("No driver names a process that uses a GPU."))
 	case o.app.replaying():
 		d.paragraph(0, canvas.Bold("No process has used a GPU at this point of the recording."))
 	default:
@@ -42,7 +46,7 @@ func (o *overview) writeWelcome(d *document, height int) {
 // watching leads up to the list of libraries.
 func watching(s *snapshot.Snapshot, setting Setting) string {
 	if len(s.Libraries) == 0 {
-		return "No GPU library (OpenCL, CUDA or HSA) was found. Still watching " + setting.Scope + ", in case one is loaded."
+		return "No GPU library was found. Still watching " + setting.Scope + ", in case one is loaded."
 	}
 	return "Watching " + setting.Scope + " for calls into:"
 }

@@ -11,8 +11,9 @@ import (
 
 	"github.com/gpumemtop/gpumemtop/events"
 	"github.com/gpumemtop/gpumemtop/internal/cli/units"
-	"github.com/gpumemtop/gpumemtop/internal/findings"
 	"github.com/gpumemtop/gpumemtop/internal/ledger/snapshot"
+	"github.com/gpumemtop/gpumemtop/internal/stacks/origin"
+	"github.com/gpumemtop/gpumemtop/internal/views/words"
 	"github.com/gpumemtop/gpumemtop/tui/internal/canvas"
 )
 
@@ -58,14 +59,12 @@ func (f figure) plus(other figure) figure {
 	return sum
 }
 
-var marks = [...]string{snapshot.LowerBound: "≥", snapshot.Doubtful: "~"}
-
 func (f figure) span(format func(uint64) string) canvas.Span {
 	switch {
 	case !f.known:
-		return canvas.Muted.Span("?")
+		return canvas.Muted.Span(words.Unknown)
 	case f.certainty != snapshot.Exact:
-		return canvas.Warning.Span(marks[f.certainty] + format(f.value))
+		return canvas.Warning.Span(words.Mark(f.certainty) + format(f.value))
 	}
 	return canvas.Plain(format(f.value))
 }
@@ -103,7 +102,7 @@ func signed(change float64, format func(uint64) string) string {
 // change writes a difference from a traced figure, which is in doubt if that is.
 func change(bytes float64, certainty snapshot.Certainty) canvas.Span {
 	if certainty == snapshot.Doubtful {
-		return canvas.Warning.Span(marks[certainty] + signed(bytes, size))
+		return canvas.Warning.Span(words.Mark(certainty) + signed(bytes, size))
 	}
 	return canvas.Plain(signed(bytes, size))
 }
@@ -121,13 +120,6 @@ func count(n uint64) string {
 		return fmt.Sprintf("%.0f%c", value, "kMGTPE"[unit])
 	}
 	return fmt.Sprintf("%.1f%c", value, "kMGTPE"[unit])
-}
-
-func counted[N int | uint64](n N, one, many string) string {
-	if n == 1 {
-		return "1 " + one
-	}
-	return fmt.Sprintf("%d %s", n, many)
 }
 
 // clock writes a time with its two largest units: "45s", "12m04s", "3h07m".
@@ -189,16 +181,6 @@ func commandLine(p *snapshot.Process, write func(argument string) string) string
 
 func processTitle(p *snapshot.Process) string { return fmt.Sprintf("%d %s", p.PID, briefCommand(p)) }
 
-func containerName(c *events.Container) string {
-	switch {
-	case c == nil:
-		return ""
-	case c.Pod != "" && c.Namespace != "":
-		return c.Namespace + "/" + c.Pod
-	}
-	return cmp.Or(c.Pod, c.Name, c.ID[:min(len(c.ID), 12)])
-}
-
 // frameFunction names a frame's function or, failing that, its address.
 func frameFunction(f events.Frame) string {
 	if f.Function != "" {
@@ -230,18 +212,18 @@ func framePlace(f events.Frame, folders bool) string {
 func frameLine(f events.Frame, width int) canvas.Line {
 	place := framePlace(f, false)
 	if place == "" || f.Function == "" {
-		return text(cmp.Or(findings.Describe(f), "?"))
+		return text(cmp.Or(origin.Describe(f), "?"))
 	}
 	tail := muted(" " + place)
-	function := strings.TrimSuffix(findings.Describe(f), " ("+place+")")
+	function := strings.TrimSuffix(origin.Describe(f), " ("+place+")")
 	return append(text(function).Clip(max(width-tail.Width(), width/3)), tail...)
 }
 
 // where is the user's own line in a stack, or else the stack's innermost frame.
-func where(origin events.Frame, stack events.Stack, width int) canvas.Line {
+func where(own events.Frame, stack events.Stack, width int) canvas.Line {
 	switch {
-	case origin != events.Frame{}:
-		return frameLine(origin, width)
+	case own != events.Frame{}:
+		return frameLine(own, width)
 	case len(stack.Frames) > 0:
 		return frameLine(stack.Frames[0], width)
 	}
@@ -249,11 +231,11 @@ func where(origin events.Frame, stack events.Stack, width int) canvas.Line {
 }
 
 // at ends a sentence with where, if that is known.
-func at(origin events.Frame, stack events.Stack, width int) canvas.Line {
-	if origin == (events.Frame{}) && len(stack.Frames) == 0 {
+func at(own events.Frame, stack events.Stack, width int) canvas.Line {
+	if own == (events.Frame{}) && len(stack.Frames) == 0 {
 		return nil
 	}
-	return append(text(", at "), where(origin, stack, width)...)
+	return append(text(", at "), where(own, stack, width)...)
 }
 
 func by[R any, K cmp.Ordered](key func(R) K) func(a, b R) int {

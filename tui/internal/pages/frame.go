@@ -37,14 +37,19 @@ func (a *App) drawHeader(c *canvas.Canvas, area canvas.Rect) {
 	if a.mark > 0 {
 		right = append(right, canvas.Warning.Bold("since mark at "+clock(a.mark)), canvas.Spaces(2))
 	}
-	if a.replaying() {
+	switch {
+	case a.hasFreshAlarm():
+		const leftWidth = 36
+		right = append(append(right, a.alarmLabel(area.Width-leftWidth-right.Width())...), canvas.Spaces(min(int(s.LostEvents), 1)*2))
+	case a.driversOnly():
+	case a.replaying():
 		right = append(right, canvas.Muted.Span(count(s.Calls)+" calls  "))
-	} else if a.rate.known && !a.paused && a.ended == "" {
+	case a.rate.known && !a.paused && a.ended == "":
 		right = append(right, canvas.Muted.Span(callsPerSecond(a.rate.perSecond)+" calls/s  "))
 	}
 	if s.LostEvents > 0 {
 		right = append(right, canvas.Danger.Bold("LOST "+count(s.LostEvents)+" events"))
-	} else {
+	} else if !a.driversOnly() && !a.hasFreshAlarm() {
 		right = append(right, canvas.Muted.Span("lost 0"))
 	}
 

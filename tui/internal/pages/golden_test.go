@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -26,7 +27,10 @@ var views = []struct {
 	{name: "overview"},
 	{name: "process-tree", keys: "t"},
 	{name: "by-user", keys: "g"},
-	{name: "by-device", keys: "g g g Home"},
+	{name: "by-device", keys: "g g g g Home"},
+	{name: "by-job", keys: "g g"},
+	{name: "signal", keys: "F9 Right"},
+	{name: "without-root", prepare: keepDriversOnly},
 	{name: "filter", keys: "/ p y"},
 	{name: "marked", prepare: markEarlier, keys: "Space"},
 	{name: "process", keys: "Enter"},
@@ -52,6 +56,22 @@ func markEarlier(r *rig) {
 	r.refresh()
 	r.press("m")
 	r.source.state.Now = sceneNow
+}
+
+func keepDriversOnly(r *rig) {
+	s := r.source.state
+	r.app.setting.Origin, r.app.setting.Advice = "drivers", "This is what the drivers show anyone. For lines and peaks: sudo gpumemtop"
+	s.Start.Source, s.Libraries, s.Memory, s.Timeline = "drivers", nil, snapshot.Usage{}, nil
+	for i := range s.Devices {
+		s.Devices[i].Memory, s.Devices[i].FullIn = snapshot.Usage{}, nil
+	}
+	s.Processes = slices.DeleteFunc(s.Processes, func(p snapshot.Process) bool { return p.DriverBytes == nil })
+	for i, p := range s.Processes {
+		s.Processes[i] = snapshot.Process{
+			ID: p.ID, Process: p.Process, DriverBytes: p.DriverBytes, DriverByDevice: p.DriverByDevice, DriverTimeline: p.DriverTimeline,
+			Utilisation: p.Utilisation, IdleFor: p.IdleFor, Certainty: snapshot.LowerBound, Gaps: []events.Gap{{Kind: events.GapUntraced}},
+		}
+	}
 }
 
 func eightGPUs(r *rig) {

@@ -24,7 +24,7 @@ func (h *help) draw(c *canvas.Canvas, area canvas.Rect) {
 const sectionWidth, termWidth = 11, 15
 
 func (h *help) writeKeys(d *document) {
-	for _, section := range []string{recording, moving, lists, looking, program} {
+	for _, section := range []string{recording, moving, lists, looking, acting, program} {
 		var terms []canvas.Line
 		var meanings []string
 		for _, b := range bindings {
@@ -52,9 +52,12 @@ func define(d *document, section, term canvas.Line, meaning string) {
 
 var glossary = [][2]string{
 	{"HELD", "device and managed memory that the process has asked for and not freed; for one that has exited, what it held then"},
+	{"IN USE", "the part of a framework's pool that tensors fill; HELD has the whole pool. d starts to watch them"},
 	{"PEAK", "the most that it held at any call, however briefly"},
 	{"DRIVER", "the driver's own figure, as in nvidia-smi or nvtop"},
 	{"DIFF", "DRIVER less HELD: contexts, code, padding and what came before the trace; below 0 while buffers are unused"},
+	{"GPU%", "the share of time that the process kept its busiest device working, by the driver"},
+	{"IDLE", "the time since it was last active; ? where it may be working unseen"},
 	{"GROWTH/min", "the recent trend of HELD"},
 	{"NEW", "the part of HELD that was made since the mark"},
 	{"OBJECTS", "live buffers, views and handles"},

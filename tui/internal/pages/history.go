@@ -6,6 +6,7 @@ import (
 	"github.com/gpumemtop/gpumemtop/events"
 	"github.com/gpumemtop/gpumemtop/internal/cli/units"
 	"github.com/gpumemtop/gpumemtop/internal/ledger/snapshot"
+	"github.com/gpumemtop/gpumemtop/internal/views/words"
 	"github.com/gpumemtop/gpumemtop/tui/internal/canvas"
 	"github.com/gpumemtop/gpumemtop/tui/internal/table"
 )
@@ -47,7 +48,7 @@ func (h *history) draw(c *canvas.Canvas, area canvas.Rect) {
 	pane := h.cut(&area, len(steps))
 	h.table.Columns = stepColumns(steps)
 	h.table.DrawAll(c, area, steps)
-	census := counted(len(steps), "call", "calls")
+	census := words.Count(len(steps), "call")
 	if h.known.Skipped > 0 {
 		census += fmt.Sprintf("; %d after the first are left out", h.known.Skipped)
 	}
@@ -76,7 +77,7 @@ func (h *history) verdict(p *snapshot.Process) canvas.Line {
 	} else {
 		what += age + " ago. "
 	}
-	references, children := counted(uint64(object.References), "reference", "references"), counted(uint64(object.Children), "live child", "live children")
+	references, children := words.Count(uint64(object.References), "reference"), words.Count(uint64(object.Children), "live child object")
 	why := references + " left."
 	switch {
 	case object.References == 0:

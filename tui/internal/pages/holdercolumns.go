@@ -10,6 +10,7 @@ import (
 
 	"github.com/gpumemtop/gpumemtop/events"
 	"github.com/gpumemtop/gpumemtop/internal/ledger/snapshot"
+	"github.com/gpumemtop/gpumemtop/internal/views/words"
 	"github.com/gpumemtop/gpumemtop/tui/internal/canvas"
 	"github.com/gpumemtop/gpumemtop/tui/internal/chart"
 	"github.com/gpumemtop/gpumemtop/tui/internal/table"
@@ -20,39 +21,107 @@ type holderColumn = table.Column[*holder]
 const (
 	heldTitle    = "HELD"
 	newTitle     = "NEW"
+	driverTitle  = "DRIVER"
 	historyTitle = "HISTORY"
 	figureWidth  = 6
 )
 
+// A narrow window keeps the columns in this order.
+const (
+	keepAlways = iota
+	keepDriver
+	keepPeak
+	keepUser
+	keepIdle
+	keepInUse
+	keepUtilisation
+	keepGrowth
+	keepAge
+	keepJob
+	keepContainer
+	keepHistory
+)
+
+// These give way to a long command too.
+const (
+	keepDifference = table.Luxury + iota
+	keepAPI
+	keepObjects
+	keepPinned
+)
+
+func (o *overview) some(has func(*snapshot.Process) bool) bool {
+	return slices.ContainsFunc(o.app.listed, has)
+}
+
 // columns leaves out those that would be empty on this machine.
 func (o *overview) columns(width int) []holderColumn {
-	listed := o.app.listed
-	some := func(has func(*snapshot.Process) bool) bool { return slices.ContainsFunc(listed, has) }
-	pid := textColumn(listed, "PID", 7, 0, func(p *snapshot.Process) string { return strconv.Itoa(p.PID) })
-	pid.Right, pid.Compare = true, by(ofProcess(func(p *snapshot.Process) int { return p.PID }))
-	all := []holderColumn{pid, textColumn(listed, "USER", max(8, width/12), 3, func(p *snapshot.Process) string { return p.User })}
-	if some(func(p *snapshot.Process) bool { return p.Container != nil }) {
-		all = append(all, textColumn(listed, "CONTAINER", max(12, width/8), 5, func(p *snapshot.Process) string { return containerName(p.Container) }))
+	all := slices.Concat(o.identityColumns(width), o.memoryColumns(), o.activityColumns(), []holderColumn{o.historyColumn(width)})
+	if !o.app.driversOnly() {
+		all = append(all, figureColumn("OBJECTS", keepObjects, count, func(h *holder) (figure, bool) { return h.objects, !h.share }))
 	}
-	all = append(all, textColumn(listed, "API", 11, 6, apiNames))
+	return append(all, holderColumn{Title: "COMMAND", Width: 18, Ample: max(26, width/5), Cell: commandCell, Compare: by(ofProcess(command))})
+}
+
+func (o *overview) identityColumns(width int) []holderColumn {
+	listed := o.app.listed
+	pid := textColumn(listed, "PID", 7, keepAlways, func(p *snapshot.Process) string { return strconv.Itoa(p.PID) })
+	pid.Right, pid.Compare = true, by(ofProcess(func(p *snapshot.Process) int { return p.PID }))
+	all := []holderColumn{pid, textColumn(listed, "USER", max(8, width/12), keepUser, func(p *snapshot.Process) string { return p.User })}
+	optional := func(title string, limit, spare int, value func(*snapshot.Process) string) {
+		if o.some(func(p *snapshot.Process) bool { return value(p) != "" }) {
+			all = append(all, textColumn(listed, title, limit, spare, value))
+		}
+	}
+	optional("JOB", max(12, width/8), keepJob, func(p *snapshot.Process) string { return p.Job })
+	optional("CONTAINER", max(12, width/8), keepContainer, func(p *snapshot.Process) string { return words.Container(p.Container) })
+	optional("API", 11, keepAPI, apiNames)
+	return all
+}
+
+func (o *overview) memoryColumns() (all []holderColumn) {
+	driver := figureColumn(driverTitle, keepDriver, size, func(h *holder) (figure, bool) { return h.driver, h.driver.known })
+	if o.app.driversOnly() {
+		return []holderColumn{driver}
+	}
 	if o.app.mark > 0 {
-		fresh := figureColumn(newTitle, 0, size, func(h *holder) (figure, bool) { return h.fresh, !h.share })
+		fresh := figureColumn(newTitle, keepAlways, size, func(h *holder) (figure, bool) { return h.fresh, !h.share })
 		bySize, byCount, byWeight := fresh.Compare, by(func(h *holder) uint64 { return h.objects.value }), by((*holder).weight)
 		fresh.Compare = func(a, b *holder) int { return cmp.Or(bySize(a, b), byCount(a, b), byWeight(a, b)) }
 		all = append(all, fresh)
 	}
-	held := figureColumn(heldTitle, 0, size, func(h *holder) (figure, bool) { return h.held, true })
+	held := figureColumn(heldTitle, keepAlways, size, func(h *holder) (figure, bool) { return h.held, true })
 	held.Compare = by((*holder).weight)
-	all = append(all, held, figureColumn("PEAK", 1, size, func(h *holder) (figure, bool) { return h.peak, h.process != nil }))
-	if some(func(p *snapshot.Process) bool { return p.DriverBytes != nil }) {
-		all = append(all, figureColumn("DRIVER", 1, size, func(h *holder) (figure, bool) { return h.driver, h.driver.known }), differenceColumn)
+	all = append(all, held)
+	if o.some(func(p *snapshot.Process) bool { return len(p.Pools) > 0 }) {
+		all = append(all, figureColumn("IN USE", keepInUse, size, inUse))
 	}
-	if some(func(p *snapshot.Process) bool { return p.ByKind[events.KindHost].Peak > 0 }) {
-		all = append(all, figureColumn("PINNED", 8, size, pinned))
+	all = append(all, figureColumn("PEAK", keepPeak, size, func(h *holder) (figure, bool) { return h.peak, h.process != nil }))
+	if o.some(func(p *snapshot.Process) bool { return p.DriverBytes != nil }) {
+		all = append(all, driver, differenceColumn)
 	}
-	return append(all, growthColumn, o.historyColumn(width),
-		figureColumn("OBJECTS", 7, count, func(h *holder) (figure, bool) { return h.objects, !h.share }),
-		holderColumn{Title: "COMMAND", Width: 18, Ample: max(26, width/5), Cell: commandCell, Compare: by(ofProcess(command))})
+	if o.some(func(p *snapshot.Process) bool { return p.ByKind[events.KindHost].Peak > 0 }) {
+		all = append(all, figureColumn("PINNED", keepPinned, size, pinned))
+	}
+	return append(all, growthColumn)
+}
+
+// inUse adds up a process's pools, or those on the row's device.
+func inUse(h *holder) (sum figure, applies bool) {
+	if h.process == nil {
+		return sum, false
+	}
+	for i := range h.process.Pools {
+		pool := &h.process.Pools[i]
+		switch {
+		case h.share && pool.Device != h.group:
+		case applies:
+			sum = sum.plus(poolInUse(h.process, pool))
+		default:
+			sum, applies = poolInUse(h.process, pool), true
+		}
+	}
+	return sum, applies
 }
 
 // ofProcess gives the zero value for a group.
@@ -119,7 +188,7 @@ func apiNames(p *snapshot.Process) string {
 const steadyBytes = 1 << 20
 
 var differenceColumn = holderColumn{
-	Title: "DIFF", Width: figureWidth + 2, Right: true, Spare: 4, Descending: true,
+	Title: "DIFF", Width: figureWidth + 2, Right: true, Spare: keepDifference, Descending: true,
 	Compare: by(func(h *holder) float64 {
 		if bytes, known := h.difference(); known {
 			return bytes
@@ -142,7 +211,7 @@ var differenceColumn = holderColumn{
 }
 
 var growthColumn = holderColumn{
-	Title: "GROWTH/min", Width: 11, Right: true, Spare: 2, Descending: true,
+	Title: "GROWTH/min", Width: 11, Right: true, Spare: keepGrowth, Descending: true,
 	Compare: by(func(h *holder) float64 { return h.growth }),
 	Cell: func(h *holder, _ int) canvas.Line {
 		rate := change(h.growth, h.held.certainty)
@@ -165,7 +234,7 @@ var growthColumn = holderColumn{
 
 func (o *overview) historyColumn(width int) holderColumn {
 	now, span := o.app.snapshot().Now, o.app.graphSpan()
-	return holderColumn{Title: historyTitle, Width: min(max(width/10, 7), 30), Spare: 2, Cell: func(h *holder, width int) canvas.Line {
+	return holderColumn{Title: historyTitle, Width: min(max(width/10, 7), 30), Spare: keepHistory, Cell: func(h *holder, width int) canvas.Line {
 		if h.process == nil || h.share {
 			return nil
 		}
@@ -184,7 +253,7 @@ func commandCell(h *holder, width int) canvas.Line {
 		return append(canvas.Line{canvas.Accent.Bold(h.label)}.Clip(width-tail.Width()), tail...)
 	}
 	var state canvas.Line
-	if slices.ContainsFunc(h.process.Failures, func(f snapshot.Failure) bool { return f.OutOfMemory }) {
+	if _, failed := lastOutOfMemory(h.process); failed {
 		state = append(state, canvas.Danger.Bold(" OOM"))
 	}
 	if h.exited() {

@@ -9,6 +9,7 @@ import (
 	"github.com/gpumemtop/gpumemtop/events"
 	"github.com/gpumemtop/gpumemtop/internal/cli/units"
 	"github.com/gpumemtop/gpumemtop/internal/ledger/snapshot"
+	"github.com/gpumemtop/gpumemtop/internal/views/words"
 	"github.com/gpumemtop/gpumemtop/tui/internal/canvas"
 )
 
@@ -52,19 +53,20 @@ type grouping uint8
 const (
 	ungrouped grouping = iota
 	byUser
+	byJob
 	byContainer
 	byDevice
 	groupings
 )
 
-var groupingNames = [groupings]string{byUser: "user", byContainer: "container", byDevice: "device"}
+var groupingNames = [groupings]string{byUser: "user", byJob: "job", byContainer: "container", byDevice: "device"}
 
 func (o *overview) admits(p *snapshot.Process) bool {
-	if user := o.app.setting.User; user != "" && p.User != user {
+	if o.hideExited && p.Exited {
 		return false
 	}
 	return o.match.admits(func() []string {
-		return append([]string{strconv.Itoa(p.PID), p.Name, p.User, containerName(p.Container), apiNames(p)}, p.Command...)
+		return append([]string{strconv.Itoa(p.PID), p.Name, p.User, p.Job, words.Container(p.Container), apiNames(p)}, p.Command...)
 	})
 }
 
@@ -155,7 +157,25 @@ func (h *holder) addUp() {
 }
 
 func (h *holder) describeGroup() canvas.Line {
-	return bullet(canvas.Accent, canvas.Bold(h.label), canvas.Plain(": "+counted(len(h.members), "process", "processes")+". Those that still run hold "), h.held.span(units.Bytes), canvas.Plain("."))
+	var held, idle uint64
+	for _, m := range h.members {
+		if m.exited() {
+			continue
+		}
+		bytes := max(m.held.value, m.driver.value)
+		if held += bytes; isLongIdle(m.process) {
+			idle += bytes
+		}
+	}
+	sum := h.held.span(units.Bytes)
+	if h.driver.known {
+		sum = canvas.Plain(units.Bytes(held))
+	}
+	line := bullet(canvas.Accent, canvas.Bold(h.label), canvas.Plain(": "+words.Count(len(h.members), "process")+". Those that still run hold "), sum)
+	if idle > 0 {
+		line = append(line, canvas.Plain(", and "), canvas.Warning.Bold(units.Bytes(idle)+" of it has been idle"), canvas.Plain(" for "+roughly(longIdle)+" or more"))
+	}
+	return append(line, canvas.Plain("."))
 }
 
 // memberships returns a process once for each group that it belongs to.
@@ -164,8 +184,10 @@ func (o *overview) memberships(row *holder) []*holder {
 	switch o.grouping {
 	case byUser:
 		row.group = p.User
+	case byJob:
+		row.group = p.Job
 	case byContainer:
-		row.group = containerName(p.Container)
+		row.group = words.Container(p.Container)
 	default:
 		keys := deviceKeys(p)
 		if len(keys) > 1 {
@@ -201,7 +223,7 @@ func (o *overview) groupLabel(group string) string {
 	case group == "":
 		return "no " + groupingNames[o.grouping]
 	case o.grouping == byDevice:
-		return deviceLabel(o.app.snapshot(), group)
+		return words.Device(o.app.snapshot().Devices, group)
 	}
 	return group
 }

@@ -121,6 +121,10 @@ func TestGroupsAddUpRunningProcessesButNotPeaks(t *testing.T) {
 		t.Errorf("ana's row is %q", got)
 	}
 	r.lists("ana (3)", "├ python train", "├ python worker", "└ sim", "bo (2)")
+	r.press("Down Down Down Down")
+	r.shows("bo: 2 processes. Those that still run hold 12.0 GiB, and 12.0 GiB of it has been idle for 10 min")
+	r.press("g")
+	r.lists("slurm:4711 (1)", "└ python train", "ollama.service (1)")
 	r.press("g")
 	r.lists("ml/train (1)", "└ python train", "no container (5)")
 }
@@ -129,7 +133,7 @@ func TestAProcessOnTwoDevicesIsSplitBetweenThem(t *testing.T) {
 	r := standard(t)
 	worker := &r.source.state.Processes[3]
 	worker.ByDevice = map[string]snapshot.Usage{gpu0: usage(112*mib, 200*mib, 1, 0), gpu1: usage(400*mib, 600*mib, 1, 0)}
-	r.press("/ w o r k Enter g g g")
+	r.press("/ w o r k Enter g g g g")
 	r.lists("65:00.0 H100 (1)", "400M   600M    500M", "17:00.0 H100 (1)", "112M   200M       –")
 }
 
@@ -168,10 +172,10 @@ func TestCallTreeAddsUpAndFolds(t *testing.T) {
 	r := standard(t)
 	r.press("Enter Enter t")
 	r.selects("make_group")
-	r.lists("GPU memory", "fit train.py:120", "forward model.py:57", "step train.py:91", "make_group", "pinned host memory")
+	r.lists("GPU memory", "fit train.py:120", "forward model.py:57", "step train.py:91", "make_group", "pinned or imported memory")
 	r.press("Home Down Enter")
 	r.selects("46.8G")
-	r.lists("GPU memory", "(3 sites)", "pinned host memory")
+	r.lists("GPU memory", "(3 sites)", "pinned or imported memory")
 	r.press("Enter")
 	r.shows("make_group")
 
@@ -204,7 +208,7 @@ func TestObjectsArePaged(t *testing.T) {
 	r := standard(t)
 	r.press("o End")
 	r.selects(" 1.0 MiB")
-	r.shows("1000 of 1000 live objects")
+	r.shows("1000 of 1,000 live objects")
 	if query := r.app.Want().Objects; query.Site != 0 || query.Offset == 0 || query.Limit > 400 {
 		t.Errorf("asked for %+v", query)
 	}
@@ -281,7 +285,7 @@ func TestKeysReachTheHost(t *testing.T) {
 	}
 	r.app.host.Deepen = nil
 	r.press("Esc Home d")
-	r.shows("cannot change the server's probes")
+	r.shows("only a screen that traces")
 }
 
 func TestHelpNamesEveryKeyOfItsMode(t *testing.T) {

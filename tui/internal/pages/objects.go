@@ -9,6 +9,7 @@ import (
 	"github.com/gpumemtop/gpumemtop/events"
 	"github.com/gpumemtop/gpumemtop/internal/cli/units"
 	"github.com/gpumemtop/gpumemtop/internal/ledger/snapshot"
+	"github.com/gpumemtop/gpumemtop/internal/views/words"
 	"github.com/gpumemtop/gpumemtop/tui/internal/canvas"
 	"github.com/gpumemtop/gpumemtop/tui/internal/table"
 )
@@ -108,7 +109,7 @@ func (o *objects) draw(c *canvas.Canvas, area canvas.Rect) {
 	if o.query.Limit == 0 {
 		return
 	}
-	census := counted(o.page.Total, "live object", "live objects")
+	census := words.Count(o.page.Total, "live object")
 	if p.Exited {
 		census += " at exit"
 	}

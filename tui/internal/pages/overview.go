@@ -19,6 +19,9 @@ type overview struct {
 	match    filter
 	grouping grouping
 	tree     bool
+
+	hideExited bool
+	chosen     events.ProcessID // to be selected at the next drawing
 }
 
 func newOverview(a *App) *overview {
@@ -61,8 +64,7 @@ func (o *overview) opens() string {
 }
 
 func (o *overview) open() {
-	p := o.selectedProcess()
-	o.app.push(&processPage{app: o.app, id: p.ID, name: processTitle(p)})
+	o.app.push(newProcessPage(o.app, o.selectedProcess()))
 }
 
 func (o *overview) want(r *Request) {
@@ -84,8 +86,14 @@ func (o *overview) arrange(width int) {
 	o.table.Columns = o.columns(width)
 	if !slices.ContainsFunc(o.table.Columns, func(c table.Column[*holder]) bool { return c.Title == o.table.SortBy }) {
 		o.table.SortBy, o.table.Inverted = heldTitle, false
+		if o.app.driversOnly() {
+			o.table.SortBy = driverTitle
+		}
 	}
 	o.rows = o.holders()
+	if o.chosen != 0 {
+		previous, o.chosen = &holder{process: &snapshot.Process{ID: o.chosen}}, 0
+	}
 	if previous == nil || !o.app.touched {
 		return
 	}
@@ -130,10 +138,15 @@ func (o *overview) draw(c *canvas.Canvas, area canvas.Rect) {
 func (o *overview) graph() chart.Graph {
 	s := o.app.snapshot()
 	graph := o.app.graph()
-	peak := figure{s.Memory.Peak, true, jointCertainty(s)}.span(size).Text
+	peak := figure{s.Memory.Peak, true, s.Certainty}.span(size).Text
 	graph.Back = chart.Series{Name: "all traced, peak " + peak, Timeline: s.Timeline}
+	if o.app.driversOnly() {
+		graph.Back = chart.Series{}
+	}
 	switch row := o.selected(); {
 	case row == nil:
+	case row.process != nil && o.app.driversOnly():
+		graph.Front = chart.Series{Name: processTitle(row.process), Timeline: untilExit(row.process, row.process.DriverTimeline)}
 	case row.process != nil && row.process.Traced:
 		graph.Front = chart.Series{Name: processTitle(row.process), Timeline: heldTimeline(row.process)}
 	case row.process == nil && o.grouping == byDevice:
@@ -174,9 +187,11 @@ func untilExit(p *snapshot.Process, timeline snapshot.Timeline) snapshot.Timelin
 // census counts the processes, and says how they are arranged.
 func (o *overview) census() canvas.Line {
 	s := o.app.snapshot()
-	var running, exited int
+	var running, exited, hidden int
 	for _, p := range o.app.listed {
 		switch {
+		case o.hideExited && p.Exited:
+			hidden++
 		case !o.admits(p):
 		case p.Exited:
 			exited++
@@ -189,6 +204,12 @@ func (o *overview) census() canvas.Line {
 		line = append(line, canvas.Muted.Span(fmt.Sprintf(", %d exited", exited)))
 	}
 	line = append(line, o.match.label()...)
+	if user := o.app.setting.User; user != "" {
+		line = append(line, canvas.Muted.Span(" of "), canvas.Warning.Bold(user))
+	}
+	if hidden > 0 {
+		line = append(line, canvas.Muted.Span(fmt.Sprintf(", %d exited hidden (x)", hidden)))
+	}
 	if s.Forgotten > 0 {
 		line = append(line, canvas.Muted.Span(fmt.Sprintf(", %d older ones forgotten", s.Forgotten)))
 	}
@@ -204,10 +225,12 @@ func (o *overview) census() canvas.Line {
 // summary is the main thing to know about the selected process.
 func (o *overview) summary(width, height int) []canvas.Line {
 	p := o.selectedProcess()
-	if len(o.rows) == 0 {
+	switch {
+	case len(o.rows) == 0 && o.match.text == "":
+		return []canvas.Line{muted("Every process has exited. x shows them.")}
+	case len(o.rows) == 0:
 		return []canvas.Line{muted("No process matches the filter. Esc clears it.")}
-	}
-	if p == nil {
+	case p == nil:
 		return []canvas.Line{o.selected().describeGroup()}
 	}
 	if !o.app.data.Detailed(p.ID) {

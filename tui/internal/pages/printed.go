@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/gpumemtop/gpumemtop/internal/ledger/snapshot"
+	"github.com/gpumemtop/gpumemtop/internal/views/words"
 	"github.com/gpumemtop/gpumemtop/tui/internal/canvas"
 )
 
@@ -31,11 +32,11 @@ func Printed(s *snapshot.Snapshot, setting Setting, theme canvas.Theme) string {
 	if len(o.rows) == 0 {
 		lines = append(lines, text("No use of GPU memory was seen."))
 	}
-	if len(s.Libraries) == 0 {
-		lines = append(lines, text("No GPU library (OpenCL, CUDA or HSA) was found."))
+	if len(s.Libraries) == 0 && !a.driversOnly() {
+		lines = append(lines, text("No GPU library was found."))
 	}
 	if s.LostEvents > 0 {
-		lines = append(lines, text(counted(s.LostEvents, "event was", "events were")+" lost."))
+		lines = append(lines, text("Lost: "+words.Count(s.LostEvents, "event")+"."))
 	}
 	if setting.Advice != "" {
 		lines = append(lines, text(setting.Advice))

@@ -12,6 +12,7 @@ import (
 	"github.com/gpumemtop/gpumemtop/events"
 	"github.com/gpumemtop/gpumemtop/internal/cli/units"
 	"github.com/gpumemtop/gpumemtop/internal/ledger/snapshot"
+	"github.com/gpumemtop/gpumemtop/internal/views/words"
 	"github.com/gpumemtop/gpumemtop/tui/internal/canvas"
 	"github.com/gpumemtop/gpumemtop/tui/internal/chart"
 )
@@ -22,6 +23,10 @@ type processPage struct {
 	id   events.ProcessID
 	name string
 	scroller
+}
+
+func newProcessPage(a *App, p *snapshot.Process) *processPage {
+	return &processPage{app: a, id: p.ID, name: processTitle(p)}
 }
 
 func (page *processPage) title() string { return page.name }
@@ -72,11 +77,12 @@ func (page *processPage) draw(c *canvas.Canvas, area canvas.Rect) {
 	s := page.app.snapshot()
 	page.show(c, area, append(top.lines, columns(top.width, func(d *document) {
 		writeMemory(d, s, p)
+		writePools(d, s, p)
 		writeDriver(d, s, p)
 		writeHandles(d, p)
 	}, func(d *document) {
 		writeFailures(d, s, p)
-		writeIdentity(d, p)
+		writeIdentity(d, s, p)
 	})...))
 }
 
@@ -97,7 +103,7 @@ func writeMemory(d *document, s *snapshot.Snapshot, p *snapshot.Process) {
 	add(canvas.Line{canvas.Bold("total")}, p.Memory)
 	var apart []events.Kind
 	for _, kind := range slices.Sorted(maps.Keys(p.ByKind)) {
-		if countsAsMemory(kind) {
+		if snapshot.IsMemory(kind) {
 			add(part("kind", kind.String()), p.ByKind[kind])
 		} else if kind != events.KindNone {
 			apart = append(apart, kind)
@@ -107,7 +113,7 @@ func writeMemory(d *document, s *snapshot.Snapshot, p *snapshot.Process) {
 		add(part("API", api), p.ByAPI[api])
 	}
 	for _, key := range slices.Sorted(maps.Keys(p.ByDevice)) {
-		add(part("on", deviceLabel(s, key)), p.ByDevice[key])
+		add(part("on", words.Device(s.Devices, key)), p.ByDevice[key])
 	}
 	for _, kind := range apart {
 		add(part("also", kind.String()), p.ByKind[kind])
@@ -117,12 +123,8 @@ func writeMemory(d *document, s *snapshot.Snapshot, p *snapshot.Process) {
 	}
 	d.grid([]string{"Memory", "HELD", "PEAK", "AT", "ALLOCATED", "FREED", "ALLOCS", "FREES"}, rows)
 	if p.Stackless > 0 && s.Start.Stacks {
-		d.paragraph(0, canvas.Muted.Span(fmt.Sprintf("No stack was taken for %s (%s).", counted(p.Stackless, "allocation", "allocations"), units.Bytes(p.StacklessBytes))))
+		d.paragraph(0, canvas.Muted.Span(fmt.Sprintf("No stack was taken for %s (%s).", words.Count(p.Stackless, "allocation"), units.Bytes(p.StacklessBytes))))
 	}
-}
-
-func countsAsMemory(kind events.Kind) bool {
-	return kind == events.KindDevice || kind == events.KindManaged || kind == events.KindUnknown
 }
 
 func writeDriver(d *document, s *snapshot.Snapshot, p *snapshot.Process) {
@@ -135,7 +137,7 @@ func writeDriver(d *document, s *snapshot.Snapshot, p *snapshot.Process) {
 		if bytes, known := share.difference(); known {
 			gap = canvas.Line{change(bytes, p.Certainty)}
 		}
-		rows = append(rows, []canvas.Line{text(deviceLabel(s, share.group)), share.held.size(), share.driver.size(), gap})
+		rows = append(rows, []canvas.Line{text(words.Device(s.Devices, share.group)), share.held.size(), share.driver.size(), gap})
 	}
 	d.grid([]string{"Driver", "TRACED", "DRIVER", "DIFF"}, rows)
 	if !p.Traced || p.Exited {
@@ -190,7 +192,7 @@ func writeFailures(d *document, s *snapshot.Snapshot, p *snapshot.Process) {
 			holders = append(holders, fmt.Sprintf("%d %s %s", h.PID, h.Name, optional(cmp.Or(h.DriverBytes, h.Traced)).span(size).Text))
 		}
 		if len(holders) > 0 {
-			d.paragraph(2, canvas.Muted.Span("  "+deviceLabel(s, f.Device)+" then held: "), canvas.Plain(strings.Join(holders, ", ")))
+			d.paragraph(2, canvas.Muted.Span("  "+words.Device(s.Devices, f.Device)+" then held: "), canvas.Plain(strings.Join(holders, ", ")))
 		}
 	}
 	if more := len(p.Failures) - mostFailures; more > 0 {
@@ -198,7 +200,7 @@ func writeFailures(d *document, s *snapshot.Snapshot, p *snapshot.Process) {
 	}
 }
 
-func writeIdentity(d *document, p *snapshot.Process) {
+func writeIdentity(d *document, s *snapshot.Snapshot, p *snapshot.Process) {
 	const nameWidth, longestCommand = 11, 4096
 	field := func(name, value string) { d.field(name, nameWidth, canvas.Plain(value)) }
 	d.heading("Process")
@@ -208,6 +210,7 @@ func writeIdentity(d *document, p *snapshot.Process) {
 	}
 	field("PID", fmt.Sprintf("%s, child of %d", pid, p.PPID))
 	field("user", p.User)
+	field("job", p.Job)
 	if c := p.Container; c != nil {
 		field("container", strings.TrimSpace(c.Name+" "+c.ID))
 		field("pod", strings.Trim(c.Namespace+"/"+c.Pod, "/"))
@@ -215,6 +218,7 @@ func writeIdentity(d *document, p *snapshot.Process) {
 	if !p.Started.IsZero() {
 		field("started", p.Started.Local().Format(time.DateTime))
 	}
+	field("activity", activity(s, p))
 	if p.Exited {
 		field("exited", clock(p.ExitedAt)+" into the trace")
 	}

@@ -67,7 +67,8 @@ func pythonSite(id snapshot.SiteID, call, library string, held, live uint64, own
 	}
 	frames = append(append(frames, own...), python("<module>", "/srv/ml/train.py", 210))
 	return snapshot.Site{
-		ID: id, Type: "CUdeviceptr", Call: call, API: "cuda", Kind: events.KindDevice, Usage: usage(held, held, live+3, 3),
+		ID: id, Type: "CUdeviceptr", Call: call, API: "cuda", Kind: events.KindDevice, Tier: snapshot.TierCounted,
+		Usage: usage(held, held, live+3, 3), AtPeak: snapshot.Level{Objects: live, Bytes: held},
 		Created: live + 3, Live: live, Stack: events.Stack{Frames: frames}, Origin: own[0], Library: library,
 	}
 }
@@ -78,6 +79,7 @@ func training() snapshot.Process {
 	p.Container = &events.Container{ID: "4f1c0a9be2d7735a", Name: "trainer", Pod: "train", Namespace: "ml"}
 	p.Timeline, p.ByKind[events.KindHost] = curve(0, sceneNow, trainingLevel), usage(256*mib, 256*mib, 2, 0)
 	withDriver(&p, gpu0, 48*gib)
+	p.Job, p.Utilisation, p.IdleFor = "slurm:4711", new(uint8(93)), new(time.Duration(0))
 	p.DriverTimeline = curve(0, sceneNow, func(second uint64) uint64 { return trainingLevel(second-second%7) + 1200*mib })
 	p.Handles = map[string]snapshot.HandleCount{"CUdeviceptr": {Created: 1200, Live: 912}, "CUcontext": {Created: 1, Live: 1}, "CUarray": {}}
 
@@ -89,7 +91,7 @@ func training() snapshot.Process {
 		pythonSite(4, "cuMemHostAlloc", "libc10_cuda.so", 256*mib, 2, python("load", "/srv/ml/data.py", 12)),
 		{ID: 5, Type: "CUcontext", Call: "cuDevicePrimaryCtxRetain", Role: events.RoleContext, Created: 1, Live: 1},
 	}
-	p.Sites[3].Kind = events.KindHost
+	p.Sites[3].Kind, p.Sites[3].Tier = events.KindHost, snapshot.TierApart
 	p.Sites[2].HeldBy = []snapshot.HeldBy{{Call: "cuMemMap", Child: "mapping", Count: 24, Origin: p.Sites[2].Origin}}
 	p.Findings = []snapshot.Finding{
 		{Kind: snapshot.FindingGrowth, Site: 3, Summary: "Grows 240 MiB/min: 24 made, 0 freed at ncclCommInitRank ← make_group (dist.py:141)"},
@@ -107,6 +109,7 @@ func scene() *snapshot.Snapshot {
 	late := tracedProcess(2, 9120, "bo", "cuda", gpu0, usage(gib, gib, 4, 0), "ollama", "runner")
 	late.Certainty, late.Gaps = snapshot.LowerBound, []events.Gap{{Kind: events.GapLateAttach, Count: 1}}
 	withDriver(&late, gpu0, 12*gib)
+	late.Job, late.Utilisation, late.IdleFor = "ollama.service", new(uint8(0)), new(11*time.Minute)
 
 	ended := tracedProcess(3, 7001, "ana", "opencl", gpu1, usage(3*gib, 4*gib, 20, 4), "./sim", "-n", "3")
 	ended.Exited, ended.ExitedAt, ended.Timeline = true, 5*time.Minute, curve(0, 5*time.Minute, func(uint64) uint64 { return 3 * gib })
@@ -122,15 +125,17 @@ func scene() *snapshot.Snapshot {
 	total := func(second uint64) uint64 { return trainingLevel(second) + 1536*mib + 3*gib*(1-min(second/301, 1)) }
 	return &snapshot.Snapshot{
 		Start: events.Start{Time: sceneStart, Host: "node7", Stacks: true}, Now: sceneNow, Calls: 250_000, Libraries: []string{"/usr/lib/libcuda.so.1"},
-		Memory: usage(total(724), total(500), 1240, 300), Timeline: curve(0, sceneNow, total),
+		Memory: usage(total(724), total(500), 1240, 300), Timeline: curve(0, sceneNow, total), Certainty: snapshot.LowerBound,
 		Devices: []snapshot.Device{
 			{
 				Device: events.Device{Key: gpu0, Name: "NVIDIA H100", TotalBytes: 80 * gib}, Memory: usage(trainingLevel(724)+gib, 59*gib, 1204, 288),
 				DriverBytes: new(60 * gib), FullIn: new(85 * time.Minute), Timeline: curve(0, sceneNow, trainingLevel),
+				LiveCertainty: snapshot.LowerBound, Utilisation: new(uint8(93)), Celsius: new(int32(61)), Milliwatts: new(uint32(350_000)),
 			},
 			{
 				Device: events.Device{Key: gpu1, Name: "NVIDIA H100", TotalBytes: 80 * gib}, Memory: usage(512*mib, 4*gib, 36, 12),
 				DriverBytes: new(5620 * mib), Unowned: new(3 * gib),
+				Utilisation: new(uint8(0)), Celsius: new(int32(33)), Milliwatts: new(uint32(71_000)),
 			},
 		},
 		Processes: []snapshot.Process{training(), late, ended, worker, desktop, linked},

@@ -8,6 +8,7 @@ import (
 	"github.com/gpumemtop/gpumemtop/events"
 	"github.com/gpumemtop/gpumemtop/internal/cli/units"
 	"github.com/gpumemtop/gpumemtop/internal/ledger/snapshot"
+	"github.com/gpumemtop/gpumemtop/internal/views/words"
 	"github.com/gpumemtop/gpumemtop/tui/internal/canvas"
 	"github.com/gpumemtop/gpumemtop/tui/internal/chart"
 	"github.com/gpumemtop/gpumemtop/tui/internal/table"
@@ -153,7 +154,7 @@ func (s *sites) draw(c *canvas.Canvas, area canvas.Rect) {
 	for _, root := range s.roots {
 		total += root.sites
 	}
-	s.stackPane.draw(c, pane, append(muted(counted(total, "site", "sites")), s.match.label()...), func(d *document) { s.explain(d, p, pane.Height) })
+	s.stackPane.draw(c, pane, append(muted(words.Count(total, "site")), s.match.label()...), func(d *document) { s.explain(d, p, pane.Height) })
 }
 
 func (s *sites) explain(d *document, p *snapshot.Process, height int) {
@@ -164,7 +165,7 @@ func (s *sites) explain(d *document, p *snapshot.Process, height int) {
 	case row == nil:
 		d.paragraph(0, canvas.Muted.Span("There is no site to show."))
 	case row.site == nil:
-		d.paragraph(0, traced(p, row.held).span(units.Bytes), canvas.Plain(fmt.Sprintf(" in %s from %s below this", counted(row.live, "live object", "live objects"), counted(row.sites, "site", "sites"))))
+		d.paragraph(0, traced(p, row.held).span(units.Bytes), canvas.Plain(fmt.Sprintf(" in %s from %s below this", words.Count(row.live, "live object"), words.Count(row.sites, "site"))))
 		if len(row.path) > 0 {
 			s.writeStack(d, events.Stack{Frames: row.path}, row.origin)
 		}
@@ -188,7 +189,7 @@ func (s *sites) explainSite(d *document, p *snapshot.Process, site *snapshot.Sit
 		break
 	}
 	for _, held := range site.HeldBy {
-		reason := fmt.Sprintf("%s from %s, never released", counted(held.Count, "reference", "references"), held.Call)
+		reason := fmt.Sprintf("%s from %s, never released", words.Count(held.Count, "reference"), held.Call)
 		if held.Child != "" {
 			reason = fmt.Sprintf("%d live %s from %s", held.Count, held.Child, held.Call)
 		}
@@ -239,11 +240,11 @@ func (s *sites) columns(p *snapshot.Process, width int) []nodeColumn {
 	}
 	all = append(all,
 		siteColumn(p, width, "TYPE", 4, func(site *snapshot.Site) string { return site.Type }),
-		siteColumn(p, width, "KIND", 7, func(site *snapshot.Site) string { return kindName(site.Kind) }),
+		siteColumn(p, width, "KIND", table.Luxury+2, func(site *snapshot.Site) string { return kindName(site.Kind) }),
 		siteColumn(p, width, "CALL", 1, func(site *snapshot.Site) string { return site.Call }),
 	)
 	if slices.ContainsFunc(p.Sites, func(site snapshot.Site) bool { return site.Library != "" }) {
-		all = append(all, siteColumn(p, width, "LIBRARY", 6, func(site *snapshot.Site) string { return site.Library }))
+		all = append(all, siteColumn(p, width, "LIBRARY", table.Luxury+1, func(site *snapshot.Site) string { return site.Library }))
 	}
 	return append(all, nodeColumn{
 		Title: "WHERE", Width: 28, Ample: width / 3, Compare: by(func(n *node) string { return n.origin.Function }),
@@ -276,7 +277,7 @@ func (s *sites) shareColumn(p *snapshot.Process, width int) nodeColumn {
 	if s.app.marked() {
 		total = p.SinceBytes
 	}
-	return nodeColumn{Title: "SHARE", Width: min(max(width/14, 5), 14), Spare: 5, Cell: func(n *node, width int) canvas.Line {
+	return nodeColumn{Title: "SHARE", Width: min(max(width/14, 5), 14), Spare: table.Luxury, Cell: func(n *node, width int) canvas.Line {
 		if n.class != gpuMemory {
 			return nil
 		}

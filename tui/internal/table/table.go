@@ -8,7 +8,7 @@ import (
 )
 
 // Luxury is the least Spare of a column that gives way to an ample last one.
-const Luxury = 5
+const Luxury = 20
 
 // Column describes one column of rows of type R.
 type Column[R any] struct {

@@ -1,0 +1,57 @@
+package pages
+
+import (
+	"slices"
+
+	"github.com/gpumemtop/gpumemtop/internal/cli/units"
+	"github.com/gpumemtop/gpumemtop/internal/ledger/snapshot"
+	"github.com/gpumemtop/gpumemtop/internal/views/words"
+	"github.com/gpumemtop/gpumemtop/tui/internal/canvas"
+)
+
+// poolInUse is exact after a late attach too, since each of a pool's calls carries its level.
+func poolInUse(p *snapshot.Process, pool *snapshot.Pool) figure {
+	if pool.InUse == nil {
+		return figure{}
+	}
+	return sinceMark(p, pool.InUse.Outstanding)
+}
+
+func writePools(d *document, s *snapshot.Snapshot, p *snapshot.Process) {
+	if len(p.Pools) == 0 {
+		return
+	}
+	var rows [][]canvas.Line
+	var unseen uint64
+	for i := range p.Pools {
+		pool := &p.Pools[i]
+		used, reserved := poolInUse(p, pool), sinceMark(p, pool.Reserved)
+		if !pool.ReservedKnown {
+			reserved.certainty = snapshot.Doubtful
+		}
+		peak := used
+		if pool.InUse != nil {
+			peak.value = pool.InUse.Peak
+		}
+		if pool.Late {
+			peak.certainty = max(peak.certainty, snapshot.LowerBound)
+		}
+		unseen += pool.Unseen
+		name := canvas.Line{canvas.Plain(words.Pool(pool.Name)), canvas.Muted.Span(" on " + words.Device(s.Devices, pool.Device))}
+		rows = append(rows, []canvas.Line{name, used.size(), peak.size(), reserved.size()})
+	}
+	d.grid([]string{"Pools", "IN USE", "PEAK", "RESERVED"}, rows)
+	if unseen > 0 {
+		d.paragraph(0, canvas.Muted.Span(units.Bytes(unseen)+" of what is in use is older than the trace, and so has no line."))
+	}
+}
+
+// poolHint is nil unless d would show more.
+func (a *App) poolHint(p *snapshot.Process) []canvas.Line {
+	closed := slices.IndexFunc(p.Pools, func(pool snapshot.Pool) bool { return pool.InUse == nil })
+	if closed < 0 || p.Exited || a.host.Deepen == nil {
+		return nil
+	}
+	return []canvas.Line{bullet(canvas.Accent, canvas.Accent.Bold("d"),
+		canvas.Plain(" looks inside "+words.Pool(p.Pools[closed].Name)+"'s pool: each new tensor, by line."))}
+}
