@@ -11,12 +11,6 @@ import (
 	"github.com/gpumemtop/gpumemtop/internal/stacks/origin"
 )
 
-// Stand-ins for frames that are not known.
-const (
-	truncatedFrame = "[truncated]"
-	noStackFrame   = "[no stack]"
-)
-
 // label names a frame as findings do.
 func (f Frame) label() string {
 	described := origin.Describe(events.Frame{
@@ -36,16 +30,6 @@ func caller(origin *Frame, stack CallStack) *Frame {
 func from(origin *Frame, stack CallStack) string {
 	if frame := caller(origin, stack); frame != nil {
 		return " from " + frame.label()
-	}
-	return ""
-}
-
-func (s CallStack) missingFrames() string {
-	switch {
-	case len(s.Stack) == 0:
-		return noStackFrame
-	case s.Truncated:
-		return truncatedFrame
 	}
 	return ""
 }

@@ -8,6 +8,8 @@ import (
 	"google.golang.org/protobuf/encoding/protowire"
 
 	"github.com/gpumemtop/gpumemtop/internal/cli/safetext"
+	"github.com/gpumemtop/gpumemtop/internal/ledger/snapshot"
+	"github.com/gpumemtop/gpumemtop/internal/views/words"
 )
 
 // Numbers from Perfetto's protos: trace, trace_packet, track_descriptor,
@@ -72,8 +74,8 @@ func (t *perfettoTrace) instant(at time.Duration, track uint64, text string) {
 
 func (t *perfettoTrace) counter(line track, parent uint64, end time.Duration) {
 	name := line.name
-	if line.certainty != Exact {
-		name = line.certainty.mark() + " " + name
+	if line.certainty != snapshot.Exact {
+		name = words.Mark(line.certainty) + " " + name
 	}
 	uuid := t.track(name, message{}.number(trackParent, parent).bytes(trackCounter, message{}.number(counterUnit, unitBytes)))
 	var level uint64
@@ -87,10 +89,10 @@ func (t *perfettoTrace) counter(line track, parent uint64, end time.Duration) {
 // writePerfetto writes a counter track for each device and process, and a track of
 // notes with the peak, failed calls, findings and doubts.
 func writePerfetto(w io.Writer, in Input) error {
-	d, end := Build(in.Snapshot, in.Scope), in.Snapshot.Now
+	s, end := in.Snapshot, in.Snapshot.Now
 	t := &perfettoTrace{out: bufio.NewWriter(w)}
 	devices, processes := t.track("GPU memory by device", nil), t.track("GPU memory by process", nil)
-	for _, line := range in.tracks(d) {
+	for _, line := range in.tracks() {
 		if line.OfDevice {
 			t.counter(line, devices, end)
 		} else {
@@ -98,36 +100,17 @@ func writePerfetto(w io.Writer, in Input) error {
 		}
 	}
 	notes := t.track("gpumemtop", nil)
-	for _, marker := range d.markers() {
+	if s.Memory.Peak > 0 {
+		t.instant(s.Memory.PeakAt, notes, "peak "+words.Bytes(s.Memory.Peak, s.Certainty))
+	}
+	for _, marker := range in.markers() {
 		t.instant(marker.at, notes, marker.text)
 	}
-	for i := range d.Processes {
-		for _, finding := range d.Processes[i].Findings {
-			t.instant(end, notes, d.Processes[i].title()+": "+finding.Summary)
-		}
+	for _, finding := range s.Findings {
+		t.instant(end, notes, finding.Summary)
 	}
 	for _, doubt := range in.doubts() {
 		t.instant(end, notes, doubt)
 	}
 	return t.out.Flush()
-}
-
-// marker is a moment that a timeline points out.
-type marker struct {
-	at      time.Duration
-	text    string
-	failure bool
-}
-
-func (d *Document) markers() []marker {
-	var markers []marker
-	if at := d.Memory.PeakAt; at != nil {
-		markers = append(markers, marker{at: at.Sub(d.Started), text: "peak " + d.Certainty.bytes(d.Memory.PeakBytes)})
-	}
-	for i := range d.Processes {
-		for _, f := range d.Processes[i].Failures {
-			markers = append(markers, marker{f.FirstAt.Sub(d.Started), d.Processes[i].title() + ": " + d.failureTitle(&f), true})
-		}
-	}
-	return markers
 }

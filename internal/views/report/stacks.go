@@ -10,6 +10,12 @@ import (
 	"github.com/gpumemtop/gpumemtop/internal/views/words"
 )
 
+// Stand-ins for frames that are not known.
+const (
+	truncatedFrame = "[truncated]"
+	noStackFrame   = "[no stack]"
+)
+
 // functionName is the function, or else the place in its module.
 func functionName(f events.Frame) string {
 	switch {

@@ -171,19 +171,10 @@ func (d *Document) deviceTitle(id string) string {
 
 func (d *Document) deviceCertainty(device *Device) Certainty { return device.Certainty }
 
-// title has the caller's caller too, since one helper often serves many sites.
-func (s *Site) title() string {
-	frames := convert(first(s.ownFrames(s.Origin), 2), Frame.label)
-	return strings.Join(append([]string{s.Call}, frames...), " ← ")
-}
-
 // isCounted reports whether a kind of storage is part of a process's memory.
 func isCounted(kind string) bool {
 	return kind == events.KindDevice.String() || kind == events.KindManaged.String() || kind == events.KindUnknown.String()
 }
-
-// counts reports whether a site's bytes are part of its process's memory.
-func (s *Site) counts() bool { return isCounted(s.Kind) && !s.Layered }
 
 func (s *Site) onHeap() bool { return s.Kind == events.KindHeap.String() }
 

@@ -1,45 +1,9 @@
 // @ts-check
 
-/** @typedef {Line & {color: string, shown: boolean}} DrawnLine */
-
-const MARGIN = { left: 72, right: 16, top: 22, bottom: 24 };
-const LINE_COLORS = 8;
+const MARGIN = { left: 72, right: 16, top: 20, bottom: 24 };
 const NARROWEST_SECONDS = 1e-6;
-
-/**
- * Returns the index of the last point at or before a time, or -1.
- * @param {Line} line
- * @param {number} time
- */
-function pointAt(line, time) {
-  let low = 0, high = line.times.length;
-  while (low < high) {
-    const middle = (low + high) >> 1;
-    if (line.times[middle] <= time) low = middle + 1;
-    else high = middle;
-  }
-  return low - 1;
-}
-
-/** @param {Line} line @param {number} from @param {number} to */
-function highest(line, from, to) {
-  let peak = 0;
-  for (let i = Math.max(0, pointAt(line, from)), last = pointAt(line, to); i <= last; i++) peak = Math.max(peak, line.bytes[i]);
-  return peak;
-}
-
-/**
- * Writes a time with the digits that tell times a step apart.
- * @param {number} seconds
- * @param {number} step
- */
-function clock(seconds, step) {
-  const digits = Math.max(0, -Math.floor(Math.log10(step) + 1e-9));
-  const rounded = Number(seconds.toFixed(digits));
-  const hours = Math.floor(rounded / 3600), minutes = Math.floor(rounded / 60) % 60;
-  const rest = step >= 60 && rounded > 0 ? "" : `${(rounded % 60).toFixed(digits)}s`;
-  return (hours > 0 ? `${hours}h` : "") + (rounded >= 60 ? `${minutes}m` : "") + rest;
-}
+/** A click this many pixels from a spike still finds it. */
+const REACH = 2;
 
 /**
  * Returns a round number of seconds, no less than least.
@@ -51,6 +15,14 @@ function timeStep(least) {
   return [1, 2, 5, 10, 30].map((n) => n * decade * unit).find((step) => step >= least) ?? least;
 }
 
+/** @param {Track} track @param {number} from @param {number} to */
+function trackPeak(track, from, to) {
+  let peak = 0;
+  for (let i = Math.max(0, indexAt(track.times, from)), last = indexAt(track.times, to); i <= last; i++) peak = Math.max(peak, track.bytes[i]);
+  return peak;
+}
+
+/** Timeline stacks the lines over time. Each column of pixels shows its fullest moment, so no spike is lost. */
 class Timeline {
   canvas = part("chart", HTMLCanvasElement);
   readout = part("readout", HTMLElement);
@@ -58,58 +30,56 @@ class Timeline {
   from = data.from;
   to = this.end;
   ceiling = 1;
-  /** @type {number | null} */ pointer = null;
+  /** @type {{x: number, y: number} | null} */ pointer = null;
   /** @type {number | null} */ dragStart = null;
-  /** @type {DrawnLine[]} */ lines = [];
+  /** @type {Set<Track>} */ shown = new Set();
 
-  constructor() {
+  /** @param {Page} page */
+  constructor(page) {
+    this.page = page;
     part("timeline", HTMLElement).hidden = false;
-    this.addLines();
     this.listen();
-    this.draw();
   }
 
-  addLines() {
-    /** @type {Map<string, number>} A driver's line takes the colour of the traced one. */
-    const colors = new Map();
-    for (const line of data.lines) {
-      const owner = line.driver ? line.name.replace(/, driver$/, "") : line.name;
-      if (line.role !== "total" && !colors.has(owner)) colors.set(owner, colors.size);
-      const index = colors.get(owner) ?? -1;
-      const drawn = { ...line, color: index < 0 ? "--total" : `--line${index % LINE_COLORS}`, shown: index < LINE_COLORS };
-      const toggle = element("button", "", this.swatch(drawn), line.name);
-      toggle.setAttribute("aria-pressed", String(drawn.shown));
+  /** Offers the drivers' figures, and shows those that would not dwarf the lines. */
+  offerTracks() {
+    const { process, totals } = this.page.holdings, traced = totals.reduce((a, b) => Math.max(a, b), 0);
+    const tracks = data.tracks.filter((track) => process < 0 || track.process === process);
+    const several = tracks.filter((track) => track.process >= 0).length > 1;
+    const modest = tracks.filter((track) => !track.driver || traced === 0 ||
+      (track.process >= 0) !== several && trackPeak(track, data.from, this.end) <= 2 * traced);
+    this.shown = new Set(modest);
+    part("tracks", HTMLElement).replaceChildren(...tracks.filter((track) => track.driver).map((track) => {
+      const toggle = element("button", "", track.name);
+      toggle.setAttribute("aria-pressed", String(this.shown.has(track)));
       toggle.onclick = () => {
-        drawn.shown = !drawn.shown;
-        toggle.setAttribute("aria-pressed", String(drawn.shown));
+        if (!this.shown.delete(track)) this.shown.add(track);
+        toggle.setAttribute("aria-pressed", String(this.shown.has(track)));
         this.draw();
       };
-      part("lines", HTMLElement).append(toggle);
-      this.lines.push(drawn);
-    }
-  }
-
-  /** @param {DrawnLine} line */
-  swatch(line) {
-    const swatch = element("span", line.driver ? "swatch driver" : "swatch");
-    swatch.style.color = `var(${line.color})`;
-    return swatch;
+      return toggle;
+    }));
   }
 
   listen() {
     const canvas = this.canvas, reset = () => this.show(data.from, this.end);
     /** @param {MouseEvent} event */
-    const position = (event) => Math.max(MARGIN.left, Math.min(MARGIN.left + this.width(), event.clientX - canvas.getBoundingClientRect().left));
+    const position = (event) => Math.max(MARGIN.left, Math.min(MARGIN.left + this.width(), event.offsetX));
     canvas.onpointerdown = (event) => {
       this.dragStart = position(event);
       canvas.setPointerCapture(event.pointerId);
     };
-    canvas.onpointermove = (event) => { this.pointer = position(event); this.draw(); };
-    canvas.onpointerleave = canvas.onpointercancel = () => { this.pointer = this.dragStart = null; this.draw(); };
+    canvas.onpointermove = (event) => {
+      this.pointer = { x: position(event), y: event.offsetY };
+      this.page.light(this.lineAt(this.momentAt(this.pointer.x), this.pointer.y));
+    };
+    canvas.onpointerleave = canvas.onpointercancel = () => { this.pointer = this.dragStart = null; this.page.light(-1); };
     canvas.onpointerup = (event) => {
       const start = this.dragStart ?? position(event), stop = position(event);
       this.dragStart = null;
-      if (Math.abs(stop - start) > 3) this.show(this.timeAt(Math.min(start, stop)), this.timeAt(Math.max(start, stop)));
+      if (Math.abs(stop - start) > 3) return this.show(this.timeAt(Math.min(start, stop)), this.timeAt(Math.max(start, stop)));
+      const moment = this.momentAt(stop), at = Math.max(data.times[moment] ?? data.from, this.timeAt(stop - REACH));
+      this.page.select({ moment, at }, event.shiftKey);
     };
     canvas.onwheel = (event) => {
       if (!event.ctrlKey && document.activeElement !== canvas) return; // the page must still scroll
@@ -118,7 +88,10 @@ class Timeline {
     };
     canvas.onkeydown = (event) => {
       /** @type {Record<string, (() => void) | undefined>} */
-      const keys = { "+": () => this.zoom(0.5), "=": () => this.zoom(0.5), "-": () => this.zoom(2), 0: reset, ArrowLeft: () => this.pan(-0.2), ArrowRight: () => this.pan(0.2) };
+      const keys = {
+        "+": () => this.zoom(0.5), "=": () => this.zoom(0.5), "-": () => this.zoom(2), 0: reset,
+        ArrowLeft: () => this.page.step(-1), ArrowRight: () => this.page.step(1),
+      };
       if (!event.ctrlKey && !event.altKey && !event.metaKey) keys[event.key]?.();
     };
     canvas.ondblclick = part("zoom-reset", HTMLElement).onclick = reset;
@@ -129,10 +102,16 @@ class Timeline {
   }
 
   /** @param {number} factor */
-  zoom(factor, around = (this.from + this.to) / 2) { this.show(around - (around - this.from) * factor, around + (this.to - around) * factor); }
+  zoom(factor, around = Math.max(this.from, Math.min(this.to, this.page.choice.at))) {
+    this.show(around - (around - this.from) * factor, around + (this.to - around) * factor);
+  }
 
-  /** @param {number} share */
-  pan(share) { this.show(this.from + share * (this.to - this.from), this.to + share * (this.to - this.from)); }
+  /** @param {number} time */
+  reveal(time) {
+    const half = (this.to - this.from) / 2;
+    if (time < this.from || time > this.to) this.show(time - half, time + half);
+    else this.draw();
+  }
 
   /** @param {number} from @param {number} to */
   show(from, to) {
@@ -150,8 +129,16 @@ class Timeline {
   y(bytes) { return this.bottom() - bytes / this.ceiling * (this.bottom() - MARGIN.top); }
   /** @param {number} x */
   timeAt(x) { return this.from + (x - MARGIN.left) / this.width() * (this.to - this.from); }
+  /** @param {number} x */
+  momentAt(x) { return this.page.holdings.fullest(this.timeAt(x - REACH), this.timeAt(x + REACH)); }
   /** @param {string} name */
   color(name) { return getComputedStyle(this.canvas).getPropertyValue(name); }
+
+  /** @param {number} moment @param {number} y */
+  lineAt(moment, y) {
+    let top = 0;
+    return this.page.holdings.bands.find((band) => moment >= 0 && this.y(top += band.levels[moment]) <= y)?.line ?? -1;
+  }
 
   draw() {
     this.canvas.width = this.canvas.clientWidth * devicePixelRatio;
@@ -160,11 +147,14 @@ class Timeline {
     if (!pen) return;
     pen.scale(devicePixelRatio, devicePixelRatio);
     pen.font = "12px system-ui, sans-serif";
-    const shown = this.lines.filter((line) => line.shown);
-    this.drawAxes(pen, Math.max(4, ...shown.map((line) => highest(line, this.from, this.to))));
-    for (const line of shown) this.drawLine(pen, line);
+    const { holdings } = this.page, tracks = [...this.shown];
+    const columns = Array.from({ length: this.width() }, (_, i) => holdings.fullest(this.timeAt(MARGIN.left + i), this.timeAt(MARGIN.left + i + 1)));
+    const tops = [...columns.map((moment) => holdings.totals[moment] ?? 0), ...tracks.map((track) => trackPeak(track, this.from, this.to))];
+    this.drawAxes(pen, Math.max(4, ...tops));
+    this.drawBands(pen, columns);
+    for (const track of tracks) this.drawTrack(pen, track);
     this.drawMarkers(pen);
-    this.drawPointer(pen, shown);
+    this.drawPointer(pen);
     const step = (this.to - this.from) / 100;
     part("range", HTMLElement).textContent = `${clock(this.from, step)} to ${clock(this.to, step)}`;
   }
@@ -188,76 +178,72 @@ class Timeline {
     }
   }
 
-  /**
-   * Each pixel's column spans all its levels, so that no spike is lost.
-   * @param {CanvasRenderingContext2D} pen
-   * @param {DrawnLine} line
-   */
-  drawLine(pen, line) {
-    let i = pointAt(line, this.from);
-    const last = pointAt(line, this.to), path = new Path2D();
-    if (last < 0) return;
-    const start = i < 0 ? this.x(line.times[0]) : MARGIN.left;
-    let level = i >= 0 ? line.bytes[i] : line.driver ? line.bytes[0] : 0, stop = start;
-    path.moveTo(start, this.y(level));
-    for (i++; i <= last; ) {
-      stop = Math.round(this.x(line.times[i]));
-      let low = level, high = level;
-      path.lineTo(stop, this.y(level));
-      for (; i <= last && Math.round(this.x(line.times[i])) === stop; i++) {
-        level = line.bytes[i];
-        [low, high] = [Math.min(low, level), Math.max(high, level)];
-      }
-      for (const bytes of [low, high, level]) path.lineTo(stop, this.y(bytes));
+  /** @param {CanvasRenderingContext2D} pen @param {number[]} columns the moment of each */
+  drawBands(pen, columns) {
+    const { holdings, lit } = this.page, floors = new Float64Array(columns.length);
+    for (const band of holdings.bands) {
+      pen.fillStyle = this.color(band.color);
+      pen.globalAlpha = lit < 0 || this.pointer !== null || holdings.colorOf(lit) === band.color ? 1 : 0.25;
+      columns.forEach((moment, i) => {
+        const bottom = Math.round(this.y(floors[i])), top = Math.round(this.y(floors[i] += band.levels[moment] ?? 0));
+        if (top < bottom) pen.fillRect(MARGIN.left + i, top, 1, bottom - top);
+      });
     }
-    if (level > 0 || last < line.times.length - 1) path.lineTo(stop = MARGIN.left + this.width(), this.y(level));
-    pen.strokeStyle = pen.fillStyle = this.color(line.color);
-    pen.lineWidth = line.role === "total" ? 1 : 1.6;
-    pen.lineJoin = "round";
-    pen.setLineDash(line.driver ? [2, 3] : []);
-    pen.stroke(path);
-    if (line.role !== "total") return;
-    path.lineTo(stop, this.bottom());
-    path.lineTo(start, this.bottom());
-    pen.globalAlpha = 0.2;
-    pen.fill(path);
     pen.globalAlpha = 1;
+  }
+
+  /**
+   * The total is drawn only where there are no moments: before a recording's start.
+   * @param {CanvasRenderingContext2D} pen
+   * @param {Track} track
+   */
+  drawTrack(pen, track) {
+    const until = track.driver ? this.to : Math.min(this.to, data.times[0] ?? this.to), path = new Path2D();
+    for (let x = Math.max(MARGIN.left, Math.floor(this.x(track.times[0] ?? until))); x < this.x(until) - 1; x++) {
+      const bytes = trackPeak(track, this.timeAt(x), this.timeAt(x + 1));
+      path.lineTo(x, this.y(bytes));
+      path.lineTo(x + 1, this.y(bytes));
+    }
+    pen.strokeStyle = this.color("--quiet");
+    pen.lineWidth = 1.5;
+    pen.setLineDash(track.driver ? [2, 3] : []);
+    pen.stroke(path);
   }
 
   /** @param {CanvasRenderingContext2D} pen */
   drawMarkers(pen) {
-    for (const marker of data.markers.filter(({ at }) => at >= this.from && at <= this.to)) {
-      const x = Math.round(this.x(marker.at)), half = pen.measureText(marker.text).width / 2;
-      pen.fillStyle = this.color(marker.failure ? "--alarm" : "--text");
-      if (marker.failure) {
-        pen.fillRect(x, MARGIN.top, 1, this.bottom() - MARGIN.top);
-        pen.fillText("✕", x, MARGIN.top + 4);
-      } else {
-        pen.fillText("▾", x, MARGIN.top - 2);
-        pen.fillText(marker.text, Math.max(half, Math.min(x, this.canvas.clientWidth - half)), 10);
-      }
-    }
+    /** @param {number} time @param {string} glyph @param {string} color */
+    const mark = (time, glyph, color) => {
+      if (time < this.from || time > this.to) return;
+      pen.fillStyle = this.color(color);
+      pen.fillRect(Math.round(this.x(time)), MARGIN.top - 4, 1, this.bottom() - MARGIN.top + 4);
+      pen.fillText(glyph, Math.round(this.x(time)) + 0.5, MARGIN.top - 7);
+    };
+    for (const marker of data.markers) mark(marker.at, "✕", marker.outOfMemory ? "--alarm" : "--quiet");
+    if (this.page.base) mark(this.page.base.at, "▽", "--text");
+    mark(this.page.choice.at, "▼", "--text");
   }
 
-  /** @param {CanvasRenderingContext2D} pen @param {DrawnLine[]} shown */
-  drawPointer(pen, shown) {
-    const x = this.pointer;
-    this.readout.hidden = x === null;
-    if (x === null) return;
-    pen.fillStyle = this.color("--accent");
-    pen.globalAlpha = this.dragStart === null ? 0.7 : 0.2;
+  /** @param {CanvasRenderingContext2D} pen */
+  drawPointer(pen) {
+    this.readout.hidden = this.pointer === null;
+    if (this.pointer === null) return;
+    const { x } = this.pointer, { holdings, lit } = this.page, moment = this.momentAt(x);
+    const [from, to] = [this.timeAt(x - REACH), this.timeAt(x + REACH)];
+    pen.fillStyle = this.color("--text");
+    pen.globalAlpha = this.dragStart === null ? 0.5 : 0.15;
     pen.fillRect(x, MARGIN.top, (this.dragStart ?? x) - x || 1, this.bottom() - MARGIN.top);
     pen.globalAlpha = 1;
-    const [from, to] = [this.timeAt(x - 1), this.timeAt(x + 1)];
-    const levels = shown.map((line) => ({ line, bytes: highest(line, from, to) })).filter(({ bytes }) => bytes > 0);
+    /** @param {number} bytes */
+    const amount = (bytes) => element("b", "", data.mark + size(bytes));
     this.readout.replaceChildren(
-      element("div", "quiet", `highest around ${clock(this.timeAt(x), (to - from) / 2)}`),
-      ...levels.map(({ line, bytes }) => element("div", "", this.swatch(line), element("b", "", line.mark + size(bytes)), " " + line.name)),
-      ...data.markers.filter((marker) => marker.failure && Math.abs(this.x(marker.at) - x) < 6).slice(0, 3).map((marker) => element("div", "", "✕ " + marker.text)));
+      element("div", "", amount(holdings.totals[moment] ?? 0), ` at ${clock(this.timeAt(x), to - from)}`),
+      ...holdings.bands.filter((band) => band.line === lit).map((band) => element("div", "",
+        swatch(band.color), amount(band.levels[moment]), ` ${data.lines[lit].label} `, element("code", "quiet", data.lines[lit].text))),
+      ...[...this.shown].filter((track) => track.driver).map((track) => element("div", "quiet", `${size(trackPeak(track, from, to))} ${track.name}`)),
+      ...data.markers.filter((marker) => Math.abs(this.x(marker.at) - x) < 6).slice(0, 3).map((marker) => element("div", "", "✕ " + marker.text)));
     const onLeft = x < this.canvas.clientWidth / 2;
     this.readout.style.left = onLeft ? `${x + 14}px` : "";
     this.readout.style.right = onLeft ? "" : `${this.canvas.clientWidth - x + 14}px`;
   }
 }
-
-if (data.lines.some((line) => line.bytes.some((bytes) => bytes > 0))) new Timeline();

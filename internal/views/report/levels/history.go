@@ -13,8 +13,10 @@ import (
 
 // Bounds on a history's memory. Beyond the first, it is thinned.
 const (
-	maxPoints = 1 << 19
-	maxSeries = 1 << 14
+	maxPoints  = 1 << 19
+	maxSeries  = 1 << 14
+	maxMoments = 1 << 17
+	maxChanges = 1 << 21
 )
 
 // Key names a series: of a process, of a device, or with neither, of the whole.
@@ -22,6 +24,7 @@ type Key struct {
 	Process  events.ProcessID
 	OfDevice bool
 	Device   events.DeviceID
+	Inside   bool // what is in use in a process's pools
 	Driver   bool // the driver's figure, not ours
 }
 
@@ -36,6 +39,10 @@ type History struct {
 	begun  bool
 	begin  time.Duration
 	sample map[Key]uint64
+
+	moments Moments
+	// thinAt is above maxChanges where the sites alone are more than that.
+	thinAt int
 }
 
 // NewHistory returns an empty history.
@@ -45,6 +52,8 @@ func NewHistory() *History {
 		h.add(Key{}, change.Time, change.TotalBytes)
 		h.add(Key{Process: change.Process}, change.Time, change.ProcessBytes)
 		h.add(Key{OfDevice: true, Device: change.Device}, change.Time, change.DeviceBytes)
+		h.moments.add(change)
+		h.add(Key{Process: change.Process, Inside: true}, change.Time, h.moments.insideOf[change.Process])
 	})
 	return h
 }
@@ -55,13 +64,51 @@ func (h *History) Apply(batch []events.Event) {
 	defer h.mutex.Unlock()
 	if !h.begun && len(batch) > 0 {
 		h.begun, h.begin = true, batch[0].Time
+		if _, restores := batch[0].Detail.(*events.Checkpoint); restores {
+			h.restore(batch[:1])
+			batch = batch[1:]
+		}
 	}
 	h.books.Apply(batch)
 	for i := range batch {
 		if sample, ok := batch[i].Detail.(*events.DriverSample); ok {
 			h.addDriverSample(batch[i].Time, sample.Uses)
 		}
+		if failure, ok := batch[i].Detail.(*events.Failure); ok && failure.OutOfMemory {
+			h.moments.keepAt(batch[i].Time)
+		}
 	}
+	if len(h.moments.List) > maxMoments || len(h.moments.Changes) > max(maxChanges, h.thinAt) {
+		h.moments.Thin(maxMoments/2, maxChanges/2)
+		h.thinAt = 2 * len(h.moments.Changes)
+	}
+}
+
+// restore takes the state of a checkpoint for the first moment.
+func (h *History) restore(checkpoint []events.Event) {
+	h.books.Apply(checkpoint)
+	s := h.books.Snapshot(snapshot.Query{AllSites: true, LiveOnly: true})
+	for i := range s.Processes {
+		p := &s.Processes[i]
+		for j := range p.Sites {
+			if site := &p.Sites[j]; site.Tier == snapshot.TierCounted || site.Tier == snapshot.TierInside {
+				h.moments.set(snapshot.SiteRef{Process: p.ID, Site: site.ID}, site.Tier, site.Usage.Outstanding)
+			}
+		}
+	}
+	h.moments.close(h.begin, s.Memory.Outstanding)
+}
+
+// Moments returns a copy, thinned to two limits. A nil history has none.
+func (h *History) Moments(moments, changes int) *Moments {
+	if h == nil {
+		return &Moments{}
+	}
+	h.mutex.Lock()
+	defer h.mutex.Unlock()
+	m := &Moments{Sites: slices.Clone(h.moments.Sites), List: slices.Clone(h.moments.List), Changes: slices.Clone(h.moments.Changes)}
+	m.Thin(moments, changes)
+	return m
 }
 
 func (h *History) addDriverSample(at time.Duration, uses []events.DriverUse) {
@@ -87,7 +134,7 @@ func (h *History) addDriverSample(at time.Duration, uses []events.DriverUse) {
 func (h *History) add(key Key, at time.Duration, bytes uint64) {
 	series := h.series[key]
 	if series == nil {
-		if len(h.series) == maxSeries {
+		if len(h.series) == maxSeries || key.Inside && bytes == 0 {
 			return
 		}
 		series = new(Series)
