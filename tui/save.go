@@ -9,13 +9,16 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"time"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/gpumemtop/gpumemtop/events"
 	"github.com/gpumemtop/gpumemtop/internal/host/invoker"
 	"github.com/gpumemtop/gpumemtop/internal/ledger/snapshot"
+	"github.com/gpumemtop/gpumemtop/internal/stream"
 	"github.com/gpumemtop/gpumemtop/internal/stream/playback"
+	"github.com/gpumemtop/gpumemtop/internal/stream/selection"
 	"github.com/gpumemtop/gpumemtop/internal/views/report"
 	"github.com/gpumemtop/gpumemtop/tui/internal/pages"
 )
@@ -29,9 +32,9 @@ func saveReport(source snapshot.Source, data pages.Data, p *snapshot.Process) (p
 	}
 	view.Processes = slices.DeleteFunc(slices.Clone(view.Processes), func(other snapshot.Process) bool { return other.ID != p.ID })
 
-	var scope report.Scope
+	var scope snapshot.Scope
 	if player, ok := source.(*playback.Player); ok {
-		scope = report.Scope{Begin: player.Begin(), CutShort: player.CutShort(), Partial: view.Now < player.End()}
+		scope = snapshot.Scope{Begin: player.Begin(), CutShort: player.CutShort(), Partial: view.Now < player.End()}
 	}
 	file, err := createNew(fmt.Sprintf("gpumemtop-%d", p.PID), ".txt")
 	if err != nil {
@@ -45,7 +48,7 @@ func saveReport(source snapshot.Source, data pages.Data, p *snapshot.Process) (p
 
 // saveJob writes a recording of one job to a new file. Root gives that file to the
 // job's owner, in a folder that the owner can reach.
-func saveJob(save func(io.Writer, int) error, p *events.Process) (path string, err error) {
+func saveJob(source snapshot.Source, s *snapshot.Snapshot, p *events.Process) (path string, err error) {
 	folder, err := os.Getwd()
 	if err != nil {
 		return "", err
@@ -58,7 +61,7 @@ func saveJob(save func(io.Writer, int) error, p *events.Process) (path string, e
 	if err != nil {
 		return "", err
 	}
-	if err = save(file, p.PID); err == nil && handOver {
+	if err = record(file, source, jobOf(s, p)); err == nil && handOver {
 		err = file.Chown(int(*p.UID), -1)
 	}
 	if err = errors.Join(err, file.Close()); err != nil {
@@ -68,6 +71,29 @@ func saveJob(save func(io.Writer, int) error, p *events.Process) (path string, e
 		return file.Name() + ", which belongs to " + cmp.Or(p.User, "its owner"), nil
 	}
 	return file.Name(), nil
+}
+
+// jobOf chooses a process and its owner's other processes in the same job, with their descendants.
+func jobOf(s *snapshot.Snapshot, p *events.Process) selection.Choice {
+	choice := selection.Choice{PIDs: []int{p.PID}, Started: map[int]time.Time{p.PID: p.Started}}
+	for i := range s.Processes {
+		other := &s.Processes[i]
+		sameOwner := p.UID != nil && other.UID != nil && *other.UID == *p.UID
+		if _, chosen := choice.Started[other.PID]; !chosen && sameOwner && p.Job != "" && other.Job == p.Job {
+			choice.PIDs, choice.Started[other.PID] = append(choice.PIDs, other.PID), other.Started
+		}
+	}
+	return choice
+}
+
+func record(w io.Writer, source snapshot.Source, job selection.Choice) error {
+	switch kept := source.(type) {
+	case *playback.Player:
+		return kept.Save(w, job)
+	case stream.Books:
+		return playback.SaveState(w, kept, source.Snapshot(snapshot.Query{}).Now, job)
+	}
+	return errors.ErrUnsupported
 }
 
 // reachable reports whether a user surely may open files in a folder. It does not look at groups.

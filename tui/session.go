@@ -44,7 +44,7 @@ func (keptScreen) Clear() {}
 func newSession(screen tcell.Screen, theme canvas.Theme, options Options) *session {
 	s := &session{Box: tview.NewBox(), options: options, screen: screen, loop: tview.NewApplication(), canvas: canvas.Canvas{Theme: theme}}
 	s.feed = newFeed(options.Source, func(data pages.Data) { s.post(func() { s.pages.Update(data) }) }, s.tell)
-	host := pages.Host{Quit: s.loop.Stop, Repaint: screen.Sync, WriteReport: s.writeReport}
+	host := pages.Host{Quit: s.loop.Stop, Repaint: screen.Sync, WriteReport: s.writeReport, SaveJob: s.saveJob}
 	if options.Deepen != nil {
 		host.Deepen = s.deepen
 	}
@@ -52,9 +52,6 @@ func newSession(screen tcell.Screen, theme canvas.Theme, options Options) *sessi
 		host.Steer = s.feed.steer
 	} else {
 		host.Signal = s.signal
-	}
-	if options.SaveJob != nil {
-		host.SaveJob = s.saveJob
 	}
 	s.pages = pages.New(host, options.setting())
 	s.loop.SetScreen(keptScreen{screen}).SetRoot(s, true).SetInputCapture(s.key)
@@ -149,8 +146,8 @@ func (s *session) writeReport(data pages.Data, p *snapshot.Process) {
 	s.write(func() (string, error) { return saveReport(s.options.Source, data, p) })
 }
 
-func (s *session) saveJob(p *snapshot.Process) {
-	s.write(func() (string, error) { return saveJob(s.options.SaveJob, &p.Process) })
+func (s *session) saveJob(data pages.Data, p *snapshot.Process) {
+	s.write(func() (string, error) { return saveJob(s.options.Source, data.Snapshot, &p.Process) })
 }
 
 func (s *session) write(save func() (path string, err error)) {

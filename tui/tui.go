@@ -39,8 +39,6 @@ type Options struct {
 	Sync func()
 	// Deepen, if set, starts to trace a process's hot calls.
 	Deepen func(pid int) error
-	// SaveJob, if set, writes a recording of a process and its descendants.
-	SaveJob func(w io.Writer, pid int) error
 	// Done is closed when no more events will come. The screen stays, and shows DoneText.
 	Done     <-chan struct{}
 	DoneText string

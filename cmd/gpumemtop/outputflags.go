@@ -87,10 +87,10 @@ func (f *outputFlags) sink() stream.Sink {
 }
 
 func (f *outputFlags) write(source snapshot.Source) error {
-	return f.writeSnapshot(source.Snapshot(snapshot.Query{AllSites: true, Timelines: true}), report.Scope{})
+	return f.writeSnapshot(source.Snapshot(snapshot.Query{AllSites: true, Timelines: true}), snapshot.Scope{})
 }
 
-func (f *outputFlags) writeSnapshot(s *snapshot.Snapshot, scope report.Scope) error {
+func (f *outputFlags) writeSnapshot(s *snapshot.Snapshot, scope snapshot.Scope) error {
 	return f.emit(func(w io.Writer) error {
 		return f.format.Write(w, report.Input{Snapshot: s, Scope: scope, History: f.history, Warn: warn})
 	})

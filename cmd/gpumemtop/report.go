@@ -5,10 +5,12 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/gpumemtop/gpumemtop/internal/cli/phases"
+	"github.com/gpumemtop/gpumemtop/internal/cli/units"
 	"github.com/gpumemtop/gpumemtop/internal/ledger/monitor"
 	"github.com/gpumemtop/gpumemtop/internal/ledger/snapshot"
 	"github.com/gpumemtop/gpumemtop/internal/stream"
@@ -20,7 +22,7 @@ import (
 type reportCommand struct {
 	*watchFlags
 	output   *outputFlags
-	from, to timeValue
+	from, to time.Duration
 	atPeak   bool
 	base     string
 }
@@ -37,8 +39,8 @@ func init() {
 		Args: cobra.MaximumNArgs(1),
 	}
 	c := &reportCommand{watchFlags: addWatchFlags(cmd), output: addFormatFlags(cmd)}
-	cmd.Flags().Var(&c.from, "from", "leave out objects made before this `TIME` of the recording, such as 90s")
-	cmd.Flags().Var(&c.to, "to", "stop at this `TIME` of the recording")
+	cmd.Flags().Var((*units.Duration)(&c.from), "from", "leave out objects made before this `TIME` of the recording, such as 90s")
+	cmd.Flags().Var((*units.Duration)(&c.to), "to", "stop at this `TIME` of the recording")
 	cmd.Flags().BoolVar(&c.atPeak, "at-peak", false, "stop at the moment when most was held")
 	cmd.Flags().StringVar(&c.base, "base", "", "compare with the recording `OLD`, by call site (text or json)")
 	timing := addTimeFlag(cmd)
@@ -60,7 +62,7 @@ func (c *reportCommand) live(timer *phases.Timer) error {
 	if err := c.output.open(os.Stdout); err != nil {
 		return err
 	}
-	if c.output.format.Heap && len(c.pids) != 1 {
+	if c.output.format.Heap && len(c.pids)+len(c.names) != 1 {
 		return usageError{errors.New("--format heap-trace is about one process: use `gpumemtop run`, or give one PID with -p")}
 	}
 	books := monitor.New()
@@ -74,17 +76,17 @@ func (c *reportCommand) live(timer *phases.Timer) error {
 	}
 	defer timer.Start("write")()
 	seen := books.Snapshot(snapshot.Query{AllSites: true, Timelines: true})
-	return errors.Join(c.output.writeSnapshot(seen, report.Scope{CutShort: broken != nil}), broken)
+	return errors.Join(c.output.writeSnapshot(seen, snapshot.Scope{CutShort: broken != nil}), broken)
 }
 
 func (c *reportCommand) selection() (playback.Selection, error) {
-	selection := playback.Selection{PIDs: c.pids, From: c.from.Duration, AtPeak: c.atPeak}
+	selection := playback.Selection{PIDs: c.pids, Names: c.names, From: c.from, AtPeak: c.atPeak}
 	if c.cmd.Flags().Changed("to") {
-		if selection.To = &c.to.Duration; c.to.Duration < c.from.Duration {
-			return selection, usageError{fmt.Errorf("--to %s comes before --from %s", c.to.Duration, c.from.Duration)}
+		if selection.To = &c.to; c.to < c.from {
+			return selection, usageError{fmt.Errorf("--to %s comes before --from %s", c.to, c.from)}
 		}
 	}
-	return selection, refuseFlags(c.cmd, "is for tracing, not for a recording", "duration", "connect", "socket", "deep", "no-stacks", "buffer")
+	return selection, refuseFlags(c.cmd, "is for tracing, not for a recording", append(liveFlags, "duration")...)
 }
 
 func (c *reportCommand) recorded(path string, timer *phases.Timer) error {

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -12,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/gpumemtop/gpumemtop/internal/ledger/monitor"
+	"github.com/gpumemtop/gpumemtop/internal/tracer"
 	"github.com/gpumemtop/gpumemtop/internal/views/words"
 	"github.com/gpumemtop/gpumemtop/tui"
 )
@@ -21,15 +23,17 @@ func init() {
 	root.Long = root.Short + `.
 
 With no command, gpumemtop opens the live screen; ? lists its keys. With no terminal
-on stdout, it prints the table of processes once. Tracing needs root.`
+on stdout, it prints the table of processes once. As root it traces. Otherwise it reads
+from a server if it may, and else shows what the drivers tell anyone.`
 	root.Example = `  sudo gpumemtop                      # every process on this machine
-  sudo gpumemtop -p 4242              # one process and its future children
+  sudo gpumemtop 4242                 # one process and its descendants; or -p train.py
+  gpumemtop job.gmt                   # a recording
   gpumemtop run -- python train.py    # one command, from its start, with a report`
 	user := root.Flags().StringP("user", "u", "", "list only the processes of `USER`")
 	root.Args = cobra.ArbitraryArgs
 	root.RunE = action(func(cmd *cobra.Command, args []string) error {
 		if len(args) == 1 && namesRecording(args[0]) {
-			if err := refuseFlags(cmd, "is for tracing, not for a recording", "pid", "connect", "socket", "deep", "no-stacks", "buffer"); err != nil {
+			if err := refuseFlags(cmd, "is for tracing, not for a recording", append(liveFlags, "pid")...); err != nil {
 				return err
 			}
 			return viewRecording(cmd.Context(), args[0], *user)
@@ -41,27 +45,38 @@ on stdout, it prints the table of processes once. Tracing needs root.`
 		if err != nil {
 			return err
 		}
-		books := monitor.New()
-		live, err := connect.start(options, books.Apply)
-		if err != nil {
-			return err
-		}
-		screen := tui.Options{Source: books, User: *user, Sync: live.Sync, Deepen: live.Deepen, Done: live.Done(), DoneText: "Every watched process has exited."}
-		if len(options.PIDs) > 0 {
-			screen.Scope = "PID " + strings.Trim(fmt.Sprint(options.PIDs), "[]") + " and future children"
-		}
-		if connect.wanted() {
-			screen.Origin, screen.Deepen, screen.DoneText = "server", nil, "The stream from the server has ended: these figures no longer change."
-			live.Sync()
-			if err := books.Err(); err != nil {
-				return errors.Join(err, live.Close())
-			}
-		} else if serverRunning() {
-			screen.Advice = "A server is running: with --connect you see processes from their birth."
-		}
-		return errors.Join(tui.Run(cmd.Context(), screen), live.Close())
+		return showLive(cmd.Context(), connect, options, *user)
 	})
 }
+
+func showLive(ctx context.Context, connect *connectFlag, options tracer.Options, user string) error {
+	books := monitor.New()
+	live, err := connect.startScreen(options, books.Apply)
+	if err != nil {
+		return err
+	}
+	screen := tui.Options{
+		Source: books, Origin: live.Origin, Advice: live.Advice, User: user,
+		Sync: live.Sync, Done: live.Done(), DoneText: "Every watched process has exited.",
+	}
+	if len(options.PIDs) > 0 {
+		screen.Scope = "PID " + strings.Trim(fmt.Sprint(options.PIDs), "[]") + " and descendants"
+	}
+	switch live.Origin {
+	case "":
+		screen.Deepen = live.Deepen
+	case "server":
+		screen.DoneText = "The stream from the server has ended: these figures no longer change."
+		live.Sync()
+	}
+	if err = books.Err(); err == nil {
+		err = tui.Run(ctx, screen)
+	}
+	return errors.Join(err, live.Close())
+}
+
+// liveFlags have no meaning for a recording.
+var liveFlags = append([]string{"connect", "socket"}, tracerFlags...)
 
 var pidList = regexp.MustCompile(`^\d+(,\d+)*$`)
 

@@ -75,7 +75,12 @@ func driversAnswer(s *snapshot.Snapshot, p *snapshot.Process) string {
 }
 
 func untraced(p *snapshot.Process) string {
+	explained := slices.IndexFunc(p.Gaps, func(gap events.Gap) bool { return gap.Kind == events.GapUntraced && gap.Remedy != "" })
 	switch {
+	case explained >= 0:
+		return "Only the driver's figure is shown: " + p.Gaps[explained].Detail + ". " + p.Gaps[explained].Remedy
+	case slices.ContainsFunc(p.Gaps, func(gap events.Gap) bool { return gap.Kind == events.GapNotProbed }):
+		return "This process is not traced."
 	case p.DriverByDevice != nil && p.DriverBytes == nil:
 		return "Only the driver knows this process, and it gives no figure."
 	case p.DriverBytes != nil:

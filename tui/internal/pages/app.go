@@ -44,8 +44,8 @@ type Host struct {
 	Deepen func(*snapshot.Process)
 	// Signal is nil for a recording.
 	Signal func(events.Process, Signal)
-	// SaveJob writes a recording of a process and its descendants. It may be nil.
-	SaveJob func(*snapshot.Process)
+	// SaveJob writes a recording of a process's job.
+	SaveJob func(Data, *snapshot.Process)
 	// Steer is nil unless a recording is shown.
 	Steer func(Steering)
 }

@@ -122,8 +122,8 @@ func workingKeys() []binding {
 			hinted(either(func(a *App) bool { return a.paused }, "resume", "pause")),
 		key(acting, "w", "write this process's report to a new file", func(a *App) { a.host.WriteReport(a.data, a.subject()) }).
 			only(hasSubject).hinted(word("write report")),
-		key(acting, "W", "save a recording of this job for its owner", func(a *App) { a.host.SaveJob(a.subject()) }).
-			in(func(a *App) bool { return a.host.SaveJob != nil }).only(hasSubject).hinted(word("save job")),
+		key(acting, "W", "save a recording of this job for its owner", func(a *App) { a.host.SaveJob(a.data, a.subject()) }).
+			only(hasSubject).hinted(word("save job")),
 		key(looking, "o", "all live objects of this process", (*App).listObjects).in(tracing).only((*App).canListObjects).
 			hinted(word("all objects")),
 		key(looking, "+ =", "zoom the graph in, out", func(a *App) { a.zoom(-1) }),

@@ -179,7 +179,7 @@ func TestCallTreeAddsUpAndFolds(t *testing.T) {
 	r.press("Enter")
 	r.shows("make_group")
 
-	r.source.state.Processes[0].Sites[1].Layered = true
+	r.source.state.Processes[0].Sites[1].Tier = snapshot.TierBreakdown
 	r.press("Home")
 	r.selects("32.8G")
 }

@@ -38,6 +38,7 @@ func newRig(t *testing.T, width, height int, theme canvas.Theme) *rig {
 		Repaint:     func() { r.calls = append(r.calls, "repaint") },
 		WriteReport: func(_ Data, p *snapshot.Process) { r.calls = append(r.calls, fmt.Sprint("write ", p.PID)) },
 		Deepen:      func(p *snapshot.Process) { r.calls = append(r.calls, fmt.Sprint("deepen ", p.PID)) },
+		SaveJob:     func(_ Data, p *snapshot.Process) { r.calls = append(r.calls, fmt.Sprint("save ", p.PID)) },
 		Signal:      func(p events.Process, s Signal) { r.calls = append(r.calls, fmt.Sprint(s.Name, " ", p.PID)) },
 	}, Setting{Origin: "live", Scope: "every process on this machine"})
 	r.refresh()

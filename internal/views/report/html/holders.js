@@ -60,7 +60,10 @@ class Holders {
     return row;
   }
 
-  /** Lists the ways to a line, with libraries' frames folded. For the cache, those are where pools grew. @param {number} line */
+  /**
+   * Lists the ways to a line, with libraries' frames folded. For the cache, those are where pools grew.
+   * @param {number} line
+   */
   stacks(line) {
     /** @type {Map<number, number>} */
     const byStack = new Map();

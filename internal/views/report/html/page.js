@@ -88,7 +88,11 @@ class Page {
     this.timeline.draw();
   }
 
-  /** Goes to the moment that a finding is about, and reports whether there is one. @param {string} kind @param {number} site */
+  /**
+   * Goes to the moment that a finding is about, and reports whether there is one.
+   * @param {string} kind
+   * @param {number} site
+   */
   toFinding(kind, site) {
     const line = data.sites[site]?.line, moment = this.holdings.highestAt[line] ?? -1;
     const own = moment < 0 ? undefined : { at: data.times[moment], moment, name: `the height of ${data.lines[line].label}` };
