@@ -17,11 +17,14 @@ gpumemtop=$0 dir=$1 cgroup=$2
 for place in /var/lib /run /dev/shm; do mount -t tmpfs none $place; done
 podman() { command podman --storage-driver vfs --cgroup-manager cgroupfs --events-backend none --network-config-dir "$dir/net" "$@"; }
 mkdir "$dir/root"
+mkfifo "$dir/orders"
 ln -s usr/lib usr/lib64 "$dir/root"
 trap 'podman rm --force --time 0 trainer >&2' EXIT
-podman run --detach --interactive --name trainer --network none --cgroup-parent "$cgroup" --ulimit nofile=1024:1024 \
-	--ulimit nproc=1024:1024 --volume /usr:/usr:ro --volume "$dir/holder:/holder:ro" --rootfs "$dir/root" /holder >&2
-until podman logs trainer | grep -q ready; do sleep 0.1; done
+podman run --detach --name trainer --network none --cgroup-parent "$cgroup" --ulimit nofile=1024:1024 \
+	--ulimit nproc=1024:1024 --volume /usr:/usr:ro --volume /etc/OpenCL:/etc/OpenCL:ro --volume "$dir:/work" --env POCL_CACHE_DIR=/work \
+	--rootfs "$dir/root" /usr/bin/sh -c 'exec /work/holder 0<>/work/orders' >&2
+echo +1000 >"$dir/orders"
+until podman logs trainer | grep -q done; do sleep 0.1; done
 "$gpumemtop" report -p "$(podman inspect --format '{{.State.Pid}}' trainer)" -d 1ms --format json`
 
 func TestAContainerOfPodmanHasItsName(t *testing.T) {

@@ -48,7 +48,7 @@ static int run_out(cl_context context)
 	setrlimit(RLIMIT_AS, &none);
 	clCreateBuffer(context, CL_MEM_ALLOC_HOST_PTR, 128 << 20, NULL, &error);
 	setrlimit(RLIMIT_AS, &limit);
-	return error != CL_MEM_OBJECT_ALLOCATION_FAILURE;
+	return error == CL_SUCCESS;
 }
 
 int main(void)
