@@ -214,7 +214,7 @@ func (f *fold) apply(batch []events.Event) {
 }
 
 func (f *fold) result() (*Folded, error) {
-	s := f.books.Snapshot(snapshot.Query{AllSites: true, Timelines: true})
+	s := f.books.Snapshot(snapshot.Query{AllSites: true, Timelines: true, Moment: f.AtPeak})
 	if f.filter != nil {
 		everyone := f.everyone.Snapshot(snapshot.Query{})
 		if err := requireChosen(s, everyone, f.filter); err != nil {
@@ -239,9 +239,11 @@ func dropWhatNeedsOlderObjects(s *snapshot.Snapshot) {
 	for i := range s.Devices {
 		s.Devices[i].FullIn = nil
 	}
+	needsOlder := func(f snapshot.Finding) bool {
+		return f.Kind == snapshot.FindingIdleContext || f.Kind == snapshot.FindingUntracedGrowth
+	}
+	s.Findings = slices.DeleteFunc(s.Findings, needsOlder)
 	for i := range s.Processes {
-		s.Processes[i].Findings = slices.DeleteFunc(s.Processes[i].Findings, func(f snapshot.Finding) bool {
-			return f.Kind == snapshot.FindingIdleContext || f.Kind == snapshot.FindingUntracedGrowth
-		})
+		s.Processes[i].Findings = slices.DeleteFunc(s.Processes[i].Findings, needsOlder)
 	}
 }
