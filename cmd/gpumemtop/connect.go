@@ -101,5 +101,3 @@ func startDriversOnly(pids []int, sink stream.Sink) (liveStream, error) {
 		sink(chosen)
 	}), nil
 }
-
-func serverRunning() bool { return remote.Reachable(remote.DefaultSocket) }

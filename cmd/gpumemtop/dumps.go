@@ -68,17 +68,8 @@ func listDumps(dumps []remote.Dump) error {
 	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "TIME\tPID\tPROCESS\tUSER\tFAILURE\tNAME")
 	for _, d := range dumps {
-		failure := "out of memory"
-		switch {
-		case d.Recovered:
-			failure = "recovered"
-		case d.TooLarge:
-			failure = "too large"
-		case d.UID == nil:
-			failure = "-"
-		}
 		fmt.Fprintf(table, "%s\t%d\t%s\t%s\t%s\t%s\n", d.Time.Local().Format(time.DateTime), d.PID,
-			cmp.Or(safetext.Line(d.Process), "-"), cmp.Or(safetext.Line(d.User), "-"), failure, safetext.Line(d.Name))
+			cmp.Or(safetext.Line(d.Process), "-"), cmp.Or(safetext.Line(d.User), "-"), cmp.Or(safetext.Line(string(d.Cause)), "-"), safetext.Line(d.Name))
 	}
 	return table.Flush()
 }

@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
-	"strconv"
-	"strings"
 	"syscall"
 	"time"
 
@@ -16,28 +14,6 @@ import (
 	"github.com/gpumemtop/gpumemtop/internal/cli/units"
 	"github.com/gpumemtop/gpumemtop/internal/stream"
 )
-
-// timeValue is a length of time that is not negative. A bare number is seconds.
-type timeValue struct{ time.Duration }
-
-func (v *timeValue) Type() string { return "duration" }
-
-func (v *timeValue) String() string {
-	if v.Duration == 0 {
-		return ""
-	}
-	return v.Duration.String()
-}
-
-func (v *timeValue) Set(text string) (err error) {
-	if _, err := strconv.ParseFloat(text, 64); err == nil {
-		text += "s"
-	}
-	if v.Duration, err = time.ParseDuration(strings.ToLower(text)); err != nil || v.Duration < 0 {
-		return errors.New("write a time like 90s, 1.5m or 2h30m")
-	}
-	return nil
-}
 
 // watchFlags are those of a command that watches running processes for a while.
 type watchFlags struct {

@@ -225,6 +225,25 @@ func TestOldestDumpsMakeRoom(t *testing.T) {
 	}
 }
 
+func TestWhichFailuresAreDumped(t *testing.T) {
+	for _, c := range []struct {
+		failure events.Failure
+		size    uint64
+		want    remote.Cause
+	}{
+		{events.Failure{OutOfMemory: true}, 0, remote.OutOfMemory},
+		{events.Failure{TooLarge: true}, 300 << 30, remote.TooLarge},
+		{events.Failure{Unsure: true}, 1 << 30, remote.UnknownCause},
+		{events.Failure{Unsure: true}, 4096, ""},
+		{events.Failure{Host: true}, 1 << 30, ""},
+		{events.Failure{Error: "CL_INVALID_VALUE"}, 1 << 30, ""},
+	} {
+		if got := causeOf(&c.failure, c.size); got != c.want {
+			t.Errorf("%+v: got %q", c, got)
+		}
+	}
+}
+
 func TestEachUserGetsADumpThatNamesWhoDidNotRecover(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s, _ := newTestServer(t, 5*time.Minute, 1<<20)
@@ -245,9 +264,9 @@ func TestEachUserGetsADumpThatNamesWhoDidNotRecover(t *testing.T) {
 		must(t, err)
 		var got []string
 		for _, dump := range dumps {
-			got = append(got, fmt.Sprint(dump.PID, *dump.UID, dump.Recovered))
+			got = append(got, fmt.Sprint(dump.PID, *dump.UID, " ", dump.Cause))
 		}
-		if want := []string{"2 1000 true", "4 1001 false"}; !slices.Equal(got, want) {
+		if want := []string{"2 1000 recovered", "4 1001 out of memory"}; !slices.Equal(got, want) {
 			t.Errorf("got %q, want %q", got, want)
 		}
 	})
@@ -256,7 +275,11 @@ func TestEachUserGetsADumpThatNamesWhoDidNotRecover(t *testing.T) {
 // A dump is its user's letter, in lower case if it is of a recovered failure, and a number. Four fit.
 func TestWhichDumpsAreEvicted(t *testing.T) {
 	dump := func(name string) storedDump {
-		return storedDump{remote.Dump{Name: name, UID: new(uint32(name[0] | 0x20)), Recovered: name[0] >= 'a'}, 25}
+		cause := remote.OutOfMemory
+		if name[0] >= 'a' {
+			cause = remote.Recovered
+		}
+		return storedDump{remote.Dump{Name: name, UID: new(uint32(name[0] | 0x20)), Cause: cause}, 25}
 	}
 	for _, c := range []struct{ stored, fresh, want string }{
 		{"A1 B2 B3", "b4", ""},

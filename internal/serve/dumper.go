@@ -22,6 +22,8 @@ const (
 	maxDumpInterval = time.Minute
 	// maxWaitingFailures, of different processes, wait for one user's next dump.
 	maxWaitingFailures = 1024
+	// minUnsureBytes is above what programs ask for when they only try whether a feature works.
+	minUnsureBytes = 128 << 20
 )
 
 // failure is a process's first failed allocation that no dump of its user holds yet.
@@ -29,7 +31,7 @@ type failure struct {
 	process  events.ProcessID
 	identity *events.Process
 	at       time.Time
-	tooLarge bool
+	cause    remote.Cause
 }
 
 // owner is a UID, or unknownOwner.
@@ -76,13 +78,26 @@ func (d *dumper) observe(e *events.Event) {
 	case *events.Process:
 		d.living[e.Process] = detail
 	case *events.Failure:
-		if identity := d.living[e.Process]; detail.OutOfMemory || detail.TooLarge {
-			d.note(failure{e.Process, cmp.Or(identity, &events.Process{}), time.Now(), detail.TooLarge})
+		if cause := causeOf(detail, e.Size); cause != "" {
+			d.note(failure{e.Process, cmp.Or(d.living[e.Process], &events.Process{}), time.Now(), cause})
 		}
 	}
 	if e.Op == events.OpExit {
 		delete(d.living, e.Process)
 	}
+}
+
+// causeOf is empty for a failure that is not worth a dump.
+func causeOf(failure *events.Failure, size uint64) remote.Cause {
+	switch {
+	case failure.OutOfMemory:
+		return remote.OutOfMemory
+	case failure.TooLarge:
+		return remote.TooLarge
+	case failure.Unsure && size >= minUnsureBytes:
+		return remote.UnknownCause
+	}
+	return ""
 }
 
 func (d *dumper) note(fresh failure) {
@@ -91,7 +106,9 @@ func (d *dumper) note(fresh failure) {
 	who := ownerOf(fresh.identity.UID)
 	waiting := d.waiting[who]
 	if at := slices.IndexFunc(waiting, func(f failure) bool { return f.process == fresh.process }); at >= 0 {
-		waiting[at].tooLarge = waiting[at].tooLarge && fresh.tooLarge
+		if fresh.cause == remote.OutOfMemory {
+			waiting[at].cause = fresh.cause
+		}
 	} else if len(waiting) < maxWaitingFailures {
 		d.waiting[who] = append(waiting, fresh)
 	}
@@ -171,10 +188,12 @@ func (d *dumper) describe(failures []failure) remote.Dump {
 			return f.OutOfMemory && !f.Recovered
 		})
 	}
-	first := failures[max(0, slices.IndexFunc(failures, func(f failure) bool { return !f.tooLarge && !recovered[f.process] }))]
-	who := first.identity
-	return remote.Dump{
-		Time: first.at, PID: who.PID, Process: who.Name, User: who.User, UID: who.UID,
-		Recovered: !first.tooLarge && recovered[first.process], TooLarge: first.tooLarge,
+	for i, f := range failures {
+		if f.cause == remote.OutOfMemory && recovered[f.process] {
+			failures[i].cause = remote.Recovered
+		}
 	}
+	first := failures[max(0, slices.IndexFunc(failures, func(f failure) bool { return f.cause == remote.OutOfMemory }))]
+	who := first.identity
+	return remote.Dump{Time: first.at, PID: who.PID, Process: who.Name, User: who.User, UID: who.UID, Cause: first.cause}
 }

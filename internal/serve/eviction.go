@@ -17,8 +17,8 @@ type storedDump struct {
 	bytes int64
 }
 
-// isMinor is true where the program went on, or where others' memory was not the cause.
-func (d storedDump) isMinor() bool { return d.Recovered || d.TooLarge }
+// isMinor is true where the program went on, or where memory is not known to have run out.
+func (d storedDump) isMinor() bool { return d.Cause != remote.OutOfMemory && d.Cause != "" }
 
 // evictions returns which of the stored dumps, oldest first, must go for a fresh one to fit.
 // Minor ones go first, and a minor one displaces only its own user's minor ones. Within each

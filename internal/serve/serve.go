@@ -149,6 +149,7 @@ func (s *Server) status() metrics.Status {
 
 // Run serves until the context ends, and then closes the tracer.
 func (s *Server) Run(ctx context.Context, tracer Tracer) error {
+	go boundGarbage(ctx)
 	source := &sharedTracer{tracer: tracer}
 	service := remote.Service{Hub: s.hub, Sync: source.sync}
 	dumping, stopDumping := context.WithCancel(context.Background())

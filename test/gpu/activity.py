@@ -5,7 +5,7 @@ import socket
 import time
 import urllib.request
 
-from checks import check, needs_prompt_driver
+from checks import check, needs_prompt_driver, probes_only
 from rig import GPUMEMTOP, Rig, await_line, python, require
 
 IDLE_SECONDS = 12
@@ -25,6 +25,7 @@ def metric(page: str, name: str, label: str = "") -> float:
 
 
 @check
+@probes_only
 @needs_prompt_driver
 def idle_and_busy(rig: Rig) -> str:
     """An idle holder and a loop that allocates nothing differ, as nvidia-smi has it."""

@@ -21,11 +21,19 @@ type Dump struct {
 	Process string    `json:"process"`
 	User    string    `json:"user"`
 	UID     *uint32   `json:"uid"`
-	// Recovered says that the program got its memory at a later try, and TooLarge that it asked
-	// for more than any one object may have.
-	Recovered bool `json:"recovered"`
-	TooLarge  bool `json:"too_large"`
+	Cause   Cause     `json:"cause"` // empty for a dump of release 0.1.0
 }
+
+// Cause is why a dump was saved.
+type Cause string
+
+// The causes.
+const (
+	OutOfMemory  Cause = "out of memory"
+	Recovered    Cause = "recovered" // memory ran out, and a later try succeeded
+	TooLarge     Cause = "too large"
+	UnknownCause Cause = "cause unknown" // a large request failed, and the program did not ask why
+)
 
 // Dumps are those that a server keeps.
 type Dumps interface {
