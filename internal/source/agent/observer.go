@@ -53,6 +53,7 @@ func (j *Job) Source() source.Kind {
 func (j *Job) open(config source.Config) (_ source.Source, err error) {
 	o := &observer{job: j, config: config, stopped: make(chan struct{}), done: make(chan struct{})}
 	o.byPID, o.libraries.closedPools = map[int]*process{}, map[string]*apis.API{}
+	o.call.Values = make([]uint64, apis.MaxValues)
 	var link any
 	if config.Stacks {
 		if j.stackMemory, err = newSharedMemory("gpumemtop-stacks", shared.Bytes); err != nil {

@@ -41,7 +41,6 @@ type process struct {
 
 	memory     *sharedMemory
 	ring       *ring
-	front      record
 	damageTold bool
 	// Each is 1 + a position in the ring; see peek and awaitWriter.
 	deferredAt, stuckAt uint64

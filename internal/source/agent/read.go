@@ -24,8 +24,8 @@ func (o *observer) readUntil(cutoff uint64) {
 	for len(active) > 0 {
 		first, others := 0, uint64(math.MaxUint64)
 		for i := 1; i < len(active); i++ {
-			if time := active[i].front.time; time < active[first].front.time {
-				first, others = i, active[first].front.time
+			if time := active[i].ring.front.time; time < active[first].ring.front.time {
+				first, others = i, active[first].ring.front.time
 			} else {
 				others = min(others, time)
 			}
@@ -42,7 +42,7 @@ func (o *observer) readUntil(cutoff uint64) {
 
 // readFrom reads until it is the others' turn, and reports whether more is left before the cutoff.
 func (o *observer) readFrom(p *process, others, cutoff uint64) bool {
-	for p.front.time <= others {
+	for p.ring.front.time <= others {
 		o.deliver(p)
 		if !p.peek(cutoff) {
 			return false
@@ -51,71 +51,77 @@ func (o *observer) readFrom(p *process, others, cutoff uint64) bool {
 	return true
 }
 
-// peek puts the next record in front, and reports whether there is one up to the cutoff.
+// peek reports whether the ring has a record in front, from before the cutoff.
 func (p *process) peek(cutoff uint64) bool {
-	if p.front = p.ring.peek(); p.front.size == 0 && p.ring.blocked() {
-		p.awaitWriter()
+	r := p.ring
+	if !r.peek() && !p.awaitWriter() {
+		return false
+	}
+	if r.front.time <= cutoff {
+		return true
 	}
 	// What lies before the fence was stamped before it, so only a false clock can be late twice.
-	if p.front.time > cutoff && (p.ring.abandoned || p.deferredAt == p.ring.next+1) {
-		p.front.time = cutoff
+	if r.abandoned || p.deferredAt == r.next+1 {
+		r.front.time = cutoff
+		return true
 	}
-	if p.front.time > cutoff {
-		p.deferredAt = p.ring.next + 1
-	}
-	return p.front.size > 0 && p.front.time <= cutoff
+	p.deferredAt = r.next + 1
+	return false
 }
 
 // awaitWriter waits only once for a thread that a debugger or a signal has stopped.
-func (p *process) awaitWriter() {
-	began := time.Now()
-	for p.front.size == 0 && p.ring.blocked() && p.stuckAt != p.ring.next+1 {
+func (p *process) awaitWriter() bool {
+	for began := time.Now(); p.ring.blocked() && p.stuckAt != p.ring.next+1; {
 		if time.Since(began) > writerPatience {
 			p.stuckAt = p.ring.next + 1
 		}
-		time.Sleep(writerPoll)
-		p.front = p.ring.peek()
+		if time.Sleep(writerPoll); p.ring.peek() {
+			return true
+		}
 	}
+	return false
 }
 
 func (o *observer) deliver(p *process) {
-	switch p.front.kind {
+	switch p.ring.front.kind {
 	case recordCall:
 		o.deliverCall(p)
 	case recordStack:
 		if o.stacks != nil {
-			o.stacks.Add(p.front.payload)
+			o.stacks.Add(p.ring.payload())
 		}
 	case recordLook:
 		o.handler.Drained() // the news of unloaded code must come before the look
 		o.handler.Look(p.Process)
 		o.lookAtLibraries(p)
-		defer p.ring.release()
+		p.ring.advance()
+		p.ring.release() // the process waits for this
+		return
 	default:
 		p.ring.damaged = true
 	}
-	p.ring.advance(p.front.size)
+	p.ring.advance()
 }
 
 func (o *observer) deliverCall(p *process) {
-	payload, rows := p.front.payload, o.config.Table.Rows
+	payload, rows := p.ring.payload(), o.config.Table.Rows
 	if len(payload) < callHeaderBytes {
 		p.ring.damaged = true
 		return
 	}
-	header, call := *overlay[cCallRecord](payload), &o.call
-	if int(header.row) >= len(rows) || len(payload) < callHeaderBytes+8*len(rows[header.row].Values) {
+	header, call := overlay[cCallRecord](payload), &o.call
+	if call.Row = int(header.row); call.Row >= len(rows) || len(payload) < callHeaderBytes+8*len(rows[call.Row].Values) {
 		p.ring.damaged = true
 		return
 	}
-	call.Hook, call.Row = rows[header.row].Hook, int(header.row)
-	call.Time, call.Serial, call.Stack = p.front.time, p.Serial, uint32(header.stack)
+	call.Hook = rows[call.Row].Hook
+	call.Time, call.Serial, call.Stack = p.ring.front.time, p.Serial, uint32(header.stack)
 	call.Thread, call.Result, call.Unread = uint32(header.thread), uint64(header.result), uint16(header.unread)
 	call.Returned, call.Failed = header.returned != 0, header.failed != 0
-	call.Values, payload = call.Values[:0], payload[callHeaderBytes:]
-	for range call.Hook.Values {
-		call.Values, payload = append(call.Values, order.Uint64(payload)), payload[8:]
+	call.Values, payload = call.Values[:len(call.Hook.Values)], payload[callHeaderBytes:]
+	for i := range call.Values {
+		call.Values[i] = order.Uint64(payload[8*i:])
 	}
-	call.Blob = append(call.Blob[:0], payload...)
+	call.Blob = append(call.Blob[:0], payload[8*len(call.Values):]...)
 	o.handler.Call(call)
 }

@@ -18,18 +18,18 @@ type ring struct {
 	data   []byte
 	// The records from next to end are to be read; those from released to next have been.
 	released, next, end uint64
+	// front is the record at next, once peek has found it.
+	front record
 	// abandoned says that the writers have gone, and so will finish no record.
 	abandoned bool
 	// damaged says that records were skipped, since they made no sense.
 	damaged bool
 }
 
-// record's payload is valid until the ring is advanced.
+// record is a checked copy of a record's header.
 type record struct {
-	kind    uint16
-	size    uint64
-	time    uint64
-	payload []byte
+	kind, payloadBytes uint64
+	size, time         uint64
 }
 
 func newRing(memory []byte) *ring {
@@ -49,16 +49,15 @@ func (r *ring) unread() uint64 {
 	return longWord(&r.header.head).Load()&(1<<positionBits-1) - r.next
 }
 
-// peek returns the next record. Its size is 0 at the fence, and where a writer has yet to finish.
-func (r *ring) peek() (found record) {
+// peek puts the next record in front. It fails at the fence, and where a writer has yet to finish.
+func (r *ring) peek() bool {
 	for r.next < r.end {
 		at := r.next & uint64(len(r.data)-1)
 		first := (*atomic.Uint64)(unsafe.Pointer(&r.data[at])).Load()
-		header := overlay[cRecord](r.data[at:])
-		size, kind, payloadBytes := uint64(uint32(first)), uint16(first>>32), first>>48
+		size, kind, payloadBytes := uint64(uint32(first)), first>>32&0xffff, first>>48
 		switch {
 		case kind == recordUnfinished && !r.abandoned:
-			return record{}
+			return false
 		case first == 0: // the writer was killed before it could write the size
 			r.next += recordAlignment
 		case size%recordAlignment != 0 || size < recordHeaderBytes+payloadBytes || size > min(r.end-r.next, uint64(len(r.data))-at):
@@ -66,17 +65,23 @@ func (r *ring) peek() (found record) {
 		case kind == recordUnfinished || kind == recordPadding:
 			r.next += size
 		default:
-			return record{kind, size, uint64(header.time), r.data[at+recordHeaderBytes:][:payloadBytes]}
+			r.front = record{kind, payloadBytes, size, uint64(overlay[cRecord](r.data[at:]).time)}
+			return true
 		}
 	}
-	return record{}
+	return false
 }
 
 // blocked reports whether peek stopped at a record that is still being written.
 func (r *ring) blocked() bool { return r.next < r.end }
 
-func (r *ring) advance(size uint64) {
-	if r.next += size; r.next-r.released >= releaseEvery {
+// payload is the front record's, and valid until advance.
+func (r *ring) payload() []byte {
+	return r.data[r.next&uint64(len(r.data)-1)+recordHeaderBytes:][:r.front.payloadBytes]
+}
+
+func (r *ring) advance() {
+	if r.next += r.front.size; r.next-r.released >= releaseEvery {
 		r.release()
 	}
 }
