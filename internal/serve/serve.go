@@ -151,7 +151,7 @@ func (s *Server) status() metrics.Status {
 func (s *Server) Run(ctx context.Context, tracer Tracer) error {
 	go boundGarbage(ctx)
 	source := &sharedTracer{tracer: tracer}
-	service := remote.Service{Hub: s.hub, Sync: source.sync}
+	service := remote.Service{Hub: s.hub, Books: s.books, Sync: source.sync}
 	dumping, stopDumping := context.WithCancel(context.Background())
 	var dumper sync.WaitGroup
 	if s.dumper != nil {

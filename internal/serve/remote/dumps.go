@@ -98,9 +98,13 @@ func (v *viewer) sendDump(name string) error {
 		_, err = io.Copy(v.data(), file)
 		return err
 	}
-	// The user's part is made in one turn, so that a slow reader keeps nobody else waiting.
+	// The user's part is made at once, so that a slow reader keeps nobody else waiting.
 	var own bytes.Buffer
-	v.inTurn(func() { err = recording.Join(&own, selection.OfUser(v.user.uid).Apply, file) })
+	v.beforeAnswer(func() {
+		v.listener.users.filtering.Lock()
+		defer v.listener.users.filtering.Unlock()
+		err = recording.Join(&own, selection.OfUser(v.user.uid).Apply, file)
+	})
 	if err == nil {
 		_, err = own.WriteTo(v.data())
 	}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/gpumemtop/gpumemtop/internal/host/peer"
 	"github.com/gpumemtop/gpumemtop/internal/stream/fanout"
+	"github.com/gpumemtop/gpumemtop/internal/stream/selection"
 )
 
 const (
@@ -25,7 +26,8 @@ const (
 
 // Service is what a listener offers.
 type Service struct {
-	Hub *fanout.Hub
+	Hub   *fanout.Hub
+	Books selection.Excerpter // those that the hub keeps
 	// Sync returns once the hub has every call so far.
 	Sync  func()
 	Dumps Dumps // nil if none are kept

@@ -39,6 +39,7 @@ func wantError(t *testing.T, err error, text string) {
 
 type server struct {
 	*fanout.Hub
+	books    *monitor.Monitor
 	listener *Listener
 	socket   string
 	// unsynced stands for what is still in the kernel's ring.
@@ -46,7 +47,8 @@ type server struct {
 }
 
 func startServer(t *testing.T) *server {
-	s := &server{Hub: fanout.New(monitor.New()), socket: filepath.Join(t.TempDir(), "s"), unsynced: make(chan events.Event, 1)}
+	s := &server{books: monitor.New(), socket: filepath.Join(t.TempDir(), "s"), unsynced: make(chan events.Event, 1)}
+	s.Hub = fanout.New(s.books)
 	var err error
 	s.listener, err = Listen(s.socket)
 	must(t, err)
@@ -198,7 +200,7 @@ func TestEachUserHasFewViewers(t *testing.T) {
 	s, ignore := startServer(t), func([]events.Event) {}
 	open, err := ListenForUsers(UsersSocket(s.socket))
 	must(t, err)
-	open.Serve(Service{Hub: s.Hub, Sync: func() {}})
+	open.Serve(Service{Hub: s.Hub, Books: s.books, Sync: func() {}})
 	defer open.Close()
 	for range maxViewersOfUser {
 		client, err := Connect(UsersSocket(s.socket), nil, ignore)

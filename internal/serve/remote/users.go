@@ -19,8 +19,8 @@ const (
 
 // users limits what each user's viewers can take from the server.
 type users struct {
-	// working is held for costly work, so that only one copy of the server's state exists at a time.
-	working sync.Mutex
+	// filtering is held while a dump is narrowed, which takes as much memory as the server's books.
+	filtering sync.Mutex
 
 	mu    sync.Mutex
 	byUID map[uint32]*user
@@ -65,8 +65,6 @@ func (us *users) inTurn(ctx context.Context, u *user, work func()) {
 	u.turn.Lock()
 	defer u.turn.Unlock()
 	sleep(ctx, us.charge(u, 0)-allowedDebt)
-	us.working.Lock()
-	defer us.working.Unlock()
 	began := time.Now()
 	work()
 	us.charge(u, max(time.Since(began), minCost))

@@ -49,6 +49,23 @@ func (v *viewer) inTurn(work func()) {
 	}
 }
 
+// beforeAnswer is inTurn for work that comes before any answer. It shows meanwhile that we are alive.
+func (v *viewer) beforeAnswer(work func()) {
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		v.inTurn(work)
+	}()
+	for {
+		select {
+		case <-done:
+			return
+		case <-time.After(silenceTimeout / 3):
+			_ = writeFrame(v, frameData, nil)
+		}
+	}
+}
+
 // sayGoodbye ends the connection: with the reason or, if that is nil, with the end of the answer.
 func (v *viewer) sayGoodbye(reason error) {
 	if reason == nil {
@@ -75,7 +92,7 @@ func (v *viewer) attend() error {
 	if request == viewRequest {
 		return v.stream(in)
 	}
-	v.inTurn(func() {}) // even a list has its price
+	v.beforeAnswer(func() {}) // even a list has its price
 	if request == listRequest {
 		return v.sendDumpList()
 	}
@@ -85,25 +102,27 @@ func (v *viewer) attend() error {
 	return fmt.Errorf("the server does not know the request %q", request)
 }
 
-// stream returns why it ended, in words for the viewer.
-func (v *viewer) stream(requests io.ByteReader) (err error) {
-	permitted := stream.Chain()
-	if v.user != nil {
-		permitted = selection.OfUser(v.user.uid).Apply
+// subscribe returns what the viewer may see of the state so far, and what narrows the rest.
+func (v *viewer) subscribe() (state []events.Event, rest *fanout.Feed, permitted stream.Transform) {
+	onDrop := func() {
+		v.listener.dropped.Add(1)
+		_ = v.conn.SetDeadline(time.Now().Add(droppedGrace))
 	}
-	var feed *fanout.Feed
-	var state []events.Event
-	v.inTurn(func() {
-		state, feed = v.service.Hub.Subscribe(func() {
-			v.listener.dropped.Add(1)
-			_ = v.conn.SetDeadline(time.Now().Add(droppedGrace))
-		})
-		state, err = permitted(state)
+	if v.user == nil {
+		state, rest = v.service.Hub.Subscribe(onDrop)
+		return state, rest, stream.Chain()
+	}
+	filter := selection.OfUser(v.user.uid)
+	v.beforeAnswer(func() {
+		rest = v.service.Hub.SubscribeToPart(func(now time.Duration) { state = filter.Begin(now, v.service.Books) }, onDrop)
 	})
+	return state, rest, filter.Apply
+}
+
+// stream returns why it ended, in words for the viewer.
+func (v *viewer) stream(requests io.ByteReader) error {
+	state, feed, permitted := v.subscribe()
 	defer feed.Cancel()
-	if err != nil {
-		return err
-	}
 	writer, err := recording.NewWriter(v.data(), recording.WriterOptions{Fast: true})
 	if err == nil {
 		err = v.send(writer, stream.Chain(), fanout.Delivery{Batches: [][]events.Event{state}})

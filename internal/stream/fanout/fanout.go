@@ -44,7 +44,15 @@ func (h *Hub) Apply(batch []events.Event) {
 func (h *Hub) Subscribe(onDrop func()) (state []events.Event, rest *Feed) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	return h.subscribe(onDrop)
+	return h.state(), h.newFeed(onDrop)
+}
+
+// SubscribeToPart is Subscribe for a reader that takes its own part of the books. They stand still meanwhile.
+func (h *Hub) SubscribeToPart(take func(now time.Duration), onDrop func()) *Feed {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	take(h.now)
+	return h.newFeed(onDrop)
 }
 
 // Renew ends a feed after what it has queued, and subscribes again at that very event.
@@ -52,17 +60,21 @@ func (h *Hub) Renew(old *Feed) (state []events.Event, rest *Feed) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	old.end(ErrRenewed)
-	return h.subscribe(old.onDrop)
+	return h.state(), h.newFeed(old.onDrop)
 }
 
-func (h *Hub) subscribe(onDrop func()) ([]events.Event, *Feed) {
+func (h *Hub) state() []events.Event {
+	return []events.Event{{Time: h.now, Detail: h.books.Checkpoint()}}
+}
+
+func (h *Hub) newFeed(onDrop func()) *Feed {
 	feed := newFeed(onDrop)
 	if h.closed {
 		feed.end(ErrEnded)
 	} else {
 		h.feeds = append(h.feeds, feed)
 	}
-	return []events.Event{{Time: h.now, Detail: h.books.Checkpoint()}}, feed
+	return feed
 }
 
 // Close ends every feed after what it has queued.

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/gpumemtop/gpumemtop/events"
 	"github.com/gpumemtop/gpumemtop/internal/ledger"
@@ -83,7 +84,10 @@ func (f *Filter) Apply(batch []events.Event) ([]events.Event, error) {
 		checkpoint, isCheckpoint := e.Detail.(*events.Checkpoint)
 		switch {
 		case isCheckpoint && !f.begun:
-			if err := f.restore(e, checkpoint); err != nil {
+			excerpt := func(whole ledger.Whole) (*events.Checkpoint, error) {
+				return ledger.Excerpt(checkpoint, whole, f.rewrite)
+			}
+			if err := f.restore(e, excerpt); err != nil {
 				return nil, fmt.Errorf("select processes: %w", err)
 			}
 		case isCheckpoint:
@@ -219,16 +223,30 @@ func (f *Filter) retire(id events.ProcessID, m *member) {
 	f.exited[id] = true
 }
 
-func (f *Filter) restore(e *events.Event, whole *events.Checkpoint) error {
+// Excerpter is books that can give a part of their state, as a monitor does.
+type Excerpter interface {
+	Excerpt(ledger.Whole, ledger.Rewrite) *events.Checkpoint
+}
+
+// Begin starts the stream with the chosen part of some books. It costs less than applying their checkpoint.
+func (f *Filter) Begin(now time.Duration, books Excerpter) []events.Event {
+	f.begun = true
+	_ = f.restore(&events.Event{Time: now}, func(whole ledger.Whole) (*events.Checkpoint, error) {
+		return books.Excerpt(whole, f.rewrite), nil
+	})
+	return f.kept
+}
+
+func (f *Filter) restore(e *events.Event, excerpt func(ledger.Whole) (*events.Checkpoint, error)) error {
 	var exited []events.ProcessID
-	narrowed, err := ledger.Excerpt(whole, func(id events.ProcessID, identity *events.Process, hasExited bool) bool {
+	narrowed, err := excerpt(func(id events.ProcessID, identity *events.Process, hasExited bool) bool {
 		if hasExited {
 			exited = append(exited, id)
 		}
 		m := f.enter(id, new(*identity))
 		m.missed = !m.chosen
 		return m.chosen
-	}, f.rewrite)
+	})
 	if err != nil {
 		return err
 	}
