@@ -26,6 +26,8 @@ var Scenarios = []Scenario{
 	{"leak", "forgets one buffer in each round", 60, trendPace, leak},
 	{"retain", "retains and releases in balance", 20, 0, retain},
 	{"sub-buffers", "releases buffers before their views", 20, 0, subBuffers},
+	{"mapped", "maps and unmaps buffers, and releases the last one while it is mapped", 10, 0, mapped},
+	{"queued", "releases buffers while their commands wait in a queue", 3, 0, queued},
 	{"images", "makes every type of image through every call, and views of buffers", 3, 0, images},
 	{"svm", "frees shared virtual memory directly, through a queue and in a callback", 12, 0, svm},
 	{"kernels", "builds a program and runs its kernel, with a sampler and events", 10, 0, kernels},

@@ -2,6 +2,7 @@
 package apistest
 
 import (
+	"encoding/binary"
 	"slices"
 	"strings"
 	"testing"
@@ -57,6 +58,15 @@ func Start(t testing.TB, api *apis.API, machine Machine) *Process {
 
 func (p *Process) define(process events.ProcessID, detail events.Detail) {
 	p.books.Apply([]events.Event{{Process: process, Detail: detail}})
+}
+
+// List makes an array the blob of the calls that follow.
+func (p *Process) List(words ...uint64) {
+	var blob []byte
+	for _, word := range words {
+		blob = binary.LittleEndian.AppendUint64(blob, word)
+	}
+	p.Text = string(blob)
 }
 
 // Call makes a successful call. Values that are left out are 0.

@@ -136,6 +136,25 @@ cl_int fill_buffer(handle queue, handle buffer, size_t size, uint8_t value)
 	return clEnqueueFillBuffer(POINTER(queue), POINTER(buffer), pattern, pattern_size(size), 0, size, 0, NULL, NULL);
 }
 
+cl_int fill_buffer_after(handle queue, handle buffer, size_t size, handle event)
+{
+	PATTERN(pattern, 1);
+	cl_event awaited = POINTER(event);
+	return clEnqueueFillBuffer(POINTER(queue), POINTER(buffer), pattern, pattern_size(size), 0, size, 1, &awaited, NULL);
+}
+
+struct made map_buffer(handle queue, handle buffer, size_t size)
+{
+	cl_int status = CL_SUCCESS;
+	void *pointer = clEnqueueMapBuffer(POINTER(queue), POINTER(buffer), CL_TRUE, CL_MAP_READ, 0, size, 0, NULL, NULL, &status);
+	return (struct made){(uintptr_t)pointer, status};
+}
+
+cl_int unmap(handle queue, handle buffer, handle pointer)
+{
+	return clEnqueueUnmapMemObject(POINTER(queue), POINTER(buffer), POINTER(pointer), 0, NULL, NULL);
+}
+
 cl_int fill_svm(handle queue, handle pointer, size_t size, uint8_t value)
 {
 	PATTERN(pattern, value);

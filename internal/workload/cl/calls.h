@@ -42,6 +42,10 @@ cl_int svm_free_queued(handle queue, handle context, cl_uint count, handle *poin
 cl_int fill_buffer(handle queue, handle buffer, size_t size, uint8_t value);
 cl_int fill_image(handle queue, handle image, size_t width, size_t height, size_t depth);
 cl_int fill_svm(handle queue, handle pointer, size_t size, uint8_t value);
+cl_int fill_buffer_after(handle queue, handle buffer, size_t size, handle event);
+// It waits for the mapping, and its object is the pointer.
+struct made map_buffer(handle queue, handle buffer, size_t size);
+cl_int unmap(handle queue, handle buffer, handle pointer);
 // It runs a function that does nothing, for which the runtime copies the arguments.
 cl_int enqueue_native(handle queue, void *arguments, size_t size);
 

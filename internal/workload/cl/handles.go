@@ -56,14 +56,24 @@ func (s *Session) Kernel(program *Object, name string) (*Object, error) {
 	return s.create("clCreateKernel", o, func() (uint64, string) { return adopt(&o.kernel)(program.program.CreateKernel(name)) })
 }
 
-// UserEvent makes an event that belongs to no queue, and completes it.
-func (s *Session) UserEvent(context *Object) (*Object, error) {
+// Gate makes an event that belongs to no queue, and holds commands back until OpenGate.
+func (s *Session) Gate(context *Object) (*Object, error) {
 	o := child(opencl.EventType, context)
-	_, err := s.create("clCreateUserEvent", o, func() (uint64, string) { return adopt(&o.event)(context.context.CreateUserEvent()) })
+	return s.create("clCreateUserEvent", o, func() (uint64, string) { return adopt(&o.event)(context.context.CreateUserEvent()) })
+}
+
+// OpenGate completes a Gate.
+func (s *Session) OpenGate(gate *Object) error {
+	return gate.event.SetUserEventStatus(int(gocl.CommmandExecStatusComplete))
+}
+
+// UserEvent makes a Gate that is open.
+func (s *Session) UserEvent(context *Object) (*Object, error) {
+	gate, err := s.Gate(context)
 	if err != nil {
 		return nil, err
 	}
-	return o, o.event.SetUserEventStatus(int(gocl.CommmandExecStatusComplete))
+	return gate, s.OpenGate(gate)
 }
 
 func (s *Session) enqueue(call string, queue *Object, enqueue func() (*gocl.Event, error)) (event *Object, err error) {

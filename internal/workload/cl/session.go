@@ -9,6 +9,7 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	gocl "github.com/jgillich/go-opencl/cl"
@@ -20,20 +21,22 @@ import (
 // Session makes one process's calls on a device, from any number of threads.
 type Session struct {
 	*Device
-	keeper *tally.Keeper
+	keeper   *tally.Keeper
+	mappings atomic.Uint64 // so far
 }
 
 // NewSession starts an empty book.
 func NewSession(device *Device) *Session {
-	return &Session{device, tally.NewKeeper(device.Platform, device.Name)}
+	return &Session{Device: device, keeper: tally.NewKeeper(device.Platform, device.Name)}
 }
 
 // Object is any OpenCL object. Nothing releases it but Release and ReleaseAll.
 type Object struct {
 	tally.Entry
-	parent *Object
-	size   uint64    // of a memory object, even a view
-	region [3]uint64 // of an image
+	parent  *Object
+	size    uint64    // of a memory object, even a view
+	region  [3]uint64 // of an image
+	pointer uint64    // of a mapping
 
 	// go-opencl's form of the object, if it made it.
 	context *gocl.Context

@@ -47,7 +47,8 @@ func Run(path string, options generator.ReplayOptions, timer *phases.Timer) (*Re
 		return nil, err
 	}
 	if peak := recorded.Figures.Memory.Peak; peak > device.Memory && !options.Force {
-		return nil, fmt.Errorf("it would not fit: the recording's peak is %s, and %s has %s; choose another --device, fewer processes with -p, or try it with --force",
+		return nil, fmt.Errorf("it would not fit: the recording's peak is %s, and %s has %s; "+
+			"choose another --device, fewer processes with -p, or try it with --force",
 			units.Bytes(peak), device.Name, units.Bytes(device.Memory))
 	}
 	d := &director{
@@ -64,7 +65,8 @@ func Run(path string, options generator.ReplayOptions, timer *phases.Timer) (*Re
 	if len(d.results) == 0 {
 		return nil, errors.New("the recording has no call to replay: no process made device memory or an OpenCL object")
 	}
-	return &Result{tally.Replay{Platform: device.Platform, Device: device.Name, Processes: d.results, Omissions: d.omitted}, recorded.Figures, device.Memory}, nil
+	done := tally.Replay{Platform: device.Platform, Device: device.Name, Processes: d.results, Omissions: d.omitted}
+	return &Result{done, recorded.Figures, device.Memory}, nil
 }
 
 // caveats says what is missing from the recording itself.

@@ -3,8 +3,8 @@ package replay
 import (
 	"github.com/gpumemtop/gpumemtop/events"
 	"github.com/gpumemtop/gpumemtop/internal/apis/opencl"
+	"github.com/gpumemtop/gpumemtop/internal/ledger/snapshot"
 	"github.com/gpumemtop/gpumemtop/internal/workload/cl"
-	"github.com/gpumemtop/gpumemtop/internal/workload/replay/script"
 )
 
 // form is what a recorded object is made as.
@@ -55,6 +55,12 @@ type planner struct {
 // plan returns false for an event that needs no step.
 func (p *planner) plan(e *events.Event) (step, bool) {
 	s := step{Op: e.Op, Thread: e.Thread, Object: key{e.Type, e.Handle}, Owner: e.Owner}
+	if p.types[e.Type].Pool != "" { // the pool's segments are what the device must hold
+		if e.Op == events.OpCreate {
+			p.omitted["blocks inside a framework's pool, whose segments were made"]++
+		}
+		return s, false
+	}
 	switch e.Op {
 	case events.OpInfo:
 		p.define(e.Detail)
@@ -89,10 +95,10 @@ func (p *planner) planCreation(e *events.Event, s *step) {
 	objectType := p.types[e.Type]
 	switch {
 	case e.Traits&events.Layered != 0:
-		p.omitted["OpenCL objects made only as the HSA or CUDA memory beneath them"]++
+		p.omitted["OpenCL objects made only as the memory beneath them"]++
 	case e.Kind == events.KindHeap:
 		p.omitted["blocks of the heap"]++
-	case e.Kind != events.KindNone && !script.Counted(e.Kind):
+	case e.Kind != events.KindNone && !snapshot.IsMemory(e.Kind):
 		p.omitted["objects in "+e.Kind.String()+" memory"]++
 	case objectType.API == opencl.Name:
 		s.Via, s.Flags = ways[p.calls[e.Call]], e.Flags
@@ -113,6 +119,8 @@ func (p *planner) openCLForm(e *events.Event, typeName string, image bool) form 
 	switch {
 	case typeName == opencl.SVMType && e.Kind != events.KindNone:
 		return asSVM
+	case typeName == opencl.MappingType: // its whole effect is its hold
+		return asNothing
 	case typeName != opencl.MemType && e.Kind == events.KindNone:
 		if handleForms[typeName] == asNothing {
 			p.omitted[typeName+" handles, since no code is recorded"]++

@@ -68,6 +68,9 @@ type Runtime struct {
 	// Of the buffers and images that the book has freed, Destroyed have had their
 	// destructor callback. Premature counts callbacks for objects that it has not.
 	Freed, Destroyed, Premature uint64
+	// Backlog is the most bytes that were released behind a closed gate, and Kept the most
+	// of those that the runtime had not destroyed.
+	Backlog, Kept uint64
 }
 
 // Clock relates the device's clock to ours.

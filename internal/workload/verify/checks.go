@@ -66,6 +66,10 @@ func (s *subject) compareBook(prefix string, b *tally.Book, o *observation) {
 	} else {
 		s.remarks = append(s.remarks, "the runtime lies on another traced API, whose figures cannot be foreseen: only OpenCL's are compared")
 	}
+	if runtime := b.Runtime; runtime.Backlog > 0 && !isLayered(process) {
+		s.checks = append(s.checks, check{"bound on the peak, with queued buffers", runtime.Kept, runtime.Backlog, process.Backlog.PeakBound})
+		s.equal("queued bytes after the finish", 0, process.Backlog.Now.Bytes)
+	}
 	s.compareHandles(b, process)
 	s.compareFailures(b, process)
 	calls, paired, strays := o.timing(process.ID, b)

@@ -2,15 +2,9 @@ package script
 
 import (
 	"github.com/gpumemtop/gpumemtop/events"
-	"github.com/gpumemtop/gpumemtop/internal/apis/opencl"
 	"github.com/gpumemtop/gpumemtop/internal/ledger/monitor"
 	"github.com/gpumemtop/gpumemtop/internal/ledger/snapshot"
 )
-
-// Counted reports whether a kind is part of a process's memory.
-func Counted(kind events.Kind) bool {
-	return kind == events.KindDevice || kind == events.KindManaged || kind == events.KindUnknown
-}
 
 // unfold replaces the checkpoint that a batch starts with by events that make its live memory.
 func unfold(batch []events.Event) ([]events.Event, error) {
@@ -30,16 +24,10 @@ func unfold(batch []events.Event) ([]events.Event, error) {
 		if process.Exited {
 			continue
 		}
-		// A page does not say which objects are layered, but the sums do.
-		var byAPI uint64
-		for _, usage := range process.ByAPI {
-			byAPI += usage.Outstanding
-		}
-		layered := byAPI > process.Memory.Outstanding
 		page := books.Objects(snapshot.ObjectQuery{Process: process.ID, Order: snapshot.OldestFirst, Limit: int(process.Objects)})
 		for _, object := range page.Objects {
 			objectType := types[object.Type]
-			if objectType == nil || !Counted(object.Kind) || layered && objectType.API == opencl.Name {
+			if objectType == nil || object.Tier != snapshot.TierCounted {
 				continue
 			}
 			e := events.Event{Time: state.Now, Process: process.ID, Type: objectType.ID, Handle: object.Handle}
