@@ -2,12 +2,11 @@ package main
 
 import (
 	"errors"
-	"os"
 
 	"github.com/spf13/cobra"
 
 	"github.com/gpumemtop/gpumemtop/internal/ledger/monitor"
-	"github.com/gpumemtop/gpumemtop/internal/tracer"
+	"github.com/gpumemtop/gpumemtop/internal/tracer/launch"
 	"github.com/gpumemtop/gpumemtop/internal/workload/generator"
 	"github.com/gpumemtop/gpumemtop/tui"
 )
@@ -18,19 +17,18 @@ func init() {
 		Short: "Show the live screen over a few running workloads",
 		Long: `Start a few OpenCL workloads, two of which leak, and show them on the live screen.
 Together they hold less than 1 GiB, and they end with the screen. Without a GPU,
-PoCL serves as the device. Tracing needs root; the workloads run as you.`,
-		Example: "  sudo gpumemtop demo",
+PoCL serves as the device. It needs no root.`,
+		Example: "  gpumemtop demo",
 		Args:    cobra.NoArgs,
 	}
-	trace := addTraceFlags(demo)
+	trace, source := addTraceFlags(demo), addSourceFlag(demo)
 	demo.RunE = action(func(cmd *cobra.Command, _ []string) error {
 		options, err := trace.options(false)
 		if err != nil {
 			return err
 		}
-		options.PIDs = []int{os.Getpid()}
 		books := monitor.New()
-		live, err := tracer.Start(options, books.Apply)
+		live, err := launch.TraceChildren(*source, options, books.Apply)
 		if err != nil {
 			return err
 		}

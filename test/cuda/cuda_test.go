@@ -25,7 +25,7 @@ const (
 	leakRounds = "60"
 )
 
-func TestMain(m *testing.M) { testrig.Main(m) }
+func TestMain(m *testing.M) { testrig.MainOnBothSources(m) }
 
 var buildDoubles sync.Once
 
@@ -162,4 +162,11 @@ func TestPeerThatOpensMoreThanItCloses(t *testing.T) {
 	expect.Equal(t, "the peer's memory", peer.Memory.PeakBytes, 0)
 	expect.Equal(t, "the peer's imports", peer.Handles["CUipcMemHandle"], report.HandleCount{Created: 3, Live: 2})
 	expect.Finding(t, peer, "held_at_exit", "CUipcMemHandle", expect.GuiltyLine(t, cases, "opens"))
+}
+
+func TestAnAllocatorNewerThanOurTablesIsAGapOnceItIsUsed(t *testing.T) {
+	t.Parallel()
+	g := expect.Each(t, onDouble(t), []string{"/usr/bin/python3", worker, "newer_allocator"}, "finds", "calls")
+	g.Process(t, "finds")
+	expect.Equal(t, "outstanding", g.Process(t, "calls", "unhooked_api").Memory.OutstandingBytes, 1000)
 }

@@ -1,10 +1,12 @@
 package hsa_test
 
 import (
+	"slices"
 	"testing"
 
 	"github.com/gpumemtop/gpumemtop/internal/dev/testrig"
 	"github.com/gpumemtop/gpumemtop/internal/dev/testrig/expect"
+	"github.com/gpumemtop/gpumemtop/internal/views/report"
 )
 
 func TestHIPPutsBytesInTheRightPlaces(t *testing.T) {
@@ -35,7 +37,9 @@ func TestGateTellsHIPsOwnMemoryFromALeak(t *testing.T) {
 	program, env := simulated(t, "hip")
 	document, result := testrig.Traced(t, env, "--fail-on", "leak", "--", program)
 	expect.Equal(t, "status of a clean program: "+result.Stderr, result.Status, 0)
-	expect.Equal(t, "its findings", len(expect.Sole(t, document).Findings), 0)
+	expect.Equal(t, "findings besides the peak", slices.ContainsFunc(expect.Sole(t, document).Findings, func(f report.Finding) bool {
+		return f.Kind != "peak"
+	}), false)
 
 	document, result = testrig.Traced(t, env, "--fail-on", "leak", "--", program, "leak")
 	expect.Equal(t, "status of a leaking one", result.Status, 10)
@@ -43,8 +47,17 @@ func TestGateTellsHIPsOwnMemoryFromALeak(t *testing.T) {
 }
 
 func TestPoCLAndHIPAddUp(t *testing.T) {
+	testrig.ProbesOnly(t) // the program needs dlmopen
 	t.Parallel()
 	process, _ := trace(t, "hip", "opencl")
 	expect.Equal(t, "OpenCL", process.ByAPI["opencl"].OutstandingBytes, 5*mib)
 	expect.Equal(t, "peak", process.Memory.PeakBytes, process.ByAPI["hsa"].PeakBytes+5*mib)
+}
+
+func TestEachOfHIPsRefusalsIsSeenOnce(t *testing.T) {
+	t.Parallel()
+	process, _ := trace(t, "hip", "greedy")
+	expect.Equal(t, "failures", expect.Causes(process), []string{
+		"hipMalloc 322122547200 too_large", "hsa_amd_memory_pool_allocate 2147483648 oom",
+	})
 }

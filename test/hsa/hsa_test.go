@@ -21,7 +21,7 @@ const mib = 1 << 20
 // The simulated GPUs, in the order of their nodes.
 var gpus = []string{"pci:0007:c1:00.0", "pci:0007:c2:00.0"}
 
-func TestMain(m *testing.M) { testrig.Main(m) }
+func TestMain(m *testing.M) { testrig.MainOnBothSources(m) }
 
 var build sync.Once
 
@@ -102,7 +102,7 @@ func TestFailedCallsCountNothing(t *testing.T) {
 	process, _ := trace(t, "cases", "failures")
 	expect.Equal(t, "outstanding", process.Memory.OutstandingBytes, 3072*mib)
 	expect.Equal(t, "failures", expect.Failures(process), []string{
-		"hsa_amd_memory_pool_allocate HSA_STATUS_ERROR_INVALID_ALLOCATION 8589934592 oom",
+		"hsa_amd_memory_pool_allocate HSA_STATUS_ERROR_INVALID_ALLOCATION 8589934592",
 		"hsa_amd_memory_pool_allocate HSA_STATUS_ERROR_INVALID_ARGUMENT 0",
 		"hsa_amd_memory_pool_allocate HSA_STATUS_ERROR_INVALID_ARGUMENT 1048576",
 		"hsa_amd_memory_pool_allocate HSA_STATUS_ERROR_OUT_OF_RESOURCES 2147483648 oom",
@@ -140,7 +140,8 @@ func TestVirtualMemoryOnADouble(t *testing.T) {
 	document, _ := expect.Success(t, nil, testrig.Compile(t, filepath.Join(dir, "vmem"), "testdata/vmem.c", double))
 	process := expect.Sole(t, document)
 	// One allocation is still retained, and one still mapped.
-	expect.Equal(t, "by kind", expect.Outstanding(process.ByKind), map[string]uint64{"device": 2 * mib, "imported": 2 * mib})
+	expect.Equal(t, "by kind", expect.Outstanding(process.ByKind), map[string]uint64{"device": 2 * mib, "imported": 19 * mib})
 	expect.Equal(t, "peak", process.Memory.PeakBytes, 4*mib)
-	expect.Equal(t, "imports", process.ByKind["imported"].AllocatedBytes, 7*mib)
+	expect.Equal(t, "imports", process.ByKind["imported"].AllocatedBytes, 24*mib)
+	expect.Equal(t, "queues", process.Handles["hsa_queue_t"], report.HandleCount{Created: 2, Live: 2})
 }

@@ -41,6 +41,7 @@ func valgrindSays(t *testing.T, pattern string, args ...string) (numbers []uint6
 }
 
 func TestHeapAgreesWithValgrind(t *testing.T) {
+	testrig.ProbesOnly(t)
 	heap := testrig.Compile(t, filepath.Join(t.TempDir(), "heap"), "testdata/heap.c")
 	summary := valgrindSays(t, `(?s)in use at exit: (\d+) bytes.* (\d+) bytes allocated`, heap)
 	peak := valgrindSays(t, `At t-gmax: (\d+) bytes`, "--tool=dhat", "--dhat-out-file=/dev/null", heap)
@@ -51,6 +52,7 @@ func TestHeapAgreesWithValgrind(t *testing.T) {
 }
 
 func TestHeapStandsApartFromTheGPU(t *testing.T) {
+	testrig.ProbesOnly(t)
 	cpu, gpu, _ := strings.Cut(heapTrace(t, program(t, "real"), "two_buffers"), "\n")
 	expect.Equal(t, "GPU line", gpu, "On GPU - Peak mem usage: 192 B, Total allocated: 192 B, Total deallocated: 192 B\n")
 	if !regexp.MustCompile(`^On CPU - Peak heap usage: [1-9]\d{4,} B`).MatchString(cpu) {

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"path/filepath"
 	"slices"
-	"strings"
 	"testing"
 
 	"github.com/gpumemtop/gpumemtop/internal/dev/testrig"
@@ -14,7 +13,7 @@ import (
 	"github.com/gpumemtop/gpumemtop/internal/views/report"
 )
 
-func TestMain(m *testing.M) { testrig.Main(m) }
+func TestMain(m *testing.M) { testrig.MainOnBothSources(m) }
 
 // onPoCL keeps a machine's own GPU out of the tests.
 var onPoCL = []string{"OCL_ICD_VENDORS=/etc/OpenCL/vendors/pocl.icd"}
@@ -36,22 +35,14 @@ type group struct {
 	output string
 }
 
-// traceEach runs a command once for each last argument, in turn.
 func traceEach(t *testing.T, env []string, command []string, arguments ...string) group {
 	t.Helper()
-	script := fmt.Sprintf(`for last in %s; do "$@" $last || exit; done`, strings.Join(arguments, " "))
-	document, output := expect.Success(t, env, append([]string{"sh", "-c", script, "sh"}, command...)...)
-	return group{document, output}
+	return group{Document: expect.Each(t, env, command, arguments...).Document}
 }
 
-// process returns the one whose last argument is given. It must have just these gaps.
 func (g group) process(t *testing.T, last string, gaps ...string) report.Process {
 	t.Helper()
-	chosen := *g.Document
-	chosen.Processes = slices.DeleteFunc(slices.Clone(g.Processes), func(p report.Process) bool {
-		return p.Memory == nil || len(p.Command) == 0 || p.Command[len(p.Command)-1] != last
-	})
-	return expect.Sole(t, &chosen, gaps...)
+	return expect.Group{Document: g.Document}.Process(t, last, gaps...)
 }
 
 // figures are the peak, and the bytes allocated and freed.

@@ -23,7 +23,7 @@ func expectCountingRules(t *testing.T, g group, device string) {
 	g.expectMemory(t, "failed_release", figures{})
 	held := g.expectMemory(t, "view_holds_parent", figures{4096, 4096, 0})
 	expectHandles(t, held, "cl_context", 1, 1)
-	expect.Finding(t, held, "held_by", "clCreateSubBuffer")
+	expect.Finding(t, held, "held_by", "kept by 1 live cl_mem")
 	g.expectMemory(t, "view_goes_first", figures{4096, 4096, 0})
 	g.expectMemory(t, "destructor", figures{120, 120, 120})
 	expect.Equal(t, "device", expect.Outstanding(once.ByDevice), map[string]uint64{device: 1024})
@@ -41,7 +41,7 @@ func TestPoCL(t *testing.T) {
 	expectHandles(t, kernels, "cl_kernel", 3, 1)
 	expectHandles(t, kernels, "cl_program", 1, 1)
 	expectHandles(t, kernels, "cl_context", 1, 1)
-	expect.Finding(t, kernels, "held_by", "cl_context", "clCloneKernel")
+	expect.Finding(t, kernels, "held_by", "1 cl_context", "1 live cl_kernel")
 }
 
 // Oclgrind replaces the loader, and calls its own exports.

@@ -19,7 +19,7 @@ const enqueuesWithEvents = 33
 func TestStub(t *testing.T) {
 	g := traceEach(t, stub(t, "libstub.so"), []string{program(t, "stubbed")},
 		"imports", "pipes", "mipmaps", "video", "nulls", "failed_releases", "enqueues", "only_svm_free_event", "full_device",
-		"handles", "refusals", "many_svm_blocks", "harmless_extensions", "usm", "buffer", "named_buffer")
+		"handles", "refusals", "many_svm_blocks", "unused_extensions", "vendor_allocator", "failed_waits", "buffer", "named_buffer")
 
 	t.Run("imports are apart from memory", func(t *testing.T) {
 		process := g.expectMemory(t, "imports", figures{37, 37, 0})
@@ -57,6 +57,9 @@ func TestStub(t *testing.T) {
 		expectAllFailed(t, process, enqueuesWithEvents, "CL_MEM_OBJECT_ALLOCATION_FAILURE")
 		expect.Finding(t, process, "out_of_memory", "clEnqueue", "CL_MEM_OBJECT_ALLOCATION_FAILURE", "4.0 KiB")
 	})
+	t.Run("so can a flush, a finish and a wait", func(t *testing.T) {
+		expect.Equal(t, "failures", expect.Causes(g.process(t, "failed_waits")), []string{"clFinish 0 oom", "clFlush 0 oom", "clWaitForEvents 0 oom"})
+	})
 	t.Run("handles", func(t *testing.T) {
 		process := g.process(t, "handles")
 		for handleType, count := range map[string]uint64{"cl_context": 1, "cl_command_queue": 3, "cl_program": 5, "cl_kernel": 2, "cl_sampler": 2, "cl_event": 3} {
@@ -78,8 +81,8 @@ func TestStub(t *testing.T) {
 	})
 	t.Run("gaps", func(t *testing.T) {
 		g.expectMemory(t, "many_svm_blocks", figures{513 * 8, 513 * 8, 512 * 8}, "table_full")
-		g.process(t, "harmless_extensions")
-		if gaps := g.process(t, "usm", "unhooked_api").Gaps; len(gaps) == 1 && !strings.Contains(gaps[0].Detail, "clDeviceMemAllocINTEL") {
+		g.process(t, "unused_extensions")
+		if gaps := g.process(t, "vendor_allocator", "unhooked_api").Gaps; len(gaps) == 1 && !strings.Contains(gaps[0].Detail, "clCreateBufferNV") {
 			t.Errorf("the gap does not name the allocator: %+v", gaps)
 		}
 	})
@@ -95,7 +98,7 @@ func expectAllFailed(t *testing.T, process report.Process, calls int, errorName 
 	lines := failures(process)
 	expect.Equal(t, "calls that failed", len(lines), calls)
 	for _, line := range lines {
-		if !strings.Contains(line, " "+errorName+" ") || !strings.HasSuffix(line, " oom") {
+		if !strings.Contains(line, " "+errorName+" ") || strings.HasSuffix(line, " oom") != (errorName == "CL_MEM_OBJECT_ALLOCATION_FAILURE") {
 			t.Errorf("want %s, got %s", errorName, line)
 		}
 	}

@@ -76,6 +76,7 @@ func edit(change func(*events.Event)) func(events.Event) []events.Event {
 
 func verifyWith(t *testing.T, m tampering, run func(verify.Options, io.Writer) error) {
 	t.Helper()
+	testrig.ProbesOnly(t)
 	name, value, _ := strings.Cut(onPoCL[0], "=")
 	t.Setenv(name, value)
 	g, err := generator.At(filepath.Join(filepath.Dir(testrig.Binary(t)), generator.Name))

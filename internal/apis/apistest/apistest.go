@@ -33,20 +33,24 @@ type Process struct {
 	Unfollowed bool
 
 	t           testing.TB
-	api         *apis.API
+	table       *apis.Table
 	translators *apis.Translators
 	books       *monitor.Monitor
+	lastCause   *events.Failure
 	deviceKeys  []string
 }
 
 // Start begins a process that uses an API.
-func Start(t testing.TB, api *apis.API, machine Machine) *Process {
-	p := &Process{Machine: machine, Thread: 1, t: t, api: api, books: monitor.New()}
+func Start(t testing.TB, api *apis.API, machine Machine) *Process { return StartAll(t, machine, api) }
+
+// StartAll begins a process that uses several.
+func StartAll(t testing.TB, machine Machine, all ...*apis.API) *Process {
+	table := apis.NewTable(all...)
+	p := &Process{Machine: machine, Thread: 1, t: t, table: table, books: monitor.New()}
 	p.define(0, &events.Start{Time: time.Unix(0, 0)})
-	for i, hook := range api.Hooks {
-		p.define(0, &events.Call{ID: apis.CallID(i), Name: hook.Symbol, API: api.Name})
+	for i, row := range table.Rows {
+		p.define(0, &events.Call{ID: apis.CallID(i), Name: row.Symbol, API: all[row.API].Name})
 	}
-	table := apis.NewTable(api)
 	for i := range table.Types {
 		p.define(0, &table.Types[i])
 	}
@@ -74,11 +78,11 @@ func (p *Process) Call(symbol string, values ...uint64) { p.Begin(symbol, values
 
 // Begin enters a call, and returns the function that ends it with a result.
 func (p *Process) Begin(symbol string, values ...uint64) func(status uint64) {
-	row := slices.IndexFunc(p.api.Hooks, func(hook apis.Hook) bool { return hook.Symbol == symbol })
-	if row < 0 || len(values) > len(p.api.Hooks[row].Values) {
+	row, found := p.table.RowOf(symbol)
+	if !found || len(values) > len(p.table.Rows[row].Values) {
 		p.t.Fatalf("no hook for %s with %d values", symbol, len(values))
 	}
-	call := apis.Call{Hook: &p.api.Hooks[row], Thread: p.Thread, Blob: []byte(p.Text), Deep: true}
+	call := apis.Call{Hook: p.table.Rows[row].Hook, Thread: p.Thread, Blob: []byte(p.Text), Deep: true}
 	call.Values = append(values, make([]uint64, len(call.Hook.Values)-len(values))...)
 	when := call.Hook.When
 	if p.Unfollowed && call.Hook.CallsBack {
@@ -102,7 +106,16 @@ func (p *Process) report(row int, call apis.Call) {
 	out.Begin(0, 1, call.Thread, apis.CallID(row), 0)
 	p.translators.Translate(row, &call, &out)
 	p.books.Apply(out.Events)
+	for _, event := range out.Events {
+		if failure, failed := event.Detail.(*events.Failure); failed {
+			p.lastCause = new(*failure)
+			p.lastCause.Error = ""
+		}
+	}
 }
+
+// LastCause returns the latest failure without its name, or nil.
+func (p *Process) LastCause() *events.Failure { return p.lastCause }
 
 // Books returns the ledger's view of the process.
 func (p *Process) Books() snapshot.Process { return p.books.Snapshot(snapshot.Query{}).Processes[0] }
@@ -149,24 +162,25 @@ func (v view) Device(key, name string, totalBytes uint64) events.DeviceID {
 	return id
 }
 
-// Fuzz feeds a translator any calls in any order, as lost events and a hostile
+// Fuzz feeds translators any calls in any order, as lost events and a hostile
 // program can, and checks that the books still balance.
-func Fuzz(f *testing.F, api *apis.API) {
-	const bytesPerCall = 2 + apis.MaxValues
+func Fuzz(f *testing.F, all ...*apis.API) {
+	rows := apis.NewTable(all...).Rows
+	const bytesPerCall = 3 + apis.MaxValues
 	var everyHook []byte
-	for row := range api.Hooks {
+	for row := range rows {
 		for status := range byte(16) {
-			everyHook = append(append(everyHook, byte(row), status), slices.Repeat([]byte{1}, apis.MaxValues)...)
+			everyHook = append(append(everyHook, byte(row), status, byte(row>>8)), slices.Repeat([]byte{1}, apis.MaxValues)...)
 		}
 	}
 	f.Add(everyHook)
 	f.Fuzz(func(t *testing.T, script []byte) {
-		p := Start(t, api, Machine{})
+		p := StartAll(t, Machine{}, all...)
 		for ; len(script) >= bytesPerCall; script = script[bytesPerCall:] {
-			hook := api.Hooks[int(script[0])%len(api.Hooks)]
+			hook := rows[(int(script[0])|int(script[2])<<8)%len(rows)]
 			values := make([]uint64, len(hook.Values))
 			for i := range values {
-				values[i] = uint64(int8(script[2+i])) // small, or close to overflow
+				values[i] = uint64(int8(script[3+i])) // small, or close to overflow
 			}
 			p.Thread, p.Unfollowed = uint32(script[1]>>6), script[1]&2 != 0
 			p.Text = strings.Repeat(string(script[2:bytesPerCall]), int(script[1]>>2&3)*12)

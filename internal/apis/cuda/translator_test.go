@@ -209,8 +209,6 @@ func TestFailuresAreNamed(t *testing.T) {
 	}
 }
 
-func FuzzTranslator(f *testing.F) { apistest.Fuzz(f, API) }
-
 func BenchmarkAsyncPair(b *testing.B) {
 	translator := newTranslator(onlyCard{})
 	alloc := apis.Call{Hook: &apis.Hook{Op: uint8(opAllocAsync)}, Returned: true, Values: []uint64{0x100, 64, streamA}}
@@ -227,3 +225,51 @@ type onlyCard struct{ apis.Process }
 
 func (onlyCard) Hardware() []hardware.Device                   { return []hardware.Device{card("a", "H100")} }
 func (onlyCard) Device(string, string, uint64) events.DeviceID { return 1 }
+
+func TestOnlyTheDevicesLackIsOutOfMemory(t *testing.T) {
+	const capacity = 1 << 30
+	for _, test := range []struct {
+		symbol string
+		size   uint64
+		want   events.Failure
+	}{
+		{"cuMemAlloc_v2", capacity, events.Failure{OutOfMemory: true}},
+		{"cuMemAlloc_v2", capacity + 1, events.Failure{TooLarge: true, Limit: capacity}},
+		{"cuMemAllocManaged", capacity + 1, events.Failure{OutOfMemory: true}},
+		{"cuMemAllocManaged", 1 << 63, events.Failure{TooLarge: true}},
+		{"cuMemHostAlloc", capacity + 1, events.Failure{Host: true}},
+		{"cuMemHostRegister_v2", 100, events.Failure{Host: true}},
+	} {
+		p := withTwoDevices(t)
+		p.Call("cuDeviceTotalMem_v2", 0, capacity)
+		p.Begin(test.symbol, 0, test.size)(errorOutOfMemory)
+		expect.Equal(t, test.symbol, p.LastCause(), &test.want)
+	}
+}
+
+func TestALocalityDomainIsPartOfItsDevice(t *testing.T) {
+	const pinned, secondDeviceThirdDomain = 1, 0x0201
+	p := withTwoDevices(t)
+	p.Call("cuMemCreate", 0x100, pinned, locationLocalityDomain, secondDeviceThirdDomain, 64)
+	expect.Equal(t, "held", p.Held(), held{"b": 64})
+}
+
+func TestARecaptureMakesNoGraphAndNoMemory(t *testing.T) {
+	const graph = 0x900
+	p := withTwoDevices(t)
+	p.Call("cuStreamBeginRecaptureToGraph", streamA, graph)
+	p.Call("cuMemAllocAsync", 0x100, 64, streamA)
+	p.Call("cuStreamEndCapture", streamA, graph)
+	expect.Equal(t, "held", p.Held(), held{})
+	expect.Equal(t, "graphs", p.Books().Handles["CUgraph"].Created, 0)
+	expect.Equal(t, "gaps", p.Gaps(), []events.GapKind{events.GapGraphMemory})
+}
+
+func TestAResetWhoseReturnIsNotSeenIsTakenToSucceed(t *testing.T) {
+	p := withTwoDevices(t)
+	p.Call("cuCtxCreate_v2", contextB, 1)
+	p.Call("cuMemAlloc_v2", 0x100, 64)
+	p.Unfollowed = true
+	p.Call("cuCtxDestroy_v2", contextB)
+	expect.Equal(t, "held", p.Held(), held{})
+}

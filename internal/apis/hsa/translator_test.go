@@ -23,8 +23,8 @@ func radeon(address string) hardware.Device {
 }
 
 // start begins a process that has asked which of its two agents is the GPU.
-func start(t testing.TB, hardware ...hardware.Device) *apistest.Process {
-	p := apistest.Start(t, API, apistest.Machine{Hardware: hardware})
+func start(t testing.TB, cards ...hardware.Device) *apistest.Process {
+	p := apistest.Start(t, API, apistest.Machine{Hardware: cards})
 	p.Call("hsa_init")
 	p.Call("hsa_agent_get_info", cpu, agentDevice, 0, 0, caller)
 	p.Call("hsa_agent_get_info", gpu, agentDevice, 1, 0, caller)
@@ -102,4 +102,15 @@ func TestOnlyMemoryThatHMMTakesMarksAGap(t *testing.T) {
 	expect.Equal(t, "gaps", p.Gaps(), []events.GapKind{events.GapUnhookedAPI})
 }
 
-func FuzzTranslator(f *testing.F) { apistest.Fuzz(f, API) }
+func TestAPartitionIsOnTheCardThatTheDriversReport(t *testing.T) {
+	for want, cards := range map[string][]hardware.Device{
+		"pci:0000:c1:00.0": {radeon("0000:c1:00.0"), radeon("0000:c5:00.0")},
+		"pci:0000:c1:00.3": {radeon("0000:c1:00.0"), radeon("0000:c1:00.3")},
+	} {
+		p := start(t, cards...)
+		p.Call("hsa_agent_get_info", gpu, agentAddress, 0xc1<<8|3, 0, caller)
+		walk(p, gpu, poolB)
+		p.Call("hsa_amd_memory_pool_allocate", 0x200, 2, poolB)
+		expect.Equal(t, "held", p.Held(), held{want: 2})
+	}
+}

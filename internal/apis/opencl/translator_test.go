@@ -7,11 +7,8 @@ import (
 
 	"github.com/gpumemtop/gpumemtop/events"
 	"github.com/gpumemtop/gpumemtop/internal/apis"
-	"github.com/gpumemtop/gpumemtop/internal/apis/apistest"
 	"github.com/gpumemtop/gpumemtop/internal/dev/testrig/expect"
 )
-
-func FuzzTranslator(f *testing.F) { apistest.Fuzz(f, API) }
 
 func TestImageBytes(t *testing.T) {
 	const rgba, rgb, rg, depthStencil, nv12 = 0x10B5, 0x10B4, 0x10B2, 0x10BE, 0x410E

@@ -50,4 +50,12 @@ def failed_launch() -> None:
         cuda.cuGraphLaunch(runnable, None)
 
 
+def newer_allocator() -> None:
+    use_device(0)
+    allocate(1000)
+    allocator = cuda.cuMemAlloc_v9
+    if sys.argv[2] == "calls":
+        allocator(byref(c_void_p()), c_size_t(20))
+
+
 globals()[sys.argv[1]]()

@@ -1,5 +1,6 @@
 // Allocates through HIP on two GPUs and prints the driver's book of that. Arguments:
-// "idle" only starts HIP; "leak" forgets a buffer; "opencl" holds one on PoCL too.
+// "idle" only starts HIP; "leak" forgets a buffer; "opencl" holds one on PoCL too;
+// "greedy" asks for more than a GPU has, and then for more than is left.
 #define _GNU_SOURCE
 #include <CL/cl.h>
 #include <dlfcn.h>
@@ -10,6 +11,7 @@
 // Debian's headers for HIP would bring a whole compiler with them.
 int hipSetDevice(int), hipDeviceSynchronize(void), hipFree(void *), hipHostFree(void *);
 int hipMalloc(void **, size_t), hipHostMalloc(void **, size_t, unsigned);
+enum { OUT_OF_MEMORY = 2 };
 
 #define CL(name) ((__typeof__(name) *)dlsym(opencl, #name))
 
@@ -35,6 +37,12 @@ int main(int argc, char **argv)
 	}
 	if (!strcmp(mode, "opencl"))
 		hold_opencl_buffer(5 * MiB);
+	if (!strcmp(mode, "greedy")) {
+		void *block;
+		EXPECT(OUT_OF_MEMORY, hipMalloc(&block, 300ul << 30));
+		MUST(hipMalloc(&block, 3ul << 30));
+		EXPECT(OUT_OF_MEMORY, hipMalloc(&block, 2ul << 30));
+	}
 	if (strcmp(mode, "idle")) {
 		void *second, *first, *pinned;
 		BOOKED(hipMalloc(&second, 48 * MiB)); // guilty of the leak

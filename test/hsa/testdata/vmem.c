@@ -16,6 +16,25 @@ int hsa_amd_vmem_map(uintptr_t address, size_t size, size_t offset, handle stora
 int hsa_amd_vmem_unmap(uintptr_t address, size_t size);
 int hsa_amd_interop_map_buffer(uint32_t count, void *agents, int fd, uint32_t flags, size_t *size, uintptr_t *address, size_t *, void **);
 int hsa_amd_interop_unmap_buffer(uintptr_t address);
+int hsa_amd_interop_map_buffer_with_size(uint32_t count, void *agents, int fd, uint32_t flags, size_t hint, size_t *size, uintptr_t *address,
+					 size_t *, void **);
+
+struct fabric_handle {
+	uint8_t bytes[16];
+};
+int hsa_amd_vmem_import_fabric_handle(struct fabric_handle fabric, handle *storage);
+
+struct queue_description {
+	uint16_t version, flags;
+	uint8_t engine_type, padding[3];
+	uint32_t size, priority;
+	void *callback, *callback_data;
+	handle queue;
+	uint8_t engine[32];
+	uint32_t traffic_class;
+	uint8_t reserved[20];
+};
+int hsa_amd_queue_create(handle agent, struct queue_description *queues, uint32_t count);
 
 #ifdef LIBRARY
 static handle latest = 0x9000, mapped[16]; // by address in MiB
@@ -33,6 +52,21 @@ int hsa_amd_interop_unmap_buffer(uintptr_t address) { return address ? 0 : INVAL
 int hsa_amd_interop_map_buffer(uint32_t count, void *agents, int fd, uint32_t flags, size_t *size, uintptr_t *address, size_t *extra_size, void **extra)
 {
 	return *size = 5 * MiB, *address = 64 * MiB, 0;
+}
+
+int hsa_amd_interop_map_buffer_with_size(uint32_t count, void *agents, int fd, uint32_t flags, size_t hint, size_t *size, uintptr_t *address,
+					 size_t *extra_size, void **extra)
+{
+	return *size = 16 * MiB, *address = 128 * MiB, 0;
+}
+
+int hsa_amd_vmem_import_fabric_handle(struct fabric_handle fabric, handle *storage) { return *storage = 0x8000, 0; }
+
+int hsa_amd_queue_create(handle agent, struct queue_description *queues, uint32_t count)
+{
+	for (uint32_t i = 0; i < count; i++)
+		queues[i].queue = 0x100 + i;
+	return 0;
 }
 #else
 int main(void)
@@ -59,5 +93,9 @@ int main(void)
 	uintptr_t address;
 	MUST(hsa_amd_interop_map_buffer(0, NULL, 4, 0, &size, &address, NULL, NULL));
 	MUST(hsa_amd_interop_unmap_buffer(address));
+	MUST(hsa_amd_interop_map_buffer_with_size(0, NULL, 4, 0, 1, &size, &address, NULL, NULL));
+	MUST(hsa_amd_vmem_import_fabric_handle((struct fabric_handle){{1}}, &storage));
+	MUST(hsa_amd_vmem_map(12 * MiB, MiB, 0, storage, 0));
+	MUST(hsa_amd_queue_create(1, (struct queue_description[3]){{1}}, 2));
 }
 #endif

@@ -10,6 +10,11 @@ static cl_int give_status(struct object *first)
 	return first->status;
 }
 
+static cl_int wait_for(cl_uint count, struct object **events)
+{
+	return events[0]->status;
+}
+
 static void *create(struct object *first)
 {
 	return first->status ? NULL : sibling(first);
@@ -76,9 +81,14 @@ static cl_int platform_ids(cl_uint room, void **list, cl_uint *count)
 	return list_one(&platform, list, count);
 }
 
+static void *create_nv(struct object *context)
+{
+	return sibling(context);
+}
+
 static void *extension(void *platform, const char *name)
 {
-	return strcmp(name, "clDeviceMemAllocINTEL") && strcmp(name, "clGetKernelSuggestedLocalWorkSizeINTEL") ? NULL : create;
+	return strcmp(name, "clCreateBufferNV") ? NULL : create_nv;
 }
 
 void *clGetExtensionFunctionAddress(const char *name)
@@ -97,6 +107,7 @@ __attribute__((constructor)) static void fill_dispatch(void)
 	SET(clGetPlatformInfo, platform_info), SET(clGetDeviceInfo, device_info), SET(clGetDeviceIDs, device_ids);
 	SET(clGetExtensionFunctionAddressForPlatform, extension), SET(clCreateContext, create_context), SET(clCreateImage, create_image);
 	SET(clLinkProgram, create), SET(clCloneKernel, create), SET(clSVMAlloc, create), SET(clEnqueueMapBuffer, create), SET(clEnqueueMapImage, create);
+	SET(clWaitForEvents, wait_for);
 	CREATES(Buffer), CREATES(BufferWithProperties), CREATES(SubBuffer), CREATES(Pipe);
 	CREATES(Image2D), CREATES(Image3D), CREATES(ImageWithProperties);
 	CREATES(FromGLBuffer), CREATES(FromGLRenderbuffer), CREATES(FromGLTexture), CREATES(FromGLTexture2D), CREATES(FromGLTexture3D);

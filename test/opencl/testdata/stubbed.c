@@ -198,15 +198,22 @@ static void many_svm_blocks(void)
 	clEnqueueSVMFree(queue, 513, blocks, NULL, NULL, 0, NULL, NULL);
 }
 
-static void harmless_extensions(void)
+static void unused_extensions(void)
 {
-	clGetExtensionFunctionAddressForPlatform(platform, "clGetKernelSuggestedLocalWorkSizeINTEL");
+	clGetExtensionFunctionAddressForPlatform(platform, "clCreateBufferNV");
 	clGetExtensionFunctionAddressForPlatform(platform, "clSharedMemAllocINTEL"); // the stub lacks it
 }
 
-static void usm(void)
+static void vendor_allocator(void)
 {
-	clGetExtensionFunctionAddressForPlatform(platform, "clDeviceMemAllocINTEL");
+	((void *(*)(cl_context))clGetExtensionFunctionAddressForPlatform(platform, "clCreateBufferNV"))(context);
+}
+
+static void failed_waits(void)
+{
+	cl_event event = sibling(context);
+	STATUS(queue) = STATUS(event) = CL_MEM_OBJECT_ALLOCATION_FAILURE;
+	clFlush(queue), clFinish(queue), clWaitForEvents(1, &event);
 }
 
 static void buffer(void)
@@ -232,6 +239,6 @@ int main(int argc, char **argv)
 #define GROUP(name) if (!strcmp(argv[1], #name)) return name(), 0
 	GROUP(imports); GROUP(pipes); GROUP(mipmaps); GROUP(video); GROUP(nulls); GROUP(failed_releases);
 	GROUP(enqueues); GROUP(only_svm_free_event); GROUP(full_device); GROUP(handles); GROUP(refusals); GROUP(many_svm_blocks);
-	GROUP(harmless_extensions); GROUP(usm); GROUP(buffer); GROUP(named_buffer);
+	GROUP(unused_extensions); GROUP(vendor_allocator); GROUP(failed_waits); GROUP(buffer); GROUP(named_buffer);
 	return 2;
 }

@@ -2,17 +2,17 @@
 package script
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
-	"io"
 	"os"
-	"slices"
 
 	"github.com/gpumemtop/gpumemtop/events"
-	"github.com/gpumemtop/gpumemtop/internal/cli/progress"
 	"github.com/gpumemtop/gpumemtop/internal/ledger/monitor"
 	"github.com/gpumemtop/gpumemtop/internal/ledger/snapshot"
+	"github.com/gpumemtop/gpumemtop/internal/stream/playback"
 	"github.com/gpumemtop/gpumemtop/internal/stream/recording"
+	"github.com/gpumemtop/gpumemtop/internal/stream/selection"
 )
 
 // Script is the part of a recording that concerns some processes.
@@ -23,20 +23,20 @@ type Script struct {
 	CutShort       bool
 	FromCheckpoint bool
 
-	file *recording.File
-	pids []int
+	file   *recording.File
+	choice selection.Choice
 	// undone has the places in the stream of releases that turn out to fail.
 	undone map[uint64]struct{}
 }
 
 // Open reads a recording once through, with a progress bar on terminal if that is one.
-// With no PIDs it takes all processes.
+// It takes the processes with the PIDs and their descendants or, with none, all.
 func Open(path string, pids []int, terminal *os.File) (*Script, error) {
 	file, err := recording.Open(path)
 	if err != nil {
 		return nil, err
 	}
-	s := &Script{file: file, pids: pids, undone: map[uint64]struct{}{}}
+	s := &Script{file: file, choice: selection.Choice{PIDs: pids}, undone: map[uint64]struct{}{}}
 	if err := s.survey(terminal); err != nil {
 		return nil, errors.Join(err, file.Close())
 	}
@@ -69,11 +69,6 @@ func (s *Script) survey(terminal *os.File) error {
 		return err
 	}
 	s.Figures = books.Snapshot(snapshot.Query{})
-	for _, pid := range s.pids {
-		if !slices.ContainsFunc(s.Figures.Processes, func(p snapshot.Process) bool { return p.PID == pid }) {
-			return fmt.Errorf("the recording has no process with PID %d: gpumemtop report lists those that it has", pid)
-		}
-	}
 	return nil
 }
 
@@ -94,54 +89,31 @@ func (s *Script) Each(visit func(*events.Event) error) error {
 	})
 }
 
-func (s *Script) scan(terminal *os.File, visit func([]events.Event) error) error {
-	reader, err := s.file.Rewind()
-	if err != nil {
-		return s.file.Explain(err)
-	}
-	reader.SkipCheckpoints()
-	bar := progress.New(terminal, s.file.Size)
-	defer bar.Erase()
-	chosen := map[events.ProcessID]bool{0: true}
-	for {
-		batch, err := reader.Next()
-		if errors.Is(err, io.EOF) {
-			s.CutShort = reader.CutShort()
-			return nil
-		}
-		if err != nil {
-			return s.file.Explain(err)
+func (s *Script) scan(terminal *os.File, visit func([]events.Event) error) (err error) {
+	filter := selection.Of(s.choice)
+	var refusal error // of visit, which is no fault of the file
+	s.CutShort, err = playback.Scan(s.file, terminal, func(batch []events.Event) (err error) {
+		if !s.choice.IsAll() {
+			if batch, err = filter.Apply(batch); err != nil || len(batch) == 0 {
+				return err
+			}
 		}
 		if _, isCheckpoint := batch[0].Detail.(*events.Checkpoint); isCheckpoint {
 			s.FromCheckpoint = true
 			if batch, err = unfold(batch); err != nil {
-				return s.file.Explain(err)
+				return err
 			}
 		}
-		if len(s.pids) > 0 {
-			batch = s.choose(batch, chosen)
-		}
-		if err := visit(batch); err != nil {
-			return err
-		}
-		bar.Show(reader.Offset())
+		refusal = visit(batch)
+		return refusal
+	})
+	if err != nil {
+		return cmp.Or(refusal, s.file.Explain(err))
 	}
-}
-
-func (s *Script) choose(batch []events.Event, chosen map[events.ProcessID]bool) []events.Event {
-	kept := batch[:0]
-	for _, e := range batch {
-		switch detail := e.Detail.(type) {
-		case *events.Process:
-			if slices.Contains(s.pids, detail.PID) {
-				chosen[e.Process] = true
-			}
-		case *events.DriverSample:
-			continue // it names other processes
-		}
-		if chosen[e.Process] {
-			kept = append(kept, e)
+	for _, pid := range s.choice.PIDs {
+		if !filter.Found(pid) {
+			return fmt.Errorf("the recording has no process with PID %d: gpumemtop report lists those that it has", pid)
 		}
 	}
-	return kept
+	return nil
 }

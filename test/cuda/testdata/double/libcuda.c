@@ -111,6 +111,8 @@ CUresult cuCtxDestroy(CUcontext context)
 }
 
 CUresult cuMemAlloc(CUdeviceptr *p, size_t size) { return size ? make_in_context(p, MEMORY, size) : CUDA_ERROR_INVALID_VALUE; }
+// No driver has this: it stands for whatever a later one adds.
+CUresult cuMemAlloc_v9(CUdeviceptr *p, size_t size) { return make_in_context(p, MEMORY, size); }
 CUresult cuMemAllocManaged(CUdeviceptr *p, size_t size, unsigned flags) { return make_in_context(p, MEMORY, size); }
 CUresult cuMemFree(CUdeviceptr p) { return p ? release(find(p, MEMORY)) : CUDA_SUCCESS; }
 CUresult cuMemAllocHost(void **p, size_t size) { return make_in_context(p, HOST_MEMORY, size); }
