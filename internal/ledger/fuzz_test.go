@@ -81,7 +81,8 @@ func checkParts(t *testing.T, view *snapshot.Snapshot) {
 	var joint uint64
 	for _, p := range view.Processes {
 		byTier, byPool := map[snapshot.Tier]uint64{}, map[string]uint64{}
-		var backlog, unseen uint64
+		var backlog uint64
+		var late bool
 		for _, s := range p.Sites {
 			byTier[s.Tier] += s.AtPeak.Bytes
 			byPool[s.Pool] += s.AtPoolPeak.Bytes
@@ -90,7 +91,7 @@ func checkParts(t *testing.T, view *snapshot.Snapshot) {
 		for _, pool := range p.Pools {
 			if pool.InUse != nil {
 				byPool[pool.Name] -= pool.InUse.Peak - pool.UnseenAtPeak
-				unseen += pool.UnseenAtPeak
+				late = late || pool.Late
 			}
 		}
 		for name, rest := range byPool {
@@ -101,7 +102,7 @@ func checkParts(t *testing.T, view *snapshot.Snapshot) {
 		if p.Heap != nil {
 			equal(t, "parts of the heap's peak", byTier[snapshot.TierHeap], p.Heap.Peak)
 		}
-		if p.InUse != nil && unseen == 0 {
+		if p.InUse != nil && !late {
 			equal(t, "parts of the pools' peak", byTier[snapshot.TierInside], p.InUse.Peak)
 		}
 		joint += p.AtJointPeak

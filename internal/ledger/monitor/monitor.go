@@ -9,6 +9,7 @@ import (
 	"github.com/gpumemtop/gpumemtop/internal/findings"
 	"github.com/gpumemtop/gpumemtop/internal/ledger"
 	"github.com/gpumemtop/gpumemtop/internal/ledger/snapshot"
+	"github.com/gpumemtop/gpumemtop/internal/stacks/origin"
 )
 
 // Monitor is a ledger that is safe for concurrent use.
@@ -108,7 +109,7 @@ func (m *Monitor) History(process events.ProcessID, object snapshot.ObjectID) (s
 	history, found := m.books.History(process, object)
 	m.mutex.Unlock()
 	for i := range history.Steps {
-		history.Steps[i].Origin = findings.Origin(history.Steps[i].Stack)
+		history.Steps[i].Origin = origin.Frame(history.Steps[i].Stack)
 	}
 	return history, found
 }
