@@ -10,7 +10,6 @@ import (
 	"github.com/gpumemtop/gpumemtop/events"
 	"github.com/gpumemtop/gpumemtop/internal/stream"
 	"github.com/gpumemtop/gpumemtop/internal/stream/playback"
-	"github.com/gpumemtop/gpumemtop/internal/stream/recording"
 	"github.com/gpumemtop/gpumemtop/internal/stream/redact"
 	"github.com/gpumemtop/gpumemtop/internal/stream/selection"
 )
@@ -40,7 +39,7 @@ func (c *redactCommand) run(path string) error {
 	if c.path == "" {
 		return usageError{errors.New("name the copy with -o NEW")}
 	}
-	file, err := recording.Open(path)
+	file, err := playback.OpenFile(path)
 	if err != nil {
 		return err
 	}

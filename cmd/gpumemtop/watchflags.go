@@ -47,8 +47,8 @@ func (f *watchFlags) watch(sink stream.Sink, abort <-chan struct{}) (begun bool,
 	// The handlers outlast the watch, so that a signal that sudo or a process group
 	// delivers twice cannot cost the output. One that comes a second later does kill.
 	context.AfterFunc(signalled, func() { time.AfterFunc(time.Second, stop) })
-	gated, open := stream.Gate(sink)
-	live, err := f.connect.start(options, gated)
+	withheld, open := stream.Withhold(sink)
+	live, err := f.connect.start(options, withheld)
 	if err != nil {
 		return false, err
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/gpumemtop/gpumemtop/events"
 	"github.com/gpumemtop/gpumemtop/internal/findings"
 	"github.com/gpumemtop/gpumemtop/internal/ledger"
+	"github.com/gpumemtop/gpumemtop/internal/ledger/monitor"
 	"github.com/gpumemtop/gpumemtop/internal/ledger/snapshot"
 	"github.com/gpumemtop/gpumemtop/internal/stream"
 	"github.com/gpumemtop/gpumemtop/internal/stream/recording"
@@ -34,6 +35,8 @@ type Selection struct {
 type Folded struct {
 	Snapshot *snapshot.Snapshot
 	Scope    snapshot.Scope
+	// Source answers further questions about that state.
+	Source snapshot.Source
 }
 
 // Fold reads a recording, with a progress bar on terminal if that is one. The sink
@@ -71,7 +74,7 @@ type level struct {
 type fold struct {
 	Selection
 	sink  stream.Sink
-	books *ledger.Books
+	books *monitor.Monitor
 	// With a choice of processes, filter leads to books, and everyone has what it leaves out.
 	filter   *selection.Filter
 	everyone *ledger.Books
@@ -97,7 +100,7 @@ func newFold(part Selection, sink stream.Sink) *fold {
 }
 
 func (f *fold) openBooks() {
-	f.books = ledger.New()
+	f.books = monitor.New()
 	f.books.Watch(func(change snapshot.Change) { f.noteLevel(change.Time, change.TotalBytes) })
 }
 
@@ -162,14 +165,15 @@ func (f *fold) take(batch []events.Event) (err error) {
 	for i := range batch {
 		batch[i].Time = f.now
 	}
-	return f.books.Apply(batch)
+	f.books.Apply(batch)
+	return nil
 }
 
 // start takes the first event, which may be a checkpoint with processes in it.
 func (f *fold) start(first []events.Event) error {
 	f.begun, f.begin = true, beginning(&first[0])
-	if err := f.books.Apply(first); err != nil {
-		return err
+	if f.books.Apply(first); f.books.Err() != nil {
+		return f.books.Err()
 	}
 	if f.inSpan {
 		f.sink(first)
@@ -207,7 +211,7 @@ func (f *fold) apply(batch []events.Event) {
 		return
 	}
 	f.now = batch[len(batch)-1].Time
-	_ = f.books.Apply(batch) // only a first event can fail
+	f.books.Apply(batch)
 	if f.inSpan {
 		f.sink(batch)
 	}
@@ -225,13 +229,15 @@ func (f *fold) result() (*Folded, error) {
 	if f.AtPeak {
 		s.Processes = slices.DeleteFunc(s.Processes, func(p snapshot.Process) bool { return p.Exited })
 	}
-	new(findings.Explainer).Explain(s)
+	if f.filter != nil || f.AtPeak {
+		new(findings.Explainer).Explain(s) // again, for the snapshot has changed
+	}
 	if f.From > 0 {
 		dropWhatNeedsOlderObjects(s)
 	}
 	partial := f.From > 0 || f.stopped || f.AtPeak
 	scope := snapshot.Scope{Begin: f.begin, From: f.From, Partial: partial, AtPeak: f.AtPeak, CutShort: f.cutShort}
-	return &Folded{s, scope}, nil
+	return &Folded{s, scope, f.books}, nil
 }
 
 // dropWhatNeedsOlderObjects removes the conclusions that rest on a whole figure.

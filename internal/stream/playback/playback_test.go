@@ -80,7 +80,7 @@ func write(t *testing.T, stream []events.Event) string {
 
 func foldPath(t *testing.T, path string, selection Selection) (*Folded, error) {
 	t.Helper()
-	file, err := recording.Open(path)
+	file, err := OpenFile(path)
 	if err != nil {
 		t.Fatal(err)
 	}

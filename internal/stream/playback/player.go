@@ -46,7 +46,7 @@ type Player struct {
 // Open reads a recording once, with a progress bar on terminal if that is one, and
 // leaves the player at its beginning.
 func Open(path string, terminal *os.File) (*Player, error) {
-	file, err := recording.Open(path)
+	file, err := OpenFile(path)
 	if err != nil {
 		return nil, err
 	}

@@ -14,6 +14,9 @@ import (
 
 var errNoEvents = errors.New("it ends before its first event")
 
+// OpenFile opens a recording with the rights of the user who ran sudo, if one did; "-" is standard input.
+func OpenFile(path string) (*recording.File, error) { return recording.Open(path) }
+
 // Scan gives every event to visit, which may change them, with a progress bar on terminal if that
 // is one. It leaves out all checkpoints but one that the recording starts with.
 func Scan(file *recording.File, terminal *os.File, visit func([]events.Event) error) (cutShort bool, err error) {

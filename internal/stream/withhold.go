@@ -6,13 +6,13 @@ import (
 	"github.com/gpumemtop/gpumemtop/events"
 )
 
-// Gate keeps the events of a trace that may yet fail to start from a sink, which
+// Withhold keeps the events of a trace that may yet fail to start from a sink, which
 // would act on them. They wait until open is called, and are lost if it never is.
-func Gate(sink Sink) (gated Sink, open func()) {
+func Withhold(sink Sink) (withheld Sink, open func()) {
 	var mutex sync.Mutex
 	var waiting []events.Event
 	opened := false
-	gated = func(batch []events.Event) {
+	withheld = func(batch []events.Event) {
 		mutex.Lock()
 		defer mutex.Unlock()
 		if opened {
@@ -21,7 +21,7 @@ func Gate(sink Sink) (gated Sink, open func()) {
 			waiting = append(waiting, batch...)
 		}
 	}
-	return gated, func() {
+	return withheld, func() {
 		mutex.Lock()
 		defer mutex.Unlock()
 		if len(waiting) > 0 {
@@ -30,3 +30,6 @@ func Gate(sink Sink) (gated Sink, open func()) {
 		waiting, opened = nil, true
 	}
 }
+
+// Gate is Withhold.
+var Gate = Withhold
