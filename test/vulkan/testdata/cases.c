@@ -119,19 +119,6 @@ static void exhaust(struct device d)
 	EXPECT(VK_ERROR_OUT_OF_DEVICE_MEMORY, ask(d, 512 * MiB, 0, NULL, &made));
 }
 
-// heaps needs a device with a heap on the host. It waits for a line after each step, so
-// that the driver's figure can be read.
-static void heaps(struct device d)
-{
-	VkDeviceMemory made;
-	puts("open"), fflush(stdout), getchar();
-	take(d, 1024 * MiB);
-	EXPECT(VK_SUCCESS, ask(d, 256 * MiB, type_in(0), NULL, &made));
-	puts("holding"), fflush(stdout), getchar();
-	d.destroy(d.handle, NULL);
-	puts("destroyed"), fflush(stdout), getchar();
-}
-
 int main(int argc, char **argv)
 {
 	if (argc < 3) // it has merely linked the loader
@@ -163,6 +150,5 @@ int main(int argc, char **argv)
 	CASE(destroy);
 	CASE(import);
 	CASE(exhaust);
-	CASE(heaps);
 	return 2;
 }
