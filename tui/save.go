@@ -19,7 +19,7 @@ import (
 	"github.com/gpumemtop/gpumemtop/internal/stream"
 	"github.com/gpumemtop/gpumemtop/internal/stream/playback"
 	"github.com/gpumemtop/gpumemtop/internal/stream/selection"
-	"github.com/gpumemtop/gpumemtop/internal/views/report"
+	"github.com/gpumemtop/gpumemtop/internal/views/text"
 	"github.com/gpumemtop/gpumemtop/tui/internal/pages"
 )
 
@@ -30,7 +30,12 @@ func saveReport(source snapshot.Source, data pages.Data, p *snapshot.Process) (p
 	if !data.Detailed(p.ID) || view.Since > 0 {
 		view = *source.Snapshot(snapshot.Query{SitesOf: p.ID})
 	}
-	view.Processes = slices.DeleteFunc(slices.Clone(view.Processes), func(other snapshot.Process) bool { return other.ID != p.ID })
+	index := slices.IndexFunc(view.Processes, func(other snapshot.Process) bool { return other.ID == p.ID })
+	if index < 0 {
+		return "", errors.New("this process has been forgotten")
+	}
+	view.Processes, p = view.Processes[index:index+1], &view.Processes[index]
+	view.Findings, view.Peak, view.Gaps, view.Certainty = p.Findings, p.Peak, p.Gaps, p.Certainty
 
 	var scope snapshot.Scope
 	if player, ok := source.(*playback.Player); ok {
@@ -40,7 +45,7 @@ func saveReport(source snapshot.Source, data pages.Data, p *snapshot.Process) (p
 	if err != nil {
 		return "", err
 	}
-	if err := errors.Join(report.Build(&view, scope).WriteText(file), file.Close()); err != nil {
+	if err := errors.Join(text.Write(file, &view, scope, text.Options{Verbose: true}), file.Close()); err != nil {
 		return "", err
 	}
 	return filepath.Abs(file.Name())

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/term"
 
 	"github.com/gpumemtop/gpumemtop/events"
 	"github.com/gpumemtop/gpumemtop/internal/cli/safetext"
@@ -17,6 +18,7 @@ import (
 	"github.com/gpumemtop/gpumemtop/internal/stream"
 	"github.com/gpumemtop/gpumemtop/internal/views/report"
 	"github.com/gpumemtop/gpumemtop/internal/views/report/levels"
+	"github.com/gpumemtop/gpumemtop/internal/views/text"
 )
 
 // outputFlags say in what format a report is written, and where.
@@ -24,10 +26,11 @@ type outputFlags struct {
 	formatName string
 	path       string
 	heap       bool
+	verbose    bool
 
 	format   report.Format
 	file     *outfile.File // nil without -o
-	fallback io.Writer
+	fallback *os.File
 	history  *levels.History // nil unless the format has a timeline
 }
 
@@ -43,6 +46,7 @@ func addFormatFlags(cmd *cobra.Command) *outputFlags {
 	cmd.Flags().StringVar(&f.formatName, "format", "",
 		"`FORMAT` of the report: "+report.FormatNames()+" (default: as the name of -o ends, else text)")
 	cmd.Flags().StringVarP(&f.path, "output", "o", "", "write the report to `FILE` (- for standard output)")
+	cmd.Flags().BoolVarP(&f.verbose, "verbose", "v", false, "in text, show every process, site and stack, not just one screen")
 	return f
 }
 
@@ -51,7 +55,7 @@ func addHeapFlag(cmd *cobra.Command, heap *bool) {
 }
 
 // open checks the flags and that the report can be written, to fallback without -o.
-func (f *outputFlags) open(fallback io.Writer) (err error) {
+func (f *outputFlags) open(fallback *os.File) (err error) {
 	if f.format, err = report.FormatNamed(cmp.Or(f.formatName, report.FormatOfFile(f.path))); err != nil {
 		return usageError{fmt.Errorf("--format: %w", err)}
 	}
@@ -81,27 +85,33 @@ func (f *outputFlags) wantsHeap() bool { return f.heap || f.format.Heap }
 // sink must be given the whole stream, for the formats that draw a timeline.
 func (f *outputFlags) sink() stream.Sink {
 	if f.history == nil {
-		return func([]events.Event) {}
+		return ignoreEvents
 	}
 	return f.history.Apply
 }
 
-func (f *outputFlags) write(source snapshot.Source) error {
-	return f.writeSnapshot(source.Snapshot(snapshot.Query{AllSites: true, Timelines: true}), snapshot.Scope{})
+func ignoreEvents([]events.Event) {}
+
+// input completes what a format needs.
+func (f *outputFlags) input(s *snapshot.Snapshot, scope snapshot.Scope) report.Input {
+	onTerminal := term.IsTerminal(int(f.fallback.Fd()))
+	if f.file != nil {
+		onTerminal = f.file.IsTerminal()
+	}
+	colour := onTerminal && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"
+	return report.Input{Snapshot: s, Scope: scope, History: f.history, Warn: warn, Text: text.Options{Verbose: f.verbose, Colour: colour}}
 }
 
-func (f *outputFlags) writeSnapshot(s *snapshot.Snapshot, scope snapshot.Scope) error {
-	return f.emit(func(w io.Writer) error {
-		return f.format.Write(w, report.Input{Snapshot: s, Scope: scope, History: f.history, Warn: warn})
-	})
-}
+// overwrites reports whether the report would go to the file at a path.
+func (f *outputFlags) overwrites(path string) bool { return f.file != nil && f.file.IsAt(path) }
 
 // emit replaces the file only with a whole report.
-func (f *outputFlags) emit(render func(io.Writer) error) error {
+func (f *outputFlags) emit(write func(io.Writer, report.Input) error, in report.Input) error {
+	render := func(w io.Writer) error { return write(w, in) }
 	if f.file == nil {
 		return outfile.Buffered(f.fallback, render)
 	}
 	return f.file.WriteWhole(render)
 }
 
-func warn(text string) { fmt.Fprintln(os.Stderr, "gpumemtop:", safetext.Line(text)) }
+func warn(warning string) { fmt.Fprintln(os.Stderr, "gpumemtop:", safetext.Line(warning)) }

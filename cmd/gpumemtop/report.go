@@ -1,9 +1,9 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"time"
 
@@ -16,12 +16,15 @@ import (
 	"github.com/gpumemtop/gpumemtop/internal/stream"
 	"github.com/gpumemtop/gpumemtop/internal/stream/playback"
 	"github.com/gpumemtop/gpumemtop/internal/stream/recording"
+	"github.com/gpumemtop/gpumemtop/internal/views/compare"
+	"github.com/gpumemtop/gpumemtop/internal/views/gate"
 	"github.com/gpumemtop/gpumemtop/internal/views/report"
 )
 
 type reportCommand struct {
 	*watchFlags
 	output   *outputFlags
+	gate     *gateFlags
 	from, to time.Duration
 	atPeak   bool
 	base     string
@@ -35,14 +38,15 @@ func init() {
   gpumemtop report job.gmt --format html -o job.html
   gpumemtop report job.gmt --from 90s --to 2m    # what that span left behind
   gpumemtop report job.gmt --at-peak             # who held what at the worst moment
-  gpumemtop report new.gmt --base old.gmt        # what changed, by call site`,
+  gpumemtop report new.gmt --base old.gmt        # what changed, by line
+  gpumemtop report job.gmt --fail-on leak        # gate a recording`,
 		Args: cobra.MaximumNArgs(1),
 	}
-	c := &reportCommand{watchFlags: addWatchFlags(cmd), output: addFormatFlags(cmd)}
+	c := &reportCommand{watchFlags: addWatchFlags(cmd), output: addFormatFlags(cmd), gate: addGateFlags(cmd)}
 	cmd.Flags().Var((*units.Duration)(&c.from), "from", "leave out objects made before this `TIME` of the recording, such as 90s")
 	cmd.Flags().Var((*units.Duration)(&c.to), "to", "stop at this `TIME` of the recording")
 	cmd.Flags().BoolVar(&c.atPeak, "at-peak", false, "stop at the moment when most was held")
-	cmd.Flags().StringVar(&c.base, "base", "", "compare with the recording `OLD`, by call site (text or json)")
+	cmd.Flags().StringVar(&c.base, "base", "", "compare with the recording `OLD`, by what each line held at the peak (text or json)")
 	timing := addTimeFlag(cmd)
 	cmd.RunE = action(func(_ *cobra.Command, args []string) error {
 		return timing.measure(func(timer *phases.Timer) error {
@@ -56,7 +60,8 @@ func init() {
 }
 
 func (c *reportCommand) live(timer *phases.Timer) error {
-	if err := refuseFlags(c.cmd, "needs a recording: gpumemtop report FILE", "from", "to", "at-peak", "base"); err != nil {
+	recordingFlags := []string{"from", "to", "at-peak", "base", "fail-on", "warmup", "suppressions", "accept-gap"}
+	if err := refuseFlags(c.cmd, "needs a recording: gpumemtop report FILE", recordingFlags...); err != nil {
 		return err
 	}
 	if err := c.output.open(os.Stdout); err != nil {
@@ -76,7 +81,7 @@ func (c *reportCommand) live(timer *phases.Timer) error {
 	}
 	defer timer.Start("write")()
 	seen := books.Snapshot(snapshot.Query{AllSites: true, Timelines: true})
-	return errors.Join(c.output.writeSnapshot(seen, snapshot.Scope{CutShort: broken != nil}), broken)
+	return errors.Join(c.output.emit(c.output.format.Write, c.output.input(seen, snapshot.Scope{CutShort: broken != nil})), broken)
 }
 
 func (c *reportCommand) selection() (playback.Selection, error) {
@@ -91,52 +96,68 @@ func (c *reportCommand) selection() (playback.Selection, error) {
 
 func (c *reportCommand) recorded(path string, timer *phases.Timer) error {
 	selection, err := c.selection()
+	if err == nil {
+		err = cmp.Or(c.gate.prepare(), c.output.open(os.Stdout))
+	}
 	if err != nil {
 		return err
 	}
-	if err := c.output.open(os.Stdout); err != nil {
-		return err
-	}
+	write := c.output.format.Write
+	var base *playback.Folded
 	if c.cmd.Flags().Changed("base") {
-		return c.compared(path, selection, timer)
-	}
-	folded, err := c.fold(path, selection, timer)
-	if err != nil {
-		return err
-	}
-	defer timer.Start("write")()
-	return c.output.writeSnapshot(folded.Snapshot, folded.Scope)
-}
-
-func (c *reportCommand) compared(path string, selection playback.Selection, timer *phases.Timer) error {
-	write := c.output.format.WriteComparison
-	if write == nil {
-		return usageError{fmt.Errorf("--base writes text or json, not %s (for pprof, give both profiles to `go tool pprof -diff_base`)", c.output.format.Name)}
-	}
-	if err := refuseFlags(c.cmd, "cannot go with --base, since PIDs differ between runs", "pid"); err != nil {
-		return err
-	}
-	var documents []*report.Document
-	for _, path := range []string{c.base, path} {
-		folded, err := c.fold(path, selection, timer)
-		if err != nil {
+		if write = c.output.format.WriteComparison; write == nil {
+			const hint = "for pprof, give both profiles to `go tool pprof -diff_base`"
+			return usageError{fmt.Errorf("--base writes text or json, not %s (%s)", c.output.format.Name, hint)}
+		}
+		if len(c.pids) > 0 {
+			return usageError{errors.New("-p PID cannot go with --base, since PIDs differ between runs: give a name")}
+		}
+		if base, err = c.output.fold(c.base, selection, ignoreEvents, timer); err != nil {
 			return err
 		}
-		documents = append(documents, report.Build(folded.Snapshot, folded.Scope))
+	}
+	folded, err := c.output.fold(path, selection, c.output.sink(), timer)
+	if err != nil {
+		return err
 	}
 	defer timer.Start("write")()
-	return c.output.emit(func(w io.Writer) error { return write(report.Compare(documents[0], documents[1]), w) })
+	in := judged(c.output.input(folded.Snapshot, folded.Scope), c.gate, folded.Source, base)
+	if err := c.output.emit(write, in); err != nil {
+		return err
+	}
+	return exitWith(announce(in.Verdict))
 }
 
-func (c *reportCommand) fold(path string, selection playback.Selection, timer *phases.Timer) (*playback.Folded, error) {
+// fold reads a recording that the report must not replace.
+func (f *outputFlags) fold(path string, selection playback.Selection, sink stream.Sink, timer *phases.Timer) (*playback.Folded, error) {
 	defer timer.Start("read")()
 	file, err := recording.Open(path)
 	if err != nil {
 		return nil, err
 	}
 	defer file.Close()
-	if c.output.file != nil && c.output.file.Is(file.File) {
-		return nil, usageError{fmt.Errorf("-o %s is the recording itself: name another file", c.output.path)}
+	if f.file != nil && f.file.Is(file.File) {
+		return nil, usageError{fmt.Errorf("-o %s is the recording itself: name another file", f.path)}
 	}
-	return playback.Fold(file, selection, c.output.sink(), os.Stderr)
+	return playback.Fold(file, selection, sink, os.Stderr)
+}
+
+// judged adds the comparison with a base, which may be nil, and the gate's verdict.
+func judged(in report.Input, flags *gateFlags, source snapshot.Source, base *playback.Folded) report.Input {
+	var before *snapshot.Snapshot
+	if base != nil {
+		before = base.Snapshot
+		in.Comparison = compare.Of(compare.Run{Snapshot: before, Scope: base.Scope}, compare.Run{Snapshot: in.Snapshot, Scope: in.Scope})
+	}
+	in.Verdict = flags.gate.Judge(source, in.Snapshot, before)
+	return in
+}
+
+// announce writes a verdict, if there is one, and returns its status.
+func announce(verdict *gate.Verdict) int {
+	if verdict == nil {
+		return gate.Passed
+	}
+	verdict.WriteText(os.Stderr)
+	return verdict.Status
 }

@@ -12,6 +12,7 @@ import (
 	"testing"
 
 	"github.com/gpumemtop/gpumemtop/internal/dev/testrig"
+	"github.com/gpumemtop/gpumemtop/internal/views/compare"
 	"github.com/gpumemtop/gpumemtop/internal/views/report"
 )
 
@@ -57,7 +58,7 @@ func TestBaseMatchesSitesOfDifferentRuns(t *testing.T) {
 	if err := json.Unmarshal([]byte(text), &comparison); err != nil {
 		t.Fatal(err)
 	}
-	want := report.SiteTotals{AllocatedBytes: 2 * eightRoundBytes, Created: 16}
+	want := compare.Totals{AllocatedBytes: 2 * eightRoundBytes, Created: 16}
 	if len(comparison.Sites) != 1 || comparison.Sites[0].Change != want || comparison.UnchangedSites != 2 {
 		t.Errorf("only the site in the loop differs, not so in:\n%s", text)
 	}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"path/filepath"
 
 	"golang.org/x/term"
 
@@ -65,12 +66,27 @@ func (f *File) IsTerminal() bool { return f.file != nil && term.IsTerminal(int(f
 
 // Is reports whether writing would change the open file other.
 func (f *File) Is(other *os.File) bool {
+	theirs, err := other.Stat()
+	return err == nil && f.isFile(theirs)
+}
+
+func (f *File) isFile(theirs fs.FileInfo) bool {
 	ours, err := os.Stat(f.path)
 	if f.file != nil {
 		ours, err = f.file.Stat()
 	}
-	theirs, otherErr := other.Stat()
-	return err == nil && otherErr == nil && ours.Mode().IsRegular() && os.SameFile(ours, theirs)
+	return err == nil && ours.Mode().IsRegular() && os.SameFile(ours, theirs)
+}
+
+// IsAt reports whether writing would change, or make, the regular file at a path.
+func (f *File) IsAt(path string) bool {
+	theirs, err := os.Stat(path)
+	if err != nil {
+		ours, _ := filepath.Abs(f.path)
+		other, _ := filepath.Abs(path)
+		return ours == other
+	}
+	return f.isFile(theirs)
 }
 
 // Write replaces the file's old contents at its first call.

@@ -1,9 +1,9 @@
 package report
 
 import (
-	"cmp"
 	"path"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/gpumemtop/gpumemtop/events"
@@ -94,7 +94,7 @@ type charter struct {
 	chartData
 	begin     time.Duration
 	weights   []weight
-	notes     map[string]string // by line key
+	notes     map[snapshot.SiteRef]string
 	processes map[events.ProcessID]int
 	sites     map[snapshot.SiteRef]int
 	lines     map[string]int
@@ -138,10 +138,12 @@ func peakTime(s *snapshot.Snapshot) time.Duration {
 	return s.Memory.PeakAt
 }
 
-func lineNotes(s *snapshot.Snapshot) map[string]string {
-	notes := map[string]string{}
+func lineNotes(s *snapshot.Snapshot) map[snapshot.SiteRef]string {
+	notes := map[snapshot.SiteRef]string{}
 	for _, line := range orZero(s.Peak).Lines {
-		notes[line.Key] = line.Note
+		if len(line.Sites) > 0 {
+			notes[line.Sites[0]] = line.Note
+		}
 	}
 	return notes
 }
@@ -151,9 +153,9 @@ func (c *charter) addProcess(p *snapshot.Process) {
 	c.processes[p.ID], c.Processes = process, append(c.Processes, words.Process(&p.Process))
 	root := c.node(0, chartFrame{Label: c.Processes[process], Role: "process"})
 	for i := range p.Sites {
-		s := &p.Sites[i]
+		s, ref := &p.Sites[i], snapshot.SiteRef{Process: p.ID, Site: p.Sites[i].ID}
 		site := chartSite{
-			Process: process, Line: c.line(s), Role: s.Tier.String(), AtPeak: s.AtJointPeak.Bytes,
+			Process: process, Line: c.line(ref, s), Role: s.Tier.String(), AtPeak: s.AtJointPeak.Bytes,
 			Values: convert(c.weights, func(w weight) uint64 { return w.of(s) }),
 		}
 		seenInto := func(pool snapshot.Pool) bool { return pool.Name == s.Reserves && pool.InUse != nil }
@@ -161,17 +163,22 @@ func (c *charter) addProcess(p *snapshot.Process) {
 			site.Role = "reserves"
 		}
 		site.Whole, site.Folded = c.stack(root, s)
-		c.sites[snapshot.SiteRef{Process: p.ID, Site: s.ID}], c.Sites = len(c.Sites), append(c.Sites, site)
+		c.sites[ref], c.Sites = len(c.Sites), append(c.Sites, site)
 	}
 }
 
-func (c *charter) line(s *snapshot.Site) int {
-	index, known := c.lines[s.LineKey]
+func (c *charter) line(ref snapshot.SiteRef, s *snapshot.Site) int {
+	purpose := s.Stack.Purpose
+	if s.Reserves != "" {
+		purpose = words.Pool(s.Reserves) + "'s pool grew here"
+	}
+	index, known := c.lines[s.LineKey+purpose]
 	if !known {
-		index, c.lines[s.LineKey] = len(c.Lines), len(c.Lines)
-		c.Lines = append(c.Lines, chartLine{
-			words.Clip(s.LineLabel, 160), words.Clip(s.LineFrame.Text, 160), words.Clip(cmp.Or(c.notes[s.LineKey], s.Stack.Purpose), 160),
-		})
+		index, c.lines[s.LineKey+purpose] = len(c.Lines), len(c.Lines)
+		c.Lines = append(c.Lines, chartLine{words.Clip(s.LineLabel, 160), words.Clip(s.LineFrame.Text, 160), words.Clip(purpose, 80)})
+	}
+	if note := c.notes[ref]; note != "" {
+		c.Lines[index].Note = words.Clip(strings.TrimPrefix(purpose+"; "+note, "; "), 200)
 	}
 	return index
 }

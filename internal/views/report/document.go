@@ -1,38 +1,50 @@
 // Package report writes what the ledger knows, for people and for programs.
 package report
 
-import "time"
+import (
+	"time"
+
+	"github.com/gpumemtop/gpumemtop/internal/views/gate"
+)
 
 // Schema is the version of Document. New fields do not change it.
 const Schema = 1
 
 // Document is the JSON report. What is not known is null, and an empty list is [].
 type Document struct {
-	Schema          int        `json:"schema"`
-	Started         time.Time  `json:"started"`
-	DurationSeconds float64    `json:"duration_seconds"`
-	Host            *string    `json:"host"`
-	TracerVersion   string     `json:"tracer_version"`
-	Source          *string    `json:"source"`
-	CutShort        bool       `json:"cut_short"`
-	Span            *Span      `json:"span"`
-	AtPeak          bool       `json:"at_peak"`
-	Complete        bool       `json:"complete"`
-	Certainty       Certainty  `json:"certainty"`
-	Gaps            []Gap      `json:"gaps"`
-	Findings        []Finding  `json:"findings"`
-	Calls           uint64     `json:"calls"`
-	LostEvents      uint64     `json:"lost_events"`
-	Stacks          bool       `json:"stacks"`
-	Libraries       []string   `json:"libraries"`
-	Memory          Usage      `json:"memory"`
-	Peak            *Breakdown `json:"peak"`
-	Devices         []Device   `json:"devices"`
-	Processes       []Process  `json:"processes"`
+	Schema          int           `json:"schema"`
+	Started         time.Time     `json:"started"`
+	DurationSeconds float64       `json:"duration_seconds"`
+	Host            *string       `json:"host"`
+	TracerVersion   string        `json:"tracer_version"`
+	Source          *string       `json:"source"`
+	CutShort        bool          `json:"cut_short"`
+	Span            *Span         `json:"span"`
+	AtPeak          bool          `json:"at_peak"`
+	Complete        bool          `json:"complete"`
+	Certainty       Certainty     `json:"certainty"`
+	Gaps            []Gap         `json:"gaps"`
+	Verdict         *gate.Verdict `json:"verdict"` // nil without --fail-on
+	SinceBase       *SinceBase    `json:"since_base"`
+	Findings        []Finding     `json:"findings"`
+	Calls           uint64        `json:"calls"`
+	LostEvents      uint64        `json:"lost_events"`
+	Stacks          bool          `json:"stacks"`
+	Libraries       []string      `json:"libraries"`
+	Memory          Usage         `json:"memory"`
+	Peak            *Breakdown    `json:"peak"`
+	Devices         []Device      `json:"devices"`
+	Processes       []Process     `json:"processes"`
 	// ForgottenProcesses exited so long ago that only the totals remember them.
 	ForgottenProcesses uint64 `json:"forgotten_processes"`
 
 	begin time.Duration // as in Scope
+}
+
+// SinceBase is how a run differs from that of `run --base`.
+type SinceBase struct {
+	Base  Run          `json:"base"`
+	Lines []LineChange `json:"lines"`
 }
 
 // Span is the part of a recording that a report covers, counted from its start.

@@ -7,14 +7,21 @@ import (
 
 	"github.com/gpumemtop/gpumemtop/internal/cli/safetext"
 	"github.com/gpumemtop/gpumemtop/internal/ledger/snapshot"
+	"github.com/gpumemtop/gpumemtop/internal/views/compare"
+	"github.com/gpumemtop/gpumemtop/internal/views/gate"
 	"github.com/gpumemtop/gpumemtop/internal/views/report/levels"
+	"github.com/gpumemtop/gpumemtop/internal/views/text"
 	"github.com/gpumemtop/gpumemtop/internal/views/words"
 )
 
 // Input is all that a format may draw on.
 type Input struct {
 	Snapshot *snapshot.Snapshot
-	Scope    Scope
+	Scope    snapshot.Scope
+	// Verdict and Comparison are nil without --fail-on and --base.
+	Verdict    *gate.Verdict
+	Comparison *compare.Result
+	Text       text.Options
 	// History has seen the snapshot's stream. Without it, timelines are coarse.
 	History *levels.History
 	// Warn is told what the format itself has no room to say.
@@ -39,13 +46,13 @@ type Format struct {
 	Heap     bool // it needs the command's heap to be traced
 	Timeline bool // it is better with a History
 	Write    func(io.Writer, Input) error
-	// WriteComparison is nil where the format has none.
-	WriteComparison func(*Comparison, io.Writer) error
+	// WriteComparison writes the input's Comparison alone. It is nil where the format has none.
+	WriteComparison func(io.Writer, Input) error
 }
 
 var formats = []Format{
-	{Name: "text", Write: fromDocument((*Document).WriteText), WriteComparison: (*Comparison).WriteText},
-	{Name: "json", Write: writeJSON, WriteComparison: (*Comparison).WriteJSON},
+	{Name: "text", Write: writeText, WriteComparison: writeTextComparison},
+	{Name: "json", Write: writeJSON, WriteComparison: writeJSONComparison},
 	{Name: "csv", Write: writeCSV},
 	{Name: "heap-trace", Heap: true, Write: writeHeapTrace},
 	{Name: "pprof", Binary: true, Write: writePprof},
@@ -53,8 +60,18 @@ var formats = []Format{
 	{Name: "html", Timeline: true, Write: writeHTML},
 }
 
-func fromDocument(write func(*Document, io.Writer) error) func(io.Writer, Input) error {
-	return func(w io.Writer, in Input) error { return write(Build(in.Snapshot, in.Scope), w) }
+func writeText(w io.Writer, in Input) error {
+	if err := text.Write(w, in.Snapshot, in.Scope, in.Text); err != nil || in.Comparison == nil {
+		return err
+	}
+	if err := endLine(w, nil); err != nil {
+		return err
+	}
+	return writeTextComparison(w, in)
+}
+
+func writeTextComparison(w io.Writer, in Input) error {
+	return text.WriteComparison(w, in.Comparison, in.Text)
 }
 
 // FormatNames lists the formats for a person.

@@ -14,6 +14,8 @@ import (
 	"github.com/gpumemtop/gpumemtop/internal/cli/safetext"
 	"github.com/gpumemtop/gpumemtop/internal/cli/units"
 	"github.com/gpumemtop/gpumemtop/internal/ledger/snapshot"
+	"github.com/gpumemtop/gpumemtop/internal/views/compare"
+	"github.com/gpumemtop/gpumemtop/internal/views/gate"
 	"github.com/gpumemtop/gpumemtop/internal/views/words"
 )
 
@@ -39,6 +41,8 @@ type pageView struct {
 
 	Title, Headline        string
 	Notices                []string
+	Verdict                *gate.Verdict
+	Changes                [][]string
 	Findings, MoreFindings []findingView
 	Processes              []processView
 	MoreProcesses          int
@@ -80,6 +84,7 @@ func hashSource(text string) string {
 func (in Input) pageView() pageView {
 	s, chart := in.Snapshot, in.chart()
 	view := pageView{Title: "GPU memory", Headline: in.headline(), Notices: words.Notices(s, in.Scope), Data: chart.chartData}
+	view.Verdict, view.Changes = in.Verdict, changeRows(in.Comparison)
 	processes := ranked(s)
 	switch len(processes) {
 	case 0:
@@ -108,6 +113,25 @@ func (in Input) pageView() pageView {
 		view.addDevice(words.Device(s.Devices, s.Devices[i].Key), &s.Devices[i])
 	}
 	return view
+}
+
+// changeRows is empty without a base.
+func changeRows(r *compare.Result) [][]string {
+	if r == nil {
+		return nil
+	}
+	row := func(label string, base, current uint64) []string {
+		change := words.Signed(int64(current-base), units.Bytes)
+		if max(r.Base.Certainty, r.Current.Certainty) != snapshot.Exact {
+			change = words.Mark(snapshot.Doubtful) + change
+		}
+		return []string{label, words.Bytes(base, r.Base.Certainty), words.Bytes(current, r.Current.Certainty), change}
+	}
+	rows := [][]string{row("The peak", r.Base.Memory.Peak, r.Current.Memory.Peak)}
+	for _, line := range first(r.Lines, pageEntries) {
+		rows = append(rows, row(words.Clip(line.Label+"  "+line.Frame.Text, 100), line.Base, line.Current))
+	}
+	return rows
 }
 
 func (in Input) headline() string {

@@ -18,11 +18,19 @@ const indent = "  "
 // writeJSON writes the Document one site at a time, since sites with their stacks can be gigabytes.
 func writeJSON(w io.Writer, in Input) error {
 	b := newBuilder(in.Snapshot, in.Scope)
-	err := encodeAround(w, b.outline(in.Snapshot), "", "processes", slices.Collect(listed(in.Snapshot)),
+	outline := b.outline(in.Snapshot)
+	outline.Verdict = in.Verdict
+	if in.Comparison != nil {
+		outline.SinceBase = &SinceBase{runOf(in.Comparison.Base), convert(in.Comparison.Lines, lineChange)}
+	}
+	return endLine(w, encodeAround(w, outline, "", "processes", slices.Collect(listed(in.Snapshot)),
 		func(p *snapshot.Process, margin string) error {
 			return encodeAround(w, b.process(p), margin, "sites", p.Sites,
 				func(site snapshot.Site, margin string) error { return encode(w, b.site(site), margin) })
-		})
+		}))
+}
+
+func endLine(w io.Writer, err error) error {
 	if err == nil {
 		_, err = io.WriteString(w, "\n")
 	}

@@ -26,6 +26,7 @@ var gapWords = map[events.GapKind]struct{ meaning, remedy string }{
 	events.GapNotProbed:       {"it was left alone on purpose", askDriver},
 	events.GapNotFollowed:     {"tracing could not follow it", "Try again with --source probes, which needs root."},
 	events.GapDetached:        {"tracing of it stopped while it ran", "The figures are those of that moment."},
+	events.GapOffDevice:       {"the driver no longer counts memory that was never freed", ""},
 	events.GapLowMemory:       {"gpumemtop had too little memory to keep all", "Give it more, or run it outside the job's cgroup."},
 }
 
