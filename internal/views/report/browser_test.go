@@ -134,7 +134,7 @@ func (b *browser) await(condition string) {
 	b.t.Helper()
 	for deadline := time.Now().Add(time.Minute); b.text(condition) != "true"; time.Sleep(10 * time.Millisecond) {
 		if time.Now().After(deadline) {
-			b.t.Fatalf("never true: %s", condition)
+			b.t.Fatalf("never true: %s\n%s", condition, b.text("document.body.innerText"))
 		}
 	}
 }

@@ -21,6 +21,7 @@ import (
 
 	"github.com/gpumemtop/gpumemtop/events"
 	"github.com/gpumemtop/gpumemtop/internal/ledger/snapshot"
+	"github.com/gpumemtop/gpumemtop/internal/views/compare"
 	"github.com/gpumemtop/gpumemtop/internal/views/report/levels"
 )
 
@@ -108,7 +109,9 @@ func dumpMessage(t *testing.T, data []byte, message string) (fields []string) {
 
 func TestGoldenFiles(t *testing.T) {
 	for _, format := range formats {
-		golden(t, "sample."+format.Name+".golden", readable(t, format.Name, Input{Snapshot: sampleSnapshot()}))
+		if format.Name != "text" { // which has tests of its own
+			golden(t, "sample."+format.Name+".golden", readable(t, format.Name, Input{Snapshot: sampleSnapshot()}))
+		}
 	}
 }
 
@@ -116,7 +119,7 @@ func TestEveryFormatSaysThatARecordingWasCutShort(t *testing.T) {
 	mark := regexp.MustCompile(`cut short|"cut_short": true|(?m)^total,.*,true,+$`)
 	for _, format := range formats {
 		for _, cutShort := range []bool{true, false} {
-			if text := readable(t, format.Name, Input{Snapshot: sampleSnapshot(), Scope: Scope{CutShort: cutShort}}); mark.MatchString(text) != cutShort {
+			if text := readable(t, format.Name, Input{Snapshot: sampleSnapshot(), Scope: snapshot.Scope{CutShort: cutShort}}); mark.MatchString(text) != cutShort {
 				t.Errorf("%s, cut short %v:\n%s", format.Name, cutShort, text)
 			}
 		}
@@ -153,9 +156,6 @@ func TestAnEmptyTrace(t *testing.T) {
 	if err := json.Unmarshal(output, &fields); err != nil || string(fields["processes"]) != "[]" || string(fields["devices"]) != "[]" {
 		t.Errorf("%v: lists must be [] in:\n%s", err, output)
 	}
-	withoutLibrary := readable(t, "text", Input{Snapshot: s})
-	s.Libraries = []string{"/usr/lib/libOpenCL.so.1"}
-	golden(t, "empty.text.golden", withoutLibrary+"\n"+readable(t, "text", Input{Snapshot: s}))
 }
 
 func TestGoToolPprofOpensTheProfile(t *testing.T) {
@@ -215,35 +215,29 @@ func TestHeapTrace(t *testing.T) {
 	}
 }
 
-func TestLostEventsCastDoubtOnTheTotals(t *testing.T) {
-	s := sampleSnapshot()
-	s.LostEvents, s.Certainty = 1200, snapshot.Doubtful
-	if text := readable(t, "text", Input{Snapshot: s}); !strings.Contains(text, "Lost: 1,200 events") || !strings.Contains(text, "~7.0 GiB") {
-		t.Error(text)
-	}
-}
-
-func TestOneLineOfAProgramIsOneEntryOfText(t *testing.T) {
-	s := sampleSnapshot()
-	p := &s.Processes[0]
-	twin := p.Sites[0]
-	twin.Stack = pythonStack("step", 41)
-	twin.Stack.Frames[1].Offset++
-	p.Sites = append(p.Sites, twin)
-	text := readable(t, "text", Input{Snapshot: s})
-	if !strings.Contains(text, "* 12.0 GiB in 48 CUdeviceptr (of 60 made)") || !strings.Contains(text, "48 references from this call") {
-		t.Error(text)
-	}
-}
-
 func TestStreamedJSONIsTheWholeDocument(t *testing.T) {
 	s := hostileSnapshot()
 	s.Processes[0].Name = "\n      \"sites\": ["
 	var want bytes.Buffer
-	if err := encode(&want, Build(s, Scope{}), ""); err != nil {
+	if err := encode(&want, Build(s, snapshot.Scope{}), ""); err != nil {
 		t.Fatal(err)
 	}
 	if got, _ := render(t, "json", Input{Snapshot: s}); string(got) != want.String()+"\n" {
 		t.Errorf("streamed:\n%s\nat once:\n%s", got, &want)
+	}
+}
+
+func TestComparisonGoldenFiles(t *testing.T) {
+	base := sampleSnapshot()
+	base.Processes[0].Memory.Outstanding, base.Processes[0].Sites[0].Usage.Outstanding, base.Processes[0].Sites[0].Live = gib, gib, 4
+	base.Memory.Peak, base.Peak.Lines[0].Bytes = 2*gib, 2*gib
+	base.Processes[1].Sites = base.Processes[1].Sites[:1]
+	in := Input{Comparison: compare.Of(compare.Run{Snapshot: base, Scope: snapshot.Scope{CutShort: true}}, compare.Run{Snapshot: sampleSnapshot()})}
+	for _, format := range formats[:2] {
+		var out strings.Builder
+		if err := format.WriteComparison(&out, in); err != nil {
+			t.Fatal(err)
+		}
+		golden(t, "comparison."+format.Name+".golden", out.String())
 	}
 }

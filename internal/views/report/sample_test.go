@@ -1,10 +1,12 @@
 package report
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/gpumemtop/gpumemtop/events"
 	"github.com/gpumemtop/gpumemtop/internal/ledger/snapshot"
+	"github.com/gpumemtop/gpumemtop/internal/stacks/origin"
 )
 
 const (
@@ -118,7 +120,7 @@ func simulator() snapshot.Process {
 // knows, and a shell that has nothing to do with a GPU.
 func sampleSnapshot() *snapshot.Snapshot {
 	memory, timeline := usageOf(6*gib, 7*gib, 9*gib+1536*mib, 43, 19, 45*time.Second), steps(1536, 3584, 3072, 4096, 7168, 6144)
-	return &snapshot.Snapshot{
+	return explained(&snapshot.Snapshot{
 		Start:     events.Start{Time: sampleStart, Host: "node7", Version: "0.1.0", Stacks: true, Heap: true},
 		Certainty: snapshot.LowerBound, Gaps: simulator().Gaps,
 		Now: time.Minute, Calls: 91, Libraries: []string{"/usr/lib/libcuda.so.1"}, Memory: memory, Timeline: timeline,
@@ -136,7 +138,29 @@ func sampleSnapshot() *snapshot.Snapshot {
 			},
 			{ID: 4, Process: events.Process{PID: 8800, Name: "bash"}},
 		},
+	})
+}
+
+// explained adds what the findings would, in a form that does not change with their wording.
+func explained(s *snapshot.Snapshot) *snapshot.Snapshot {
+	for i := range s.Processes {
+		p := &s.Processes[i]
+		for _, finding := range p.Findings {
+			finding.Process = p.ID
+			s.Findings = append(s.Findings, finding)
+		}
+		for j := range p.Sites {
+			site := &p.Sites[j]
+			site.LineFrame, site.LineLabel = site.Origin, cmp.Or(origin.Label(site.Origin), site.Call)
+			site.LineKey = site.LineLabel
+		}
 	}
+	site := &s.Processes[0].Sites[0]
+	site.AtJointPeak = site.AtPeak
+	s.Peak = &snapshot.Breakdown{Bytes: site.AtPeak.Bytes, Lines: []snapshot.Line{{
+		Key: site.LineKey, Label: site.LineLabel, Frame: site.LineFrame, Level: site.AtPeak, Processes: 1, Sites: []snapshot.SiteRef{{Process: 1, Site: 1}},
+	}}}
+	return s
 }
 
 // hostile tries to act on a terminal, a spreadsheet and a browser.
@@ -146,7 +170,7 @@ const hostile = "=1+1;@x\x1b[2J\u009b\u202e\xff\n</script><img src=x onerror=\"d
 func hostileSnapshot() *snapshot.Snapshot {
 	s := sampleSnapshot()
 	s.Start.Host, s.Devices[0].Name, s.Libraries = hostile, hostile, []string{hostile}
-	stack := events.Stack{Note: hostile, Frames: []events.Frame{{Function: hostile, File: hostile, Module: hostile, Line: 1}}}
+	stack := events.Stack{Note: hostile, Frames: []events.Frame{{Function: hostile, File: hostile, Module: hostile, Line: 1, Text: hostile}}}
 	p := &s.Processes[0]
 	p.Name, p.User, p.Command, p.Container = hostile, hostile, []string{hostile}, &events.Container{Name: hostile, Pod: hostile}
 	p.Gaps, p.Survivors = []events.Gap{{Kind: hostile, Detail: hostile}}, []events.Survivor{{Name: hostile}}
@@ -154,6 +178,8 @@ func hostileSnapshot() *snapshot.Snapshot {
 	failure, site := &p.Failures[0], &p.Sites[0]
 	failure.Call, failure.Error, failure.Stack, failure.Holders[0].Name = hostile, hostile, stack, hostile
 	site.Type, site.Call, site.API, site.Library, site.Stack, site.Origin = hostile, hostile, hostile, hostile, stack, stack.Frames[0]
+	site.LineLabel, site.LineFrame.Text, site.Stack.Purpose, p.Job = hostile, hostile, hostile, hostile
+	s.Findings[0].Summary, s.Findings[0].Advice, s.Peak.Lines[0].Note, s.Gaps = hostile, hostile, hostile, p.Gaps
 	site.HeldBy = []snapshot.HeldBy{{Call: hostile, Child: hostile, Count: 1, Stack: stack}}
 	return s
 }
