@@ -121,7 +121,7 @@ func (c *reportCommand) recorded(path string, timer *phases.Timer) error {
 		return err
 	}
 	defer timer.Start("write")()
-	in := judged(c.output.input(folded.Snapshot, folded.Scope), c.gate, folded.Source, base)
+	in := judged(c.output.input(folded.Snapshot, folded.Scope), c.gate, nil, base)
 	if err := c.output.emit(write, in); err != nil {
 		return err
 	}

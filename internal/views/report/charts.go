@@ -29,6 +29,7 @@ type chartData struct {
 	From      float64       `json:"from"`
 	To        float64       `json:"to"`
 	Mark      string        `json:"mark"`
+	Cache     string        `json:"cache"` // names what the sites leave of their pools
 	Processes []string      `json:"processes"`
 	Tracks    []chartTrack  `json:"tracks"`
 	Markers   []chartMarker `json:"markers"`
@@ -112,7 +113,7 @@ func (in Input) chart() *charter {
 	}
 	c.chartData = chartData{
 		From: in.Scope.From.Seconds(), To: c.seconds(s.Now), PeakAt: c.seconds(peakTime(s)), Mark: words.Mark(s.Certainty),
-		Processes: []string{}, Lines: []chartLine{}, Sites: []chartSite{}, Frames: []chartFrame{}, Nodes: []int{0, 0},
+		Cache: "free in pools", Processes: []string{}, Lines: []chartLine{}, Sites: []chartSite{}, Frames: []chartFrame{}, Nodes: []int{0, 0},
 		Weights: convert(c.weights, func(w weight) chartWeight { return chartWeight{w.title, w.unit} }),
 		Markers: convert(first(in.markers(), chartMarkers), func(m marker) chartMarker {
 			return chartMarker{c.seconds(m.at), words.Clip(m.text, 200), m.outOfMemory}
@@ -151,6 +152,9 @@ func lineNotes(s *snapshot.Snapshot) map[snapshot.SiteRef]string {
 func (c *charter) addProcess(p *snapshot.Process) {
 	process := len(c.Processes)
 	c.processes[p.ID], c.Processes = process, append(c.Processes, words.Process(&p.Process))
+	if slices.ContainsFunc(p.Pools, func(pool snapshot.Pool) bool { return pool.Late && pool.InUse != nil }) {
+		c.Cache = "free in pools, or in use since before the trace"
+	}
 	root := c.node(0, chartFrame{Label: c.Processes[process], Role: "process"})
 	for i := range p.Sites {
 		s, ref := &p.Sites[i], snapshot.SiteRef{Process: p.ID, Site: p.Sites[i].ID}

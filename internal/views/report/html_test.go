@@ -90,8 +90,8 @@ func TestThePageInChromium(t *testing.T) {
 	b := startBrowser(t)
 	page, _ := render(t, "html", training())
 	b.open(page)
-	b.awaitHolders("2.0 GiB train.py:58; 1.0 GiB train.py:31; 512.0 MiB train.py:52; 256.0 MiB main.c:7; 560.0 MiB in pools")
-	b.await(`moment.textContent === "At the peak, 20.00s: 4.3 GiB"`)
+	b.awaitHolders("2.0 GiB train.py:58; 1.0 GiB train.py:31; 512.0 MiB train.py:52; 256.0 MiB main.c:7; 560.0 MiB free in pools")
+	b.await(`moment.textContent === "At the peak, 20.00s: 4.2 GiB"`)
 	if *screenshots != "" {
 		b.photograph()
 	}
@@ -127,10 +127,10 @@ func useTimeline(b *browser) {
 	// The largest line is drawn in the first colour, #3b78d8.
 	b.await(`chart.getContext("2d").getImageData(0, 0, chart.width, chart.height).data.join().includes("59,120,216,255")`)
 	clickAt("5.5", "0")
-	b.awaitHolders("1.0 GiB train.py:31; 500.0 MiB train.py:58; 256.0 MiB main.c:7; 2.5 GiB in pools")
+	b.awaitHolders("1.0 GiB train.py:31; 500.0 MiB train.py:58; 256.0 MiB main.c:7; 2.5 GiB free in pools")
 	b.await(frameNamed("step (train.py:52)") + ` === undefined`)
 	clickAt("15.5", "8")
-	b.awaitHolders("+1000.0 MiB train.py:58; −1000.0 MiB in pools")
+	b.awaitHolders("+1000.0 MiB train.py:58; −1000.0 MiB free in pools")
 	clickAt("10", "0") // a spike of a microsecond
 	b.awaitHolders("1.0 GiB train.py:31; 1000.0 MiB train.py:58; 512.0 MiB train.py:52")
 	b.call("Input.dispatchKeyEvent", `{"type":"keyDown","key":"ArrowRight"}`)

@@ -8,8 +8,8 @@
  * @typedef {{process: number, line: number, role: string, whole: number, folded: number, atPeak: number, values: number[]}} Site
  * @typedef {{title: string, unit: string}} Weight
  * @typedef {{label: string, role: string, text?: string, path?: string}} Frame
- * @typedef {{from: number, to: number, peakAt: number, mark: string, processes: string[], tracks: Track[], markers: Marker[],
- *   lines: Line[], sites: Site[], weights: Weight[], frames: Frame[], nodes: number[],
+ * @typedef {{from: number, to: number, peakAt: number, mark: string, cache: string, processes: string[], tracks: Track[],
+ *   markers: Marker[], lines: Line[], sites: Site[], weights: Weight[], frames: Frame[], nodes: number[],
  *   times: number[], ends: number[], changes: number[]}} ChartData
  */
 
@@ -42,6 +42,8 @@ function element(tag, className, ...children) {
 function size(bytes) {
   let unit = 0;
   for (; bytes >= 1023.95 && unit < 6; unit++) bytes /= 1024;
+  // A tie goes to the even digit, as it does in the text beside the charts.
+  if (bytes % 1 === 0.25) bytes -= 0.05;
   return unit === 0 ? `${Math.round(bytes)} B` : `${bytes.toFixed(1)} ${" KMGTPE"[unit]}iB`;
 }
 

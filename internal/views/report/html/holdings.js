@@ -5,7 +5,7 @@
 const COLORED_LINES = 10;
 
 // Two lines that are none of the program's.
-const CACHE = data.lines.push({ label: "in pools, and in no tensor that was seen", text: "", note: "free cache, or older than the trace" }) - 1;
+const CACHE = data.lines.push({ label: data.cache, text: "", note: "" }) - 1;
 const OTHER = data.lines.push({ label: "other lines", text: "", note: "" }) - 1;
 
 /** Holdings tells who held what at each moment, among the sites of one process or of all. */
@@ -21,10 +21,9 @@ class Holdings {
   /** @param {number} process or -1 for all */
   constructor(process) {
     this.process = process;
-    const area = new Float64Array(data.lines.length), since = new Float64Array(data.lines.length);
-    const levels = this.replay((line, before, after, moment) => {
-      area[line] += before * (moment - since[line]);
-      since[line] = moment;
+    const freed = new Float64Array(data.lines.length);
+    this.replay((line, before, after, moment) => {
+      freed[line] += Math.max(0, before - after);
       if (after > this.highest[line]) [this.highest[line], this.highestAt[line]] = [after, moment];
     }, () => {});
     const atPeak = this.byLine(this.sitesAtPeak());
@@ -32,10 +31,10 @@ class Holdings {
       .sort((a, b) => this.highest[b] + atPeak[b] - this.highest[a] - atPeak[a]).slice(0, COLORED_LINES);
     this.colors = new Map(colored.map((line, rank) => [line, `--band${rank}`])).set(CACHE, "--cache");
 
-    // The lines that change least lie lowest, so that they do not ride on the others' spikes.
+    // What stays lies lowest, the oldest first, so that it does not ride on the others' spikes.
     /** @param {number} line */
-    const steadiness = (line) => (area[line] + levels[line] * (data.times.length - since[line])) / (this.highest[line] || 1);
-    this.bands = [...colored.sort((a, b) => steadiness(b) - steadiness(a)), OTHER, CACHE]
+    const turnover = (line) => Math.round(freed[line] / (this.highest[line] || 1) / 4);
+    this.bands = [...colored.sort((a, b) => turnover(a) - turnover(b) || this.highestAt[a] - this.highestAt[b]), OTHER, CACHE]
       .map((line) => ({ line, color: this.colorOf(line), levels: new Float64Array(data.times.length) }));
     const other = this.bands[this.bands.length - 2];
     let total = 0;
