@@ -6,16 +6,21 @@
 #define MAX_VALUES 16
 #define MAX_FILTER_VALUES 8
 #define SMALL_BLOB 256
+#define MEDIUM_BLOB 1536
+#define MAX_CHAIN_LINKS 16
 #define LARGE_BLOB 4096
 
 /* These four mirror the constants of internal/apis; a test compares them. */
 enum when { AT_RETURN, AT_ENTRY, AT_ENTRY_AND_FAILURE, AT_ENTRY_AND_RETURN };
 enum success { STATUS_ZERO, RESULT_NON_ZERO };
-enum stack_policy { NO_STACK, WITH_STACK, RETAIN_STACK, RELEASE_STACK };
+enum stack_policy { NO_STACK, WITH_STACK, RETAIN_STACK, RELEASE_STACK, LEND_STACK };
 enum blob_kind { NO_BLOB, STRING_BLOB, FIXED_BLOB, ARRAY_BLOB, FILE_NAME_BLOB };
 
-/* A probe copies the registers to these slots: 1 to 6 are the arguments of that number. */
-enum slot { SLOT_STACK_POINTER = 0, SLOTS = 8 };
+/* How a call's return is seen. Only a return probe rewrites the return address. */
+enum follow { NO_NEED, UNFOLLOWED, BY_RETURN_PROBE, BY_RETURN_SITE };
+
+/* A probe copies the registers to these slots. From 1 on, they are the arguments of that number. */
+enum slot { SLOT_STACK_POINTER = 0, SLOTS = 16 };
 
 struct hook_value {
 	__u64 mask; /* of the bits that the argument has */
@@ -25,7 +30,9 @@ struct hook_value {
 	__u8 width; /* of what it points to */
 	__u16 offset;
 	__u8 steady; /* what it points to need not be read twice in a row */
-	__u8 unused;
+	__u8 identifies; /* it is a register that a loader passes on unchanged */
+	__u32 chained; /* the pointer leads to a chain, and the link with the tag is meant */
+	__u32 tag;
 };
 
 /* One hooked function. The fields are those of apis.Hook. */
@@ -42,19 +49,30 @@ struct hook {
 	__u8 blob_value;
 	__u8 blob_count;
 	__u8 filter_arg;
+	__u8 filter_not;
+	__u8 follow;
+	__u8 stack_if_arg;
+	__u8 urgent; /* user space changes the probes when it hears of the call */
+	__u8 stack_only_if_made; /* a call that succeeds with no first value has made nothing */
+	__u32 filter_mask;
 	__u32 blob_size;
+	__u64 stack_if_mask, stack_if_equal;
 	/* A bit for each value that takes a read of the program's memory, which is dear. */
-	__u16 on_stack, read_on_success, read_on_failure, unused;
+	__u16 on_stack, read_at_entry, read_on_success, read_on_failure;
 	__u32 filter[MAX_FILTER_VALUES];
 	struct hook_value values[MAX_VALUES];
 };
 
 /*
- * A probe's attach cookie, from the low bits up: its row in the table of hooks (12),
- * its attachment (20), and how many pages of the library's code lie before (16) and
- * from (16) its own. With no pages, calls from the library itself count too.
+ * A probe's attach cookie, from the low bits up: its row in the table of hooks (11), its
+ * library's number in the process (7), the low bits of the process's serial (14), and
+ * how many pages of the library's code lie before (16) and from (16) its own. With no
+ * pages, calls from the library itself count too. Here a page is 4 KiB on any machine.
  */
-enum cookie_shift { COOKIE_ATTACHMENT = 12, COOKIE_PAGES_BEFORE = 32, COOKIE_PAGES_FROM = 48 };
+enum cookie_shift { COOKIE_LIBRARY = 11, COOKIE_SERIAL = 18, COOKIE_PAGES_BEFORE = 32, COOKIE_PAGES_FROM = 48, COOKIE_PAGE_BITS = 12 };
+
+/* The rows of probes that belong to no hook. */
+enum special_row { RETURN_SITE_ROW = MAX_HOOKS, NO_ROW };
 
 enum record_type {
 	RECORD_CALL,
@@ -64,6 +82,9 @@ enum record_type {
 	RECORD_EXEC,
 	RECORD_LEADER_EXIT,
 	RECORD_EXIT,
+	RECORD_RETURN_SITE,
+	RECORD_UNSEEN_CALL,
+	RECORD_PTRACED,
 };
 
 enum record_flag {
@@ -71,9 +92,16 @@ enum record_flag {
 	CALL_FAILED = 2,
 	FIRST_CALL = 4,
 	WHOLE_PATH = 8,
-	HELD = 16, /* the thread that mapped, or the child, waits for the observer */
+	CALL_UNFOLLOWED = 16,
 	FIRST_MAPPING = 32,
+	/* These are kept for a process, and never sent. */
+	INHERITS = 256, /* it was forked from a listed process */
+	UNSEEN_CALL = 512,
+	TRIPPED = 1024,
 };
+
+/* What user space says of a process. */
+enum mark { HAS_PROBES = 1, EMULATES };
 
 /* Every record starts with this. */
 struct record_head {
@@ -90,21 +118,22 @@ struct call_record {
 	__u64 result;
 	__u32 thread;
 	__u32 stack;
-	__u32 attachment;
 	__u16 unread;
 	__u16 blob_size;
+	__u32 unused;
 	__u64 values[MAX_VALUES];
 };
 
 #define COMMAND_BYTES 2048
-#define CGROUP_LEVELS 4
+#define MAX_ANCESTORS 64
+#define CGROUP_LEVELS 6
 #define CGROUP_NAME_BYTES 128
 
 struct process_ids {
 	__u32 host_pid;
 	__u32 local_pid; /* in the observer's namespace; 0 if it is not visible there */
 	__u32 uid;
-	__u32 unused;
+	__u32 forked; /* it has not called exec since */
 	__u64 start_time; /* CLOCK_MONOTONIC */
 };
 
@@ -114,9 +143,8 @@ struct process_record {
 	struct process_ids ids;
 	__u64 start_boottime;
 	__u32 inner_pid;
-	__u32 parent_pid;
 	__u32 command_size;
-	__u32 unused;
+	__u32 ancestors[MAX_ANCESTORS]; /* host PIDs, the parent first, up to a 0 */
 	__u8 name[16];
 	__u8 command[COMMAND_BYTES];
 	/* The last components, leaf first: in the unified hierarchy, then in the memory one. */
@@ -155,9 +183,19 @@ struct losses {
 struct lifecycle_record {
 	struct record_head head; /* serial is 0 if the image was never announced */
 	struct process_ids ids;
-	__u32 parent_pid; /* in the observer's namespace */
-	__u32 unused;
+	__u32 parent_pid; /* the host's */
+	__u32 child_serial; /* 0 if the child has no memory of its own, or the parent no serial */
 	struct losses losses;
+};
+
+struct notice_record {
+	struct record_head head;
+	__u64 address; /* of a return site */
+};
+
+struct return_site {
+	__u64 serial;
+	__u64 address;
 };
 
 /*
@@ -172,7 +210,8 @@ struct process_state {
 	__u64 burst_start; /* ring position at which it began to use the headroom */
 	__u64 burst_bytes;
 	__u32 serial;
-	__u32 announced; /* FIRST_MAPPING and FIRST_CALL, so far */
+	__u32 flags;
+	__u64 last_ptraced;
 };
 
 /* Output of the scan of all executable mappings. */

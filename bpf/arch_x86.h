@@ -21,12 +21,22 @@ static __always_inline __u64 stack_arg_address(__u64 entry_sp, __u32 n)
 	return entry_sp + 8 * (n - REGISTER_ARGS);
 }
 
-static __always_inline __u64 return_address(__u64 entry_sp)
+static __always_inline __u64 return_address_at(__u64 entry_sp)
 {
 	__u64 address = 0;
 
 	bpf_probe_read_user(&address, sizeof(address), (void *)entry_sp);
 	return address;
+}
+
+static __always_inline __u64 return_address(const __u64 *slots)
+{
+	return return_address_at(slots[SLOT_STACK_POINTER]);
+}
+
+static __always_inline bool may_still_return_to(const __u64 *slots, __u64 entry_sp, __u64 address)
+{
+	return return_address_at(entry_sp) == address;
 }
 
 /* The return has popped its address. */

@@ -103,8 +103,7 @@ static __always_inline void read_path(struct file *file, struct mapping_record *
 		;
 }
 
-/* stopping says that the thread is about to stop for the holder without a signal. */
-__noinline int report_mapping(__u64 address, bool stopping)
+__noinline int report_mapping(__u64 address)
 {
 	struct file *file = (struct file *)address;
 	struct mapping_record *record = NULL;
@@ -131,27 +130,37 @@ __noinline int report_mapping(__u64 address, bool stopping)
 	record->ids = process->ids;
 	record->file = key;
 	read_path(file, record);
-	if (is_ours_to_hold(current_task()) && (stopping || hold_thread()))
-		record->head.flags |= HELD;
 	bpf_ringbuf_submit(record, BPF_RB_FORCE_WAKEUP);
 	return 0;
 }
 
-/* The cheapest place that sees every mmap and needs neither kprobes nor fentry. */
-SEC("tp_btf/mmap_lock_released")
-int file_mapped(void *unused)
+static __always_inline void notice_mapping(struct pt_regs *regs)
 {
-	struct pt_regs *regs = (struct pt_regs *)bpf_task_pt_regs(bpf_get_current_task_btf());
 	struct process_state *process;
 
-	if (SYSCALL_NUMBER(regs) != NR_MMAP || !(MMAP_PROT(regs) & PROT_EXEC) || MMAP_FLAGS(regs) & MAP_ANONYMOUS)
-		return 0;
-	if (!is_watched(current_pid()))
-		return 0;
-	process = take_stacks ? listed_process() : NULL;
-	if (process)
+	if (SYSCALL_NUMBER(regs) != NR_MMAP || MMAP_FLAGS(regs) & MAP_ANONYMOUS || !is_watched(current_pid()))
+		return;
+	process = listed_process();
+	/* An emulator maps its guest's code as data. */
+	if (!(MMAP_PROT(regs) & PROT_EXEC) && !has_mark(process, EMULATES))
+		return;
+	if (process && take_stacks)
 		stack_note_mapping(process->serial, MMAP_FLAGS(regs) & MAP_FIXED ? MMAP_ADDRESS(regs) : 0, MMAP_LENGTH(regs));
-	report_mapping((__u64)open_file(MMAP_FD(regs)), false);
+	report_mapping((__u64)open_file(MMAP_FD(regs)));
+}
+
+/* The cheapest place that sees every mmap and needs neither kprobes nor fentry. */
+SEC("tp_btf/mmap_lock_released")
+int address_space_unlocked(__u64 *memory)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+
+	if ((__u64)task->mm != *memory)
+		return notice_debugger(*memory);
+	/* A thread gets this at its first breakpoint, where the kernel also maps the page of its trampoline. */
+	if (task->utask)
+		notice_unseen_call();
+	notice_mapping((struct pt_regs *)bpf_task_pt_regs(task));
 	return 0;
 }
 

@@ -2,10 +2,10 @@
 /* Fork, exec and exit. Their records may use the whole ring. */
 #pragma once
 
-static __always_inline bool send_lifecycle(struct lifecycle_record *record)
+static __always_inline bool send_lifecycle(struct lifecycle_record *record, const struct process_state *process)
 {
-	/* Probes must follow a target at once; for the books alone there is no hurry. */
-	__u64 flags = only_targets ? BPF_RB_FORCE_WAKEUP : wakeup_flags(ring_backlog());
+	/* Links must follow a process at once; for the books alone there is no hurry. */
+	__u64 flags = only_targets || has_mark(process, HAS_PROBES) ? BPF_RB_FORCE_WAKEUP : wakeup_flags(ring_backlog());
 
 	return !bpf_ringbuf_output(&ring, record, sizeof(*record), flags);
 }
@@ -29,7 +29,7 @@ __noinline int end_image(enum record_type type, bool is_target)
 	fill_head(&record.head, type, ended.serial);
 	record.ids = ids_of(current_task());
 	record.losses = ended.losses;
-	if (send_lifecycle(&record) || !ended.serial || !state)
+	if (send_lifecycle(&record, &ended) || !ended.serial || !state)
 		return 0;
 	key = ENDED_KEY + ended.serial;
 	bpf_map_update_elem(&processes, &key, &ended, BPF_ANY);
@@ -41,25 +41,29 @@ SEC("tp_btf/sched_process_fork")
 int process_forked(__u64 *parent_and_child)
 {
 	struct task_struct *child = (struct task_struct *)parent_and_child[1];
-	__u32 parent_pid = current_pid(), child_pid = child->tgid;
+	struct process_state *parent, *heir = NULL;
 	struct lifecycle_record record = {};
-	struct process_state *parent;
+	__u32 child_pid = child->tgid;
 	__u8 yes = true;
 
-	if (child_pid == parent_pid || !is_watched(parent_pid))
+	record.parent_pid = current_pid();
+	if (child_pid == record.parent_pid || !is_watched(record.parent_pid))
 		return 0;
 	parent = listed_process();
-	/* On the whole machine, a fork only tells who may outlive a holder. */
-	if (!only_targets && (!parent || ring_backlog() >= CROWDED))
+	if (!only_targets && !parent)
 		return 0;
+	/* The child of a vfork is on its way to an exec. */
+	if (parent && BPF_CORE_READ(child, mm) != bpf_get_current_task_btf()->mm)
+		heir = list_process(child, INHERITS);
 	fill_head(&record.head, RECORD_FORK, parent ? parent->serial : 0);
 	record.ids = ids_of(child);
-	record.parent_pid = ids_of(current_task()).local_pid;
-	record.head.flags = is_ours_to_hold(child) ? HELD : 0;
-	if (!only_targets)
-		send_lifecycle(&record);
-	else if (bpf_map_update_elem(&targets, &child_pid, &yes, BPF_ANY) || !send_lifecycle(&record))
-		count_loss(parent);
+	record.child_serial = heir ? heir->serial : 0;
+	if (only_targets) {
+		if (bpf_map_update_elem(&targets, &child_pid, &yes, BPF_ANY) || !send_lifecycle(&record, parent))
+			count_loss(heir ?: parent);
+	} else if ((ring_backlog() >= CROWDED || !send_lifecycle(&record, parent)) && heir) {
+		count_loss(heir);
+	}
 	return 0;
 }
 
@@ -70,10 +74,12 @@ int process_executed(void *unused)
 
 	if (!is_watched(current_pid()))
 		return 0;
-	if (listed_process())
-		forget_thread();
+	if (listed_process()) {
+		bpf_task_storage_delete(&threads, bpf_get_current_task_btf());
+		bpf_task_storage_delete(&scratches, bpf_get_current_task_btf());
+	}
 	end_image(RECORD_EXEC, only_targets);
-	report_mapping((__u64)BPF_CORE_READ(task, mm, exe_file), true);
+	report_mapping((__u64)BPF_CORE_READ(task, mm, exe_file));
 	return 0;
 }
 
@@ -81,19 +87,18 @@ SEC("tp_btf/sched_process_exit")
 int thread_exited(void *unused)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
-	struct lifecycle_record record = {};
+	struct process_state *process;
 	__u32 pid = task->tgid;
 
 	if (task->signal->live.counter == 0) {
 		end_image(RECORD_EXIT, only_targets && !bpf_map_delete_elem(&targets, &pid));
 		return 0;
 	}
-	/* A link that is limited to one process is tied to its main thread. */
-	if (only_targets && task->pid == pid && !(task->signal->flags & SIGNAL_GROUP_EXIT) && is_watched(pid)) {
-		fill_head(&record.head, RECORD_LEADER_EXIT, 0);
-		record.ids = ids_of(task);
-		if (!send_lifecycle(&record))
-			count_loss(listed_process());
-	}
+	/* A link is tied to its process's main thread. */
+	if (task->pid != pid || task->signal->flags & SIGNAL_GROUP_EXIT)
+		return 0;
+	process = listed_process();
+	if (process && !send_notice(RECORD_LEADER_EXIT, process, 0))
+		count_loss(process);
 	return 0;
 }

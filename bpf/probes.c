@@ -7,7 +7,11 @@
 #include <bpf/bpf_helpers.h>
 
 #include "abi.h"
+#ifdef __TARGET_ARCH_arm64
+#include "arch_arm64.h"
+#else
 #include "arch_x86.h"
+#endif
 #include "stacks.h"
 
 #include "ring.h"
@@ -15,8 +19,10 @@
 #include "threads.h"
 #include "values.h"
 #include "report.h"
+#include "notices.h"
+#include "nesting.h"
+#include "sampling.h"
 #include "calls.h"
-#include "hold.h"
 #include "files.h"
 #include "lifecycle.h"
 
@@ -26,7 +32,11 @@ char probes_license[] SEC("license") = "Dual MIT/GPL";
 const struct exported_types {
 	struct process_record process;
 	struct lifecycle_record lifecycle;
+	struct notice_record notice;
 	struct mapped_file mapped;
+	enum follow follow;
+	enum special_row row;
+	enum mark mark;
 	enum when when;
 	enum success success;
 	enum stack_policy stack;

@@ -22,6 +22,15 @@ struct {
 	__type(value, __u8);
 } targets SEC(".maps");
 
+/* By serial. It is apart from the table of processes, where user space cannot write without a race. */
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(map_flags, BPF_F_NO_PREALLOC);
+	__uint(max_entries, 16384);
+	__type(key, __u32);
+	__type(value, __u32);
+} marks SEC(".maps");
+
 const volatile bool only_targets;
 const volatile __u32 observer_pid_namespace;
 
@@ -63,6 +72,7 @@ static __always_inline struct process_ids ids_of(struct task_struct *task)
 		.host_pid = BPF_CORE_READ(task, tgid),
 		.local_pid = local_number((__u64)BPF_CORE_READ(leader, thread_pid)),
 		.uid = BPF_CORE_READ(task, real_cred, uid.val),
+		.forked = !!(BPF_CORE_READ(leader, flags) & PF_FORKNOEXEC),
 		.start_time = BPF_CORE_READ(leader, start_time),
 	};
 }
@@ -79,20 +89,27 @@ static __always_inline struct process_state *listed_process(void)
 	return bpf_map_lookup_elem(&processes, &key);
 }
 
-/* Finds or adds the current process. */
-static __always_inline struct process_state *list_process(void)
+static __always_inline bool has_mark(const struct process_state *process, enum mark wanted)
 {
-	struct process_state fresh = { .ids = ids_of(current_task()) };
-	struct process_state *process = listed_process();
-	struct shared_state *state = shared_state();
+	__u32 *mark = process ? bpf_map_lookup_elem(&marks, &process->serial) : NULL;
+
+	return mark && *mark == wanted;
+}
+
+/* Finds or adds a task's process. */
+static __always_inline struct process_state *list_process(struct task_struct *task, __u32 flags)
+{
+	struct process_state fresh = { .ids = ids_of(task), .flags = flags };
 	__u64 key = fresh.ids.host_pid;
+	struct process_state *process = bpf_map_lookup_elem(&processes, &key);
+	struct shared_state *state = shared_state();
 
 	if (!state || (process && process->ids.start_time == fresh.ids.start_time))
 		return process;
 	fresh.serial = __sync_fetch_and_add(&state->last_serial, 1) + 1;
 	/* An entry with another start time is left from an earlier owner of the PID. */
 	bpf_map_update_elem(&processes, &key, &fresh, process ? BPF_EXIST : BPF_NOEXIST);
-	return listed_process();
+	return bpf_map_lookup_elem(&processes, &key);
 }
 
 static __always_inline void read_cgroup_names(struct cgroup *cgroup, __u8 names[CGROUP_LEVELS][CGROUP_NAME_BYTES])
@@ -116,6 +133,16 @@ static __always_inline struct cgroup *memory_cgroup(struct css_set *set)
 	return BPF_CORE_READ(state, cgroup);
 }
 
+static __always_inline void read_ancestors(struct task_struct *task, __u32 *ancestors)
+{
+	for (int i = 0; i < MAX_ANCESTORS; i++) {
+		task = BPF_CORE_READ(task, real_parent);
+		ancestors[i] = BPF_CORE_READ(task, tgid);
+		if (!ancestors[i])
+			return;
+	}
+}
+
 /* Read here and not from /proc, because the process may be gone before anyone looks. */
 static __always_inline void describe_current(struct process_record *record)
 {
@@ -129,7 +156,7 @@ static __always_inline void describe_current(struct process_record *record)
 
 	record->start_boottime = BPF_CORE_READ(leader, start_boottime);
 	record->inner_pid = BPF_CORE_READ(innermost, nr);
-	record->parent_pid = BPF_CORE_READ(task, real_parent, tgid);
+	read_ancestors(task, record->ancestors);
 	BPF_CORE_READ_STR_INTO(&record->name, leader, comm);
 	if (size > COMMAND_BYTES)
 		size = COMMAND_BYTES;
@@ -145,12 +172,12 @@ static __always_inline void describe_current(struct process_record *record)
  */
 __noinline __u32 announce_process(enum record_flag occasion)
 {
-	struct process_state *process = list_process();
+	struct process_state *process = list_process(current_task(), 0);
 	struct process_record *record = NULL;
 
 	if (process && occasion == FIRST_CALL)
 		process->losses.called = true;
-	if (process && process->announced & (occasion | FIRST_CALL))
+	if (process && process->flags & (occasion | FIRST_CALL))
 		return process->serial;
 	if (process && ring_backlog() < FULL)
 		record = bpf_ringbuf_reserve(&ring, sizeof(*record), 0);
@@ -159,10 +186,10 @@ __noinline __u32 announce_process(enum record_flag occasion)
 		return 0;
 	}
 	fill_head(&record->head, RECORD_PROCESS, process->serial);
-	record->head.flags = process->announced | occasion;
-	record->ids = process->ids;
+	record->head.flags = process->flags | occasion;
+	record->ids = ids_of(current_task());
 	describe_current(record);
 	bpf_ringbuf_submit(record, BPF_RB_FORCE_WAKEUP);
-	__sync_fetch_and_or(&process->announced, occasion);
+	__sync_fetch_and_or(&process->flags, occasion);
 	return process->serial;
 }

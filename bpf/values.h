@@ -22,6 +22,22 @@ __noinline int read_stack_arg(struct call_record *record, const struct hook *hoo
 	return 0;
 }
 
+/* Returns the address of the link with a tag, or 0. */
+__noinline __u64 find_link(__u64 link, __u32 tag)
+{
+	struct {
+		__u32 tag;
+		__u64 next;
+	} head;
+
+	for (int i = 0; i < MAX_CHAIN_LINKS && link && !bpf_probe_read_user(&head, sizeof(head), (void *)link); i++) {
+		if (head.tag == tag)
+			return link;
+		link = head.next;
+	}
+	return 0;
+}
+
 /* Replaces a pointer by what it points to. */
 __noinline int dereference(struct call_record *record, const struct hook *hook, __u32 index, struct thread *thread)
 {
@@ -33,6 +49,8 @@ __noinline int dereference(struct call_record *record, const struct hook *hook, 
 		return 0;
 	value = &hook->values[i];
 	pointer = value->of_result ? record->result : record->values[i];
+	if (value->chained)
+		pointer = find_link(pointer, value->tag);
 	width = value->width;
 	if (width > sizeof(read))
 		width = sizeof(read);
@@ -75,10 +93,10 @@ static __always_inline bool passes_filter(const struct thread *thread, const str
 
 	if (!hook->filter_arg)
 		return true;
-	arg = argument(thread, hook->filter_arg);
+	arg = argument(thread, hook->filter_arg) & hook->filter_mask;
 	for (int i = 0; i < MAX_FILTER_VALUES; i++) {
 		if (hook->filter[i] == arg)
-			return true;
+			return !hook->filter_not;
 	}
-	return false;
+	return hook->filter_not;
 }

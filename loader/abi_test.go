@@ -29,7 +29,7 @@ func TestGoAgreesWithTheProbes(t *testing.T) {
 		"Result":            {unsafe.Offsetof(head.Result), unsafe.Offsetof(record.Result)},
 		"Thread":            {unsafe.Offsetof(head.Thread), unsafe.Offsetof(record.Thread)},
 		"Stack":             {unsafe.Offsetof(head.Stack), unsafe.Offsetof(record.Stack)},
-		"Attachment":        {unsafe.Offsetof(head.Attachment), unsafe.Offsetof(record.Attachment)},
+		"LendStack":         {uintptr(apis.LendStack), uintptr(probes.BpfStackPolicyLEND_STACK)},
 		"Unread":            {unsafe.Offsetof(head.Unread), unsafe.Offsetof(record.Unread)},
 	} {
 		if pair[0] != pair[1] {

@@ -17,9 +17,9 @@ const auditEvery = 2 * time.Second
 // auditor looks in the table of processes for what the ring could not carry:
 // losses, and ends.
 type auditor struct {
-	kernel     *kernel
-	notes      notes
-	discoverer *discoverer
+	kernel  *kernel
+	tell    messenger
+	tracker *tracker
 
 	lastAudit              uint64
 	lost, unlisted, missed uint64
@@ -40,12 +40,12 @@ func (a *auditor) inspect(at uint64, force bool) (findings []finding) {
 	if missed := a.kernel.missedRuns(); lost != a.lost || missed != a.missed {
 		// A library may have been mapped unseen.
 		a.missed = missed
-		a.discoverer.rescanWanted.Store(true)
+		a.tracker.rescanWanted.Store(true)
 	}
 	a.lost, a.lastAudit = lost, at
 	if unlisted := atomic.LoadUint64(&a.kernel.shared.Unlisted); unlisted != a.unlisted {
 		a.unlisted = unlisted
-		a.notes.gap(source.Process{}, events.GapTableFull, "the kernel had no room to track another process", false)
+		a.tell.gap(source.Process{}, events.Gap{Kind: events.GapTableFull, Detail: "the kernel had no room to track another process"}, false)
 	}
 	for key, state := range a.kernel.listedProcesses() {
 		ended := key >= uint64(probes.BpfProcessKeyENDED_KEY) || isGone(int(state.Ids.LocalPid))
@@ -60,10 +60,10 @@ func (a *auditor) inspect(at uint64, force bool) (findings []finding) {
 func (a *auditor) report(findings []finding) {
 	for _, found := range findings {
 		serial := found.state.Serial
-		a.notes.losses(processOf(serial, found.state.Ids), found.state.Losses)
+		a.tell.losses(processOf(serial, found.state.Ids), found.state.Losses)
 		if found.ended {
-			a.notes.end(serial)
-			a.discoverer.post(func() { a.discoverer.retire(serial) })
+			a.tell.end(serial)
+			a.tracker.tasks.post(func() { a.tracker.retire(serial, true) })
 		}
 	}
 }

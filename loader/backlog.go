@@ -15,7 +15,7 @@ const (
 	lengthBytes = 8
 )
 
-// backlog is the queue from the drainer and the discoverer to the deliverer. It
+// backlog is the queue from the drainer and the tracker to the deliverer. It
 // lets the ring be emptied while the handler is busy.
 type backlog struct {
 	mutex   sync.Mutex

@@ -1,7 +1,6 @@
 package loader
 
 import (
-	"sync"
 	"testing"
 	"unsafe"
 
@@ -23,7 +22,7 @@ func BenchmarkDecode(b *testing.B) {
 	record := probes.BpfCallRecord{Values: [apis.MaxValues]uint64{0, 1}}
 	raw := unsafe.Slice((*byte)(unsafe.Pointer(&record)), valuesAt+3*8)
 	handler := &summing{}
-	deliverer, chunk := newDeliverer(source.Config{Table: table}, handler, new(sync.Map)), make([]byte, 0, chunkBytes)
+	deliverer, chunk := newDeliverer(source.Config{Table: table}, handler), make([]byte, 0, chunkBytes)
 	for b.Loop() {
 		if chunk = appendRecord(chunk, raw); len(chunk) > chunkBytes-2*len(raw) {
 			deliverer.deliverAll(chunk)

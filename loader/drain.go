@@ -7,8 +7,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/gpumemtop/gpumemtop/internal/source"
 	"github.com/gpumemtop/gpumemtop/internal/source/probes"
 	"github.com/gpumemtop/gpumemtop/internal/source/ring"
@@ -24,12 +22,12 @@ const (
 
 // drainer moves records from the kernel's ring to the backlog.
 type drainer struct {
-	kernel     *kernel
-	ring       *ring.Reader
-	notes      notes
-	discoverer *discoverer
-	handler    source.Handler
-	auditor    auditor
+	kernel  *kernel
+	ring    *ring.Reader
+	tell    messenger
+	tracker *tracker
+	handler source.Handler
+	auditor auditor
 
 	waiter   *waiter
 	requests chan catchUp
@@ -37,7 +35,7 @@ type drainer struct {
 	stopped  chan struct{}
 
 	chunk []byte
-	// news are the records for the discoverer. They wait until their chunk is queued,
+	// news are the records for the tracker. They wait until their chunk is queued,
 	// so that what it says of them comes after them.
 	news     [][]byte
 	lastTick uint64
@@ -48,14 +46,14 @@ type catchUp struct {
 	done  chan struct{}
 }
 
-func newDrainer(k *kernel, notes notes, discoverer *discoverer, handler source.Handler) (*drainer, error) {
+func newDrainer(k *kernel, tell messenger, tracker *tracker, handler source.Handler) (*drainer, error) {
 	reader, err := ring.Open(k.Ring)
 	if err != nil {
 		return nil, err
 	}
 	d := &drainer{
-		kernel: k, ring: reader, notes: notes, discoverer: discoverer, handler: handler,
-		auditor:  auditor{kernel: k, notes: notes, discoverer: discoverer},
+		kernel: k, ring: reader, tell: tell, tracker: tracker, handler: handler,
+		auditor:  auditor{kernel: k, tell: tell, tracker: tracker},
 		requests: make(chan catchUp, 16), stopped: make(chan struct{}), chunk: make([]byte, 0, chunkBytes),
 	}
 	if d.waiter, err = newWaiter(k.Ring.FD()); err != nil {
@@ -65,10 +63,7 @@ func newDrainer(k *kernel, notes notes, discoverer *discoverer, handler source.H
 }
 
 func (d *drainer) run() {
-	// On a loaded machine this thread must still run before the ring fills. It ends
-	// with the goroutine, so nothing else inherits its priority.
-	runtime.LockOSThread()
-	_ = unix.Setpriority(unix.PRIO_PROCESS, unix.Gettid(), -10) // a help, not a need
+	hurry() // it must run before the ring fills
 	defer close(d.stopped)
 	defer d.ring.Close()
 	defer d.waiter.close()
@@ -128,12 +123,12 @@ func (d *drainer) round(whole, audit bool) (busy bool) {
 	busy = d.handler.Drained()
 	d.auditor.report(findings)
 	for _, record := range d.news {
-		d.discoverer.hear(record)
+		d.tracker.hear(record)
 	}
 	d.news = nil
 	if tick && d.ring.Consumed() >= end {
 		d.lastTick = began
-		d.notes.tick(began)
+		d.tell.tick(began)
 	}
 	return busy
 }
@@ -141,11 +136,15 @@ func (d *drainer) round(whole, audit bool) (busy bool) {
 func (d *drainer) take(record []byte) {
 	switch typeOf(record) {
 	case probes.BpfRecordTypeRECORD_CALL:
-	case probes.BpfRecordTypeRECORD_MAPPING, probes.BpfRecordTypeRECORD_LEADER_EXIT:
+		if concerns(d.tracker.config.Table, record) {
+			d.news = append(d.news, slices.Clone(record))
+		}
+	case probes.BpfRecordTypeRECORD_PROCESS, probes.BpfRecordTypeRECORD_FORK,
+		probes.BpfRecordTypeRECORD_EXEC, probes.BpfRecordTypeRECORD_EXIT:
 		d.news = append(d.news, slices.Clone(record))
-		return
 	default:
 		d.news = append(d.news, slices.Clone(record))
+		return
 	}
 	if len(d.chunk)+lengthBytes+len(record) > cap(d.chunk) {
 		d.flush()
@@ -155,7 +154,7 @@ func (d *drainer) take(record []byte) {
 
 func (d *drainer) flush() {
 	if len(d.chunk) > 0 {
-		d.chunk = d.notes.queue.push(d.chunk)
+		d.chunk = d.tell.queue.push(d.chunk)
 	}
 }
 

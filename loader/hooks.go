@@ -1,6 +1,7 @@
 package loader
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 
@@ -23,17 +24,33 @@ func writeHooks(hooks *ebpf.Map, table *apis.Table) error {
 	return nil
 }
 
+// followOf keeps return probes out of calls that the program's code may unwind or leave.
+func followOf(hook *apis.Hook) probes.BpfFollow {
+	switch {
+	case hook.When == apis.AtEntry:
+		return probes.BpfFollowNO_NEED
+	case hook.NeedsReturnSite():
+		return probes.BpfFollowBY_RETURN_SITE
+	case hook.CallsBack:
+		return probes.BpfFollowUNFOLLOWED
+	}
+	return probes.BpfFollowBY_RETURN_PROBE
+}
+
 func encodeHook(row apis.Row, reentrant bool) *probes.BpfHook {
 	hook := &probes.BpfHook{
 		Api: uint8(row.API), Reentrant: flag(reentrant), When: uint8(row.When), Success: uint8(row.Success),
 		Quiet: flag(row.Quiet), Stack: uint8(row.Stack), SizeArg: row.SizeArg, ValueCount: uint8(len(row.Values)),
 		BlobKind: uint8(row.Blob.Kind), BlobValue: row.Blob.Value, BlobCount: row.Blob.Count, BlobSize: uint32(row.Blob.Size),
+		Follow: uint8(followOf(row.Hook)), Urgent: flag(row.LookUp.NameArg != 0),
+		StackOnlyIfMade: flag(row.Submits && row.Success == apis.StatusZero),
+		StackIfArg:      row.StackIf.Arg, StackIfMask: row.StackIf.Mask, StackIfEqual: row.StackIf.Equal,
 	}
 	for i, value := range row.Values {
 		encodeValue(hook, i, value)
 	}
 	if len(row.Only.In) > 0 {
-		hook.FilterArg = row.Only.Arg
+		hook.FilterArg, hook.FilterMask, hook.FilterNot = row.Only.Arg, cmp.Or(row.Only.Mask, math.MaxUint32), flag(row.Only.Not)
 		for i := range hook.Filter {
 			hook.Filter[i] = row.Only.In[0]
 		}
@@ -52,11 +69,15 @@ func encodeValue(hook *probes.BpfHook, i int, value apis.Value) {
 	switch value.From {
 	case apis.FromArg:
 		encoded.Mask >>= 64 - 8*value.Width
+		encoded.Identifies = flag(encoded.StackArg == 0)
+	case apis.FromMemoryAtEntry:
+		hook.ReadAtEntry |= bit
 	case apis.FromStackPointer:
 		encoded.Slot = uint8(probes.BpfSlotSLOT_STACK_POINTER)
 	case apis.FromMemoryOnFailure:
 		hook.ReadOnFailure |= bit
-	case apis.FromMemoryAtReturn, apis.FromResultMemory, apis.FromSteadyMemory:
+	case apis.FromMemoryAtReturn, apis.FromResultMemory, apis.FromSteadyMemory, apis.FromChain:
+		encoded.Chained, encoded.Tag = uint32(flag(value.From == apis.FromChain)), value.Tag
 		encoded.Steady = flag(value.From == apis.FromSteadyMemory)
 		encoded.OfResult = flag(value.From == apis.FromResultMemory)
 		hook.ReadOnSuccess |= bit

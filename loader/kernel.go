@@ -10,7 +10,6 @@ import (
 	"unsafe"
 
 	"github.com/cilium/ebpf"
-	"github.com/cilium/ebpf/features"
 	"github.com/cilium/ebpf/link"
 	"golang.org/x/sys/unix"
 
@@ -33,17 +32,14 @@ type kernel struct {
 	tracepoints []link.Link
 	identifying sync.Mutex
 
-	lastAttachment uint32
-	// attachedAt maps an attachment's number to when it was complete.
-	attachedAt sync.Map
-	detaching  sync.WaitGroup
+	// linking is held while links are made, and closingSingle while one of the older kind closes.
+	linking       sync.RWMutex
+	closingSingle sync.Mutex
+	detaching     sync.WaitGroup
 }
 
 func loadKernel(config source.Config) (*kernel, error) {
-	k := &kernel{multi: features.HaveBPFLinkUprobeMulti() == nil}
-	if k.multi && len(config.PIDs) > 0 {
-		k.multi = multiLinksFilterByProcess()
-	}
+	k := &kernel{multi: haveMultiLinks()}
 	spec, err := k.specFor(config)
 	if err != nil {
 		return nil, err
@@ -71,23 +67,20 @@ func (k *kernel) specFor(config source.Config) (*ebpf.CollectionSpec, error) {
 		return nil, err
 	}
 	if k.multi {
-		parts.CallEntry.AttachType, parts.CallReturn.AttachType = ebpf.AttachTraceUprobeMulti, ebpf.AttachTraceUprobeMulti
+		for _, program := range []*ebpf.ProgramSpec{parts.CallEntry, parts.CallReturn, parts.Tripwire} {
+			program.AttachType = ebpf.AttachTraceUprobeMulti
+		}
 	}
 	parts.Ring.MaxEntries = 1 << bits.Len32(config.BufferBytes-1)
 	if len(config.PIDs) == 0 {
 		parts.Targets.MaxEntries = 1 // its buckets alone take a megabyte
 	}
 	namespace, _, err := preflight.PIDNamespace()
-	holder := 0
-	if config.Held {
-		holder = os.Getpid()
-	}
 	return spec, errors.Join(err,
 		parts.RingBytes.Set(uint64(parts.Ring.MaxEntries)),
 		parts.OnlyTargets.Set(len(config.PIDs) > 0),
 		parts.TakeStacks.Set(config.Stacks),
-		parts.ObserverPidNamespace.Set(namespace),
-		parts.HolderPid.Set(uint32(holder)))
+		parts.ObserverPidNamespace.Set(namespace))
 }
 
 func explainLoadError(err error) error {
@@ -117,7 +110,7 @@ func (k *kernel) prepare(table *apis.Table) (err error) {
 
 func (k *kernel) attachTracepoints() error {
 	// Ends first, so that no process is listed whose end would be missed.
-	for _, program := range []*ebpf.Program{k.ThreadExited, k.ProcessExecuted, k.ProcessForked, k.FileMapped} {
+	for _, program := range []*ebpf.Program{k.ThreadExited, k.ProcessExecuted, k.ProcessForked, k.AddressSpaceUnlocked} {
 		tracepoint, err := link.AttachTracing(link.TracingOptions{Program: program})
 		if err != nil {
 			return fmt.Errorf("attach %s: %w", program, err)
@@ -130,7 +123,7 @@ func (k *kernel) attachTracepoints() error {
 // missedRuns counts the times that the kernel skipped a tracepoint's program, which
 // it does while another run of it is pre-empted on the same processor.
 func (k *kernel) missedRuns() (missed uint64) {
-	for _, program := range []*ebpf.Program{k.ProcessExecuted, k.FileMapped} {
+	for _, program := range []*ebpf.Program{k.ProcessExecuted, k.AddressSpaceUnlocked} {
 		if stats, err := program.Stats(); err == nil {
 			missed += stats.RecursionMisses
 		}
@@ -139,7 +132,7 @@ func (k *kernel) missedRuns() (missed uint64) {
 }
 
 func (k *kernel) close() {
-	closeAll(k.tracepoints)
+	closeTogether(k.tracepoints)
 	k.detaching.Wait()
 	if k.scanner != nil {
 		k.scanner.Close()

@@ -8,10 +8,10 @@ import (
 	"slices"
 	"strconv"
 	"sync"
-	"time"
 
 	"github.com/cilium/ebpf"
 	"github.com/cilium/ebpf/asm"
+	"github.com/cilium/ebpf/features"
 	"github.com/cilium/ebpf/link"
 	"golang.org/x/sys/unix"
 
@@ -20,129 +20,196 @@ import (
 	"github.com/gpumemtop/gpumemtop/internal/source/probes"
 )
 
-// attachment is one set of probes on one file, for one process or for all.
-type attachment struct {
-	number uint32
-	links  []link.Link
-	since  uint64
-	// unjudged says that processes may have used the file before the probes came, and
-	// have not been looked at yet.
-	unjudged bool
+// noRow is the cookie of a probe that does nothing.
+const noRow = uint64(probes.BpfSpecialRowNO_ROW)
+
+type probe struct{ offset, cookie uint64 }
+
+// plan is the probes to put on one file, by their kind.
+type plan struct{ entries, returns, sites, tripwires []probe }
+
+func (p *plan) addHook(site library.Site, hook *apis.Hook) {
+	at := probe{site.Offset, uint64(site.Row) | uint64(site.PagesBefore)<<probes.BpfCookieShiftCOOKIE_PAGES_BEFORE |
+		uint64(site.PagesFrom)<<probes.BpfCookieShiftCOOKIE_PAGES_FROM}
+	if p.entries = append(p.entries, at); followOf(hook) == probes.BpfFollowBY_RETURN_PROBE {
+		p.returns = append(p.returns, at)
+	}
 }
 
-// places are probes that share a program.
-type places struct{ offsets, cookies []uint64 }
+// addIdle adds probes that do nothing, where another plan has its own.
+func (p *plan) addIdle(other plan) {
+	for _, offset := range other.offsets() {
+		p.sites = append(p.sites, probe{offset, noRow})
+	}
+}
+
+func (p *plan) offsets() (offsets []uint64) {
+	for _, at := range slices.Concat(p.entries, p.sites, p.tripwires) {
+		offsets = append(offsets, at.offset)
+	}
+	return offsets
+}
+
+func (p *plan) isEmpty() bool { return len(p.entries)+len(p.sites)+len(p.tripwires) == 0 }
+
+// target is the process that a link is for. A link for all would put breakpoints into
+// every private mapping of the file, also where a program only reads it.
+type target struct {
+	pid, thread int
+	serial      uint32
+	library     uint8
+	uid         uint32
+}
+
+func (t target) cookie() uint64 {
+	return uint64(uint32(t.library)<<probes.BpfCookieShiftCOOKIE_LIBRARY | t.serial<<probes.BpfCookieShiftCOOKIE_SERIAL)
+}
 
 func descriptorPath(file *os.File) string { return "/proc/self/fd/" + strconv.Itoa(int(file.Fd())) }
 
-func (k *kernel) attach(file *os.File, sites []library.Site, table *apis.Table, pid int) (*attachment, error) {
-	const numbers = 1 << (probes.BpfCookieShiftCOOKIE_PAGES_BEFORE - probes.BpfCookieShiftCOOKIE_ATTACHMENT)
-	k.lastAttachment = (k.lastAttachment + 1) % numbers
-	a := &attachment{number: k.lastAttachment}
-	var entries, returns places
-	for _, site := range sites {
-		cookie := uint64(site.Row) | uint64(a.number)<<probes.BpfCookieShiftCOOKIE_ATTACHMENT |
-			uint64(site.PagesBefore)<<probes.BpfCookieShiftCOOKIE_PAGES_BEFORE | uint64(site.PagesFrom)<<probes.BpfCookieShiftCOOKIE_PAGES_FROM
-		entries = places{append(entries.offsets, site.Offset), append(entries.cookies, cookie)}
-		if table.Rows[site.Row].When != apis.AtEntry {
-			returns = places{append(returns.offsets, site.Offset), append(returns.cookies, cookie)}
+// link returns the links that it made, even with an error.
+func (k *kernel) link(file *os.File, wanted plan, to target) (links []link.Link, err error) {
+	executable, err := link.OpenExecutable(descriptorPath(file))
+	if err != nil {
+		return nil, err
+	}
+	k.linking.Lock()
+	defer k.linking.Unlock()
+	// Returns first: a return without its entry is ignored, but an entry would wait for its return.
+	for _, part := range []struct {
+		program  *ebpf.Program
+		at       []probe
+		atReturn bool
+	}{
+		{k.CallReturn, wanted.returns, true}, {k.CallReturn, wanted.sites, false},
+		{k.CallEntry, wanted.entries, false}, {k.Tripwire, wanted.tripwires, false},
+	} {
+		made, err := k.linkProgram(executable, part.program, part.at, part.atReturn, to)
+		if links = append(made, links...); err != nil {
+			return links, err
 		}
 	}
-	k.attachedAt.Store(a.number, uint64(math.MaxUint64))
-	// Returns first: a return without its entry is ignored, but an entry would wait for its return.
-	path := descriptorPath(file)
-	returnLinks, err := k.link(path, k.CallReturn, returns, pid)
-	a.links = returnLinks
-	if err == nil {
-		var entryLinks []link.Link
-		entryLinks, err = k.link(path, k.CallEntry, entries, pid)
-		a.links = append(entryLinks, returnLinks...)
-	}
-	if err != nil {
-		k.detach(a)
-		return nil, err
-	}
-	a.since = now()
-	k.attachedAt.Store(a.number, a.since)
-	return a, nil
+	return links, nil
 }
 
-// link returns the links that it made, even with an error.
-func (k *kernel) link(path string, program *ebpf.Program, at places, pid int) (links []link.Link, err error) {
-	file, err := link.OpenExecutable(path)
-	if err != nil || len(at.offsets) == 0 {
-		return nil, err
+func (k *kernel) linkProgram(file *link.Executable, program *ebpf.Program, at []probe, atReturn bool, to target) ([]link.Link, error) {
+	if to.pid <= 0 || to.thread <= 0 {
+		return nil, unix.ESRCH
 	}
 	single, multi := file.Uprobe, file.UprobeMulti
-	if program == k.CallReturn {
+	if atReturn {
 		single, multi = file.Uretprobe, file.UretprobeMulti
 	}
-	if k.multi {
-		all, err := multi(nil, program, &link.UprobeMultiOptions{Addresses: at.offsets, Cookies: at.cookies, PID: uint32(pid)})
+	if k.multi && len(at) > 0 {
+		options := &link.UprobeMultiOptions{PID: uint32(to.pid)}
+		for _, one := range at {
+			options.Addresses, options.Cookies = append(options.Addresses, one.offset), append(options.Cookies, one.cookie|to.cookie())
+		}
+		all, err := multi(nil, program, options)
 		if err != nil {
 			return nil, err
 		}
 		return []link.Link{all}, nil
 	}
-	for i, offset := range at.offsets {
-		one, err := single("", program, &link.UprobeOptions{Address: offset, Cookie: at.cookies[i], PID: pid})
+	var links []link.Link
+	for _, one := range at {
+		made, err := single("", program, &link.UprobeOptions{Address: one.offset, Cookie: one.cookie | to.cookie(), PID: to.thread})
 		if err != nil {
 			return links, err
 		}
-		links = append(links, one)
+		links = append(links, made)
 	}
 	return links, nil
 }
 
-// attachTrial attaches the return probe with a row that the table lacks, so it does nothing.
+// pin makes links of the older kind, which alone can hang on any thread. They only keep breakpoints in place.
+func (k *kernel) pin(file *os.File, offsets []uint64, thread int) (links []link.Link, err error) {
+	executable, err := link.OpenExecutable(descriptorPath(file))
+	if err != nil {
+		return nil, err
+	}
+	program, err := emptyProgram(ebpf.AttachNone)
+	if err != nil {
+		return nil, err
+	}
+	defer program.Close()
+	k.linking.Lock()
+	defer k.linking.Unlock()
+	for _, offset := range offsets {
+		made, err := executable.Uprobe("", program, &link.UprobeOptions{Address: offset, PID: thread})
+		if err != nil {
+			return links, err
+		}
+		links = append(links, made)
+	}
+	return links, nil
+}
+
+// attachTrial attaches the return probe so that it does nothing.
 func (k *kernel) attachTrial(path string, offset uint64, pid int) (io.Closer, error) {
-	const noRow = 1<<probes.BpfCookieShiftCOOKIE_ATTACHMENT - 1
-	links, err := k.link(path, k.CallReturn, places{[]uint64{offset}, []uint64{noRow}}, pid)
+	executable, err := link.OpenExecutable(path)
+	if err != nil {
+		return nil, err
+	}
+	links, err := k.linkProgram(executable, k.CallReturn, []probe{{offset, noRow}}, true, target{pid: pid, thread: pid})
 	if err != nil {
 		return nil, err
 	}
 	return links[0], nil
 }
 
-// detach returns at once. The channel is closed when the probes are gone.
-func (k *kernel) detach(a *attachment) <-chan struct{} {
-	gone := make(chan struct{})
-	k.detaching.Go(func() {
-		closeAll(a.links)
-		close(gone)
-	})
-	// Its last calls may still be on their way.
-	time.AfterFunc(time.Minute, func() { k.attachedAt.Delete(a.number) })
-	return gone
-}
-
-// closeAll overlaps the grace period that each link waits for. Hundreds of links are
-// of the older kind, whose closing the kernel does one at a time anyway.
-func closeAll(links []link.Link) {
-	const atOnce = 4
-	for group := range slices.Chunk(links, atOnce) {
-		var closing sync.WaitGroup
-		for _, one := range group {
-			closing.Go(func() { one.Close() })
-		}
-		closing.Wait()
+func (k *kernel) closeLinks(links []link.Link) {
+	if k.multi {
+		closeTogether(links)
+	} else {
+		k.closeSingles(links)
 	}
 }
 
-// multiLinksFilterByProcess tells whether a multi-link's PID means all its threads.
-// At first it meant one. The fix also made the kernel refuse a negative PID before
-// it looks at the path.
-func multiLinksFilterByProcess() bool {
-	program, err := ebpf.NewProgram(&ebpf.ProgramSpec{
-		Type: ebpf.Kprobe, AttachType: ebpf.AttachTraceUprobeMulti, License: "Dual MIT/GPL",
+// closeTogether overlaps the grace period that each link waits for.
+func closeTogether(links []link.Link) {
+	var closing sync.WaitGroup
+	for _, one := range links {
+		closing.Go(func() { one.Close() })
+	}
+	closing.Wait()
+}
+
+// closeSingles gives way to attaching. The kernel makes and closes links of the older kind
+// under one lock, which each closing holds for a grace period.
+func (k *kernel) closeSingles(links []link.Link) {
+	for _, one := range links {
+		k.closingSingle.Lock()
+		k.linking.RLock()
+		if k.multi { // multi-links do not take that lock
+			k.linking.RUnlock()
+			one.Close()
+		} else {
+			one.Close()
+			k.linking.RUnlock()
+		}
+		k.closingSingle.Unlock()
+	}
+}
+
+func emptyProgram(attach ebpf.AttachType) (*ebpf.Program, error) {
+	return ebpf.NewProgram(&ebpf.ProgramSpec{
+		Type: ebpf.Kprobe, AttachType: attach, License: "Dual MIT/GPL",
 		Instructions: asm.Instructions{asm.Mov.Imm(asm.R0, 0), asm.Return()},
 	})
+}
+
+// haveMultiLinks tells whether one link can carry all the probes of a file, for all threads
+// of a process. At first its PID meant one thread. The fix also made the kernel refuse a
+// negative PID before it looks at the path.
+func haveMultiLinks() bool {
+	program, err := emptyProgram(ebpf.AttachTraceUprobeMulti)
 	if err != nil {
 		return false
 	}
 	defer program.Close()
 	notAFile, err := link.OpenExecutable("/")
-	if err != nil {
+	if err != nil || features.HaveBPFLinkUprobeMulti() != nil {
 		return false
 	}
 	_, err = notAFile.UprobeMulti(nil, program, &link.UprobeMultiOptions{Addresses: []uint64{1}, PID: math.MaxUint32})

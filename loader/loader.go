@@ -2,7 +2,7 @@
 // and counts what is lost. It serves the gpumemtop command; its types are internal.
 //
 // Three goroutines share the work, so that none of its slow parts holds up another:
-// the drainer empties the kernel's ring, the discoverer opens files and attaches,
+// the drainer empties the kernel's ring, the tracker opens files and attaches,
 // and the deliverer calls the handler.
 package loader
 
@@ -16,6 +16,8 @@ import (
 	"github.com/gpumemtop/gpumemtop/internal/source"
 	"github.com/gpumemtop/gpumemtop/internal/source/hazard"
 	"github.com/gpumemtop/gpumemtop/internal/source/preflight"
+	"github.com/gpumemtop/gpumemtop/internal/stacks/capture"
+	"github.com/gpumemtop/gpumemtop/internal/stacks/capture/bpflink"
 )
 
 // Probes sees calls through uprobes. It needs root, and can watch any process.
@@ -28,7 +30,7 @@ var Probes = source.Kind{Name: "probes", Open: func(config source.Config) (sourc
 }}
 
 // open returns once the libraries in use have their probes. For a diagnosis it goes on
-// where machine-wide tracing is refused, and then attaches nothing.
+// where machine-wide tracing is refused.
 func open(config source.Config, diagnose bool) (*session, error) {
 	if err := preflight.All(); err != nil {
 		return nil, err
@@ -48,12 +50,12 @@ func open(config source.Config, diagnose bool) (*session, error) {
 }
 
 type session struct {
-	kernel     *kernel
-	backlog    *backlog
-	drainer    *drainer
-	discoverer *discoverer
-	running    sync.WaitGroup
-	closeOnce  sync.Once
+	kernel    *kernel
+	backlog   *backlog
+	drainer   *drainer
+	tracker   *tracker
+	running   sync.WaitGroup
+	closeOnce sync.Once
 }
 
 func (s *session) start(config source.Config, trial *hazard.Trial, diagnose bool) error {
@@ -64,87 +66,86 @@ func (s *session) start(config source.Config, trial *hazard.Trial, diagnose bool
 	if hazardous && len(config.PIDs) == 0 && !diagnose {
 		return errors.New(hazard.Explanation + ", so machine-wide tracing is refused: update the kernel (6.12.14 and 6.14 have the fix), or use -p or run on unconfined processes")
 	}
-	handler, err := config.Connect(s.kernel.collection.Maps)
+	var stacks capture.Link
+	if config.Stacks {
+		if stacks, err = bpflink.Open(s.kernel.collection.Maps); err != nil {
+			return err
+		}
+	}
+	handler, err := config.Connect(stacks)
 	if err != nil {
 		return err
 	}
-	deliverer := newDeliverer(config, handler, &s.kernel.attachedAt)
-	if s.discoverer, err = newDiscoverer(config, s.kernel, hazardous, notes{s.backlog, deliverer}, handler); err != nil {
+	tell := messenger{s.backlog, newDeliverer(config, handler)}
+	t := &tracker{
+		config: config, kernel: s.kernel, tasks: newTaskQueue(), tell: tell, handler: handler,
+		catchUp: func() { s.drainer.catchUp(false) }, catalog: newCatalog(config.Table, s.kernel.Irrelevant),
+		family: newFamily(config.PIDs), screen: screen{config.Exclude, hazardous}, processes: map[uint32]*process{},
+	}
+	if s.tracker = t; t.machineWide() {
+		t.rations = rations{}
+	}
+	if t.links, err = newLinkKeeper(s.kernel, t.tasks, t.overwritten); err != nil {
 		return err
 	}
-	if s.drainer, err = newDrainer(s.kernel, notes{s.backlog, deliverer}, s.discoverer, handler); err != nil {
+	if s.drainer, err = newDrainer(s.kernel, tell, t, handler); err != nil {
 		return err
 	}
-	s.running.Go(func() { deliverer.run(s.backlog) })
+	s.running.Go(func() { tell.to.run(s.backlog) })
 	s.running.Go(s.drainer.run)
-	go s.discoverer.run()
+	go t.tasks.run(choresEvery, t.chores, t.releaseAll)
 	if err := s.kernel.attachTracepoints(); err != nil {
 		return err
 	}
-	s.discoverer.do(func() { err = s.discoverer.begin() })
+	t.tasks.do(func() { err = t.begin() })
 	return err
 }
 
 func (s *session) Post(f func()) { s.backlog.post(f) }
 
-func (s *session) Settle() {
-	s.drainer.catchUp(false)
-	s.discoverer.do(func() {})
-}
-
 func (s *session) Sync() {
+	t := s.tracker
 	s.drainer.catchUp(true)
-	s.discoverer.do(s.discoverer.reconcileIfDue)
+	t.tasks.do(t.reconcileIfDue)
+	heard := now()
+	s.drainer.catchUp(false)
+	t.tasks.do(func() {
+		t.holdTrialsBefore(heard)
+		t.voiceDoubtsOfUnheld()
+		t.tellStragglers()
+	})
 	s.backlog.wait()
 }
 
-func (s *session) TookHold(tid, signal int) bool {
-	var sent uint32
-	holds := s.kernel.Holds
-	return holds.Lookup(uint32(tid), &sent) == nil && int(sent) == signal && holds.Delete(uint32(tid)) == nil
-}
-
-func (s *session) NeedsPtrace(pid int) (needs bool) {
-	s.discoverer.do(func() { needs = s.discoverer.followed[pid] != nil && s.discoverer.followed[pid].debugger })
-	return needs
-}
-
-func (s *session) Ending(pid int) {
-	var process source.Process
-	s.discoverer.do(func() {
-		if follow := s.discoverer.followed[pid]; follow != nil && len(follow.uses) > 0 {
-			process = processOf(s.kernel.serialOf(follow.ids.HostPid), follow.ids)
-		}
-	})
-	if process.Serial != 0 {
-		s.drainer.handler.Look(process)
+func (s *session) Admit(pid int, returnAddress uint64) {
+	var admitted source.Process
+	s.drainer.catchUp(false)
+	s.tracker.tasks.do(func() { admitted = s.tracker.admit(pid, returnAddress) })
+	if admitted.Serial != 0 {
+		s.tracker.handler.Look(admitted)
 	}
 }
 
-func (s *session) StopHolding() { s.discoverer.do(s.discoverer.stopHolding) }
-
 func (s *session) Enlist(pids []int, then func(map[int]source.Process)) {
-	s.discoverer.do(func() {
-		found := s.discoverer.enlistAll(pids)
+	s.tracker.tasks.do(func() {
+		found := s.tracker.enlistAll(pids)
 		s.backlog.post(func() { then(found) })
 	})
 }
 
 func (s *session) Deepen(pid int) (err error) {
-	s.discoverer.do(func() { err = s.discoverer.deepen(pid) })
+	s.tracker.tasks.do(func() { err = s.tracker.deepen(pid) })
 	return err
 }
 
-func (s *session) Admit(int) { s.Settle() }
-
-func (s *session) Done() <-chan struct{} { return s.discoverer.done }
+func (s *session) Done() <-chan struct{} { return s.tracker.family.done }
 
 func (s *session) Close() {
 	s.closeOnce.Do(func() {
 		s.backlog.close()
 		if s.drainer != nil {
 			s.drainer.stop()
-			s.discoverer.stop()
+			s.tracker.tasks.stop()
 		}
 		s.running.Wait()
 		// Without uprobe_multi, detaching takes many seconds. It goes on behind us, and

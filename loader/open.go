@@ -7,7 +7,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"strconv"
 	"strings"
 	"unsafe"
 
@@ -32,10 +31,13 @@ type openFile struct {
 	path string
 	// opened and real differ on an overlay. Probes bind to the real one.
 	opened, real probes.BpfFileKey
-	mount        uint64
-	modified     unix.StatxTimestamp
-	// ours says that it lies in our own tree, and not in a container's.
-	ours bool
+}
+
+// location is where a process has a file. It has a path or a range, or both.
+type location struct {
+	key        probes.BpfFileKey
+	path       string
+	start, end uint64
 }
 
 // identify takes over a file, and closes it on failure.
@@ -45,10 +47,6 @@ func (k *kernel) identify(file *os.File, path string) (_ *openFile, err error) {
 			file.Close()
 		}
 	}()
-	var stat unix.Statx_t
-	if err := unix.Statx(int(file.Fd()), "", unix.AT_EMPTY_PATH, unix.STATX_MTIME|unix.STATX_MNT_ID, &stat); err != nil {
-		return nil, err
-	}
 	page, err := unix.Mmap(int(file.Fd()), 0, 1, unix.PROT_NONE, unix.MAP_PRIVATE)
 	if err != nil {
 		return nil, err
@@ -63,7 +61,7 @@ func (k *kernel) identify(file *os.File, path string) (_ *openFile, err error) {
 			return nil, fmt.Errorf("identify the file: %w", err)
 		}
 		if result == 0 {
-			return &openFile{File: file, path: path, opened: k.shared.Opened, real: k.shared.Real, mount: stat.Mnt_id, modified: stat.Mtime}, nil
+			return &openFile{File: file, path: path, opened: k.shared.Opened, real: k.shared.Real}, nil
 		}
 		_ = unix.Nanosleep(&unix.Timespec{Nsec: 100_000}, nil)
 	}
@@ -78,14 +76,6 @@ func (k *kernel) openInRoot(pid int, path string) (*openFile, error) {
 	return k.identify(file, path)
 }
 
-func (k *kernel) openOwn(path string) (*openFile, error) {
-	file, err := k.openInRoot(os.Getpid(), path)
-	if err == nil {
-		file.ours = true
-	}
-	return file, err
-}
-
 func (k *kernel) openMapped(pid int, start, end uint64) (*openFile, error) {
 	file, err := procs.OpenMapped(pid, start, end)
 	if err != nil {
@@ -95,16 +85,23 @@ func (k *kernel) openMapped(pid int, start, end uint64) (*openFile, error) {
 	return k.identify(file, path)
 }
 
-// openReported opens a file that a process has just mapped. The process may be gone,
-// and the path may lead elsewhere by now.
-func (k *kernel) openReported(pid int, path string, key probes.BpfFileKey) (*openFile, error) {
+// open opens a file that a process has mapped. The process may be gone, and the path may
+// lead elsewhere by now.
+func (k *kernel) open(pid int, where location) (*openFile, error) {
+	key, path := where.key, where.path
 	if filepath.IsAbs(path) {
 		// Our own tree first: that keeps no container's mount busy.
-		if file := wanted(key).from(k.openOwn(path)); file != nil {
+		if file := wanted(key).from(k.openInRoot(os.Getpid(), path)); file != nil {
 			return file, nil
 		}
 		if file := wanted(key).from(k.openInRoot(pid, path)); file != nil {
 			return file, nil
+		}
+	}
+	if where.end != 0 {
+		file, err := k.openMapped(pid, where.start, where.end)
+		if file = wanted(key).from(file, err); file != nil || path == "" {
+			return file, cmp.Or(err, missing(file))
 		}
 	}
 	mappings, err := procs.Mappings(pid)
@@ -124,41 +121,17 @@ func (k *kernel) openReported(pid int, path string, key probes.BpfFileKey) (*ope
 	return nil, err
 }
 
-// openScanned opens a file that a scan found mapped.
-func (k *kernel) openScanned(mapped scannedFile) (*openFile, error) {
-	file, err := k.openMapped(mapped.thread, mapped.start, mapped.end)
-	if file = wanted(mapped.key).from(file, err); file == nil {
-		return nil, cmp.Or(err, fs.ErrNotExist)
+func missing(file *openFile) error {
+	if file == nil {
+		return fs.ErrNotExist
 	}
-	return file, nil
+	return nil
 }
 
 // path returns the name of a scanned file without opening it, or "".
 func (f scannedFile) path() string {
 	path, _ := os.Readlink(fmt.Sprintf("/proc/%d/map_files/%x-%x", f.thread, f.start, f.end))
-	return path
-}
-
-// preferOwn swaps a file for the same one in our own tree, if a process that shares
-// our root, or has it mounted from there, finds it under the same path.
-func (k *kernel) preferOwn(file *openFile, pid int) *openFile {
-	own := wanted(file.real).from(k.openOwn(file.path))
-	if own == nil {
-		return file
-	}
-	// In a chroot, the path leads through the very mount that must stay free.
-	if own.mount == file.mount && !sharesOurRoot(pid) {
-		own.Close()
-		return file
-	}
-	file.Close()
-	return own
-}
-
-func sharesOurRoot(pid int) bool {
-	ours, ourErr := os.Stat("/")
-	theirs, theirErr := os.Stat("/proc/" + strconv.Itoa(pid) + "/root")
-	return ourErr == nil && theirErr == nil && os.SameFile(ours, theirs)
+	return strings.TrimSuffix(path, " (deleted)")
 }
 
 // wanted is the file that an attempt to open should yield.

@@ -13,7 +13,8 @@ import (
 )
 
 type anyRecord interface {
-	probes.BpfRecordHead | probes.BpfProcessRecord | probes.BpfMappingRecord | probes.BpfLifecycleRecord | probes.BpfMappedFile | callHead
+	probes.BpfRecordHead | probes.BpfProcessRecord | probes.BpfMappingRecord | probes.BpfLifecycleRecord | probes.BpfMappedFile |
+		probes.BpfNoticeRecord | callHead
 }
 
 // view reads a record in place.
@@ -36,9 +37,15 @@ func processOf(serial uint32, ids probes.BpfProcessIds) source.Process {
 func identityOf(record *probes.BpfProcessRecord) source.Identity {
 	identity := source.Identity{
 		Process:  processOf(record.Head.Serial, record.Ids),
-		InnerPID: int(record.InnerPid), Ancestors: []int{int(record.ParentPid)}, UID: record.Ids.Uid,
+		InnerPID: int(record.InnerPid), UID: record.Ids.Uid,
 		SinceBoot: record.StartBoottime, Name: unix.ByteSliceToString(record.Name[:]),
 		CommandCut: record.CommandSize == 0 || int(record.CommandSize) == len(record.Command),
+	}
+	for _, ancestor := range record.Ancestors {
+		if ancestor == 0 {
+			break
+		}
+		identity.Ancestors = append(identity.Ancestors, int(ancestor))
 	}
 	if command := bytes.TrimSuffix(record.Command[:record.CommandSize], []byte{0}); len(command) > 0 {
 		identity.Command = strings.Split(string(command), "\x00")

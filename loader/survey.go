@@ -2,6 +2,7 @@ package loader
 
 import (
 	"cmp"
+	"os"
 	"slices"
 	"strings"
 
@@ -20,36 +21,57 @@ func Survey(table *apis.Table, pids []int) (survey source.Survey, err error) {
 		return survey, err
 	}
 	defer s.Close()
-	s.discoverer.do(func() { survey = s.discoverer.survey() })
+	s.tracker.tasks.do(func() { survey = s.tracker.survey() })
 	return survey, nil
 }
 
-func (d *discoverer) survey() source.Survey {
+func (t *tracker) survey() source.Survey {
+	survey := source.Survey{MultiLinks: t.kernel.multi, Hazard: t.screen.hazardous, Spared: map[int]string{}}
 	libraries := map[inode]*source.Library{}
-	for id, runtime := range d.runtimes {
-		libraries[id] = &source.Library{Path: runtime.path, Hooks: len(runtime.contents.Sites), Unhooked: runtime.contents.Unhooked}
-		if runtime.failure != nil {
-			libraries[id].Problem = runtime.failure.Error()
+	note := func(found *verdict, failure error) *source.Library {
+		id := inodeOf(found.real)
+		if libraries[id] == nil {
+			libraries[id] = &source.Library{Path: found.path, Hooks: len(found.Sites)}
+		}
+		if problem := cmp.Or(found.problem, failure); problem != nil {
+			libraries[id].Problem = problem.Error()
+		}
+		return libraries[id]
+	}
+	for _, file := range t.installed() {
+		if file.allocates() {
+			note(file.verdict, t.tryOnOurselves(file))
+		}
+		file.Close()
+	}
+	for _, p := range t.processes {
+		for _, u := range p.uses {
+			if !u.allocates() {
+				continue
+			}
+			entry := note(u.verdict, u.failure)
+			entry.PIDs = append(entry.PIDs, p.PID)
+			if p.spared != nil {
+				survey.Spared[p.PID] = p.spared.detail + ". " + p.spared.remedy
+			}
 		}
 	}
-	d.eachSighting(d.scanSince(now()), func(seen sighting) {
-		id, pid := inodeOf(seen.mapped.key), int(seen.process.ids.LocalPid)
-		entry := libraries[id]
-		if entry == nil {
-			entry = &source.Library{Path: seen.found.path, Hooks: len(seen.found.Sites), Unhooked: seen.found.Unhooked}
-			libraries[id] = entry
-		}
-		if problem := cmp.Or(seen.found.problem, seen.err); seen.runtime == nil && problem != nil {
-			entry.Problem = problem.Error()
-		}
-		if !slices.Contains(entry.PIDs, pid) {
-			entry.PIDs = append(entry.PIDs, pid)
-		}
-	})
-	survey := source.Survey{MultiLinks: d.kernel.multi, Hazard: d.hazardous}
 	for _, entry := range libraries {
+		slices.Sort(entry.PIDs)
 		survey.Libraries = append(survey.Libraries, *entry)
 	}
 	slices.SortFunc(survey.Libraries, func(a, b source.Library) int { return strings.Compare(a.Path, b.Path) })
 	return survey
+}
+
+// tryOnOurselves finds out whether the kernel takes probes on a file.
+func (t *tracker) tryOnOurselves(file examined) error {
+	if len(file.Sites) == 0 {
+		return nil
+	}
+	made, err := t.links.attach(file, plan{sites: []probe{{file.Sites[0].Offset, noRow}}}, target{pid: os.Getpid(), thread: os.Getpid()})
+	if err == nil {
+		t.links.detach(made, true, func() {})
+	}
+	return err
 }

@@ -21,7 +21,11 @@ typedef _Bool bool;
 enum { false, true };
 
 #include "bpf_constants.h"
+#ifdef __TARGET_ARCH_arm64
+#include "arm64.h"
+#else
 #include "x86.h"
+#endif
 
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
 
@@ -32,10 +36,6 @@ typedef struct {
 typedef struct {
 	__u32 val;
 } kuid_t;
-
-typedef struct {
-	unsigned long sig[1];
-} sigset_t;
 
 struct timespec64 {
 	__s64 tv_sec;
@@ -124,6 +124,7 @@ struct mm_struct {
 	unsigned long arg_start;
 	unsigned long arg_end;
 	struct file *exe_file;
+	struct task_struct *owner; /* with CONFIG_MEMCG */
 	struct uprobes_state uprobes_state;
 };
 
@@ -178,13 +179,12 @@ struct css_set {
 };
 
 struct task_struct {
-	struct thread_struct thread;
 	struct mm_struct *mm;
 	int pid;
 	int tgid;
+	unsigned int flags;
 	unsigned int ptrace;
 	struct task_struct *real_parent;
-	struct task_struct *parent;
 	struct task_struct *group_leader;
 	struct pid *thread_pid;
 	__u64 start_time;
@@ -194,7 +194,7 @@ struct task_struct {
 	struct fs_struct *fs;
 	struct files_struct *files;
 	struct signal_struct *signal;
-	sigset_t blocked;
+	struct uprobe_task *utask;
 	struct css_set *cgroups;
 };
 

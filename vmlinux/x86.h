@@ -2,7 +2,6 @@
 /* The kernel types that depend on the processor: x86-64. */
 #pragma once
 
-#define PAGE_SHIFT 12
 #define NR_MMAP 9
 
 /* Fixed by the ABI, so it needs no relocation. */
@@ -10,7 +9,3 @@ struct pt_regs {
 	unsigned long r15, r14, r13, r12, bp, bx, r11, r10, r9, r8, ax, cx, dx, si, di;
 	unsigned long orig_ax, ip, cs, flags, sp, ss;
 };
-
-struct thread_struct {
-	unsigned long fsbase;
-} __attribute__((preserve_access_index));

@@ -4,7 +4,6 @@ package doctor
 import (
 	"fmt"
 	"io"
-	"strings"
 
 	"golang.org/x/sys/unix"
 
@@ -119,8 +118,6 @@ func (e *examination) libraries(libraries []source.Library, pid int, tried bool)
 		switch {
 		case library.Problem != "":
 			e.add(fault, "library", subject+" is not probed: "+library.Problem+"; reinstall it if it is damaged")
-		case library.Hooks == 0:
-			e.add(remark, "library", subject+": "+strings.Join(library.Unhooked, " and ")+" allocations are not traced; the driver's figure includes them")
 		case tried:
 			traceable++
 			e.add(fine, "library", fmt.Sprintf("%s: %d functions probed", subject, library.Hooks))

@@ -14,18 +14,19 @@ import (
 // readableLibraries is what can be learnt without probes: the runtimes that a process
 // has mapped or, for PID 0, those that are installed.
 func readableLibraries(pid int) (found []source.Library) {
-	root, paths, users := os.Getpid(), library.Installed(), []int(nil)
+	table := registry.Table(false)
+	root, paths, users := os.Getpid(), library.Installed(table), []int(nil)
 	if pid != 0 {
 		root, paths, users = pid, mappedCode(pid), []int{pid}
 	}
-	inspector := library.NewInspector(registry.Table(false))
+	inspector := library.NewInspector(table)
 	for _, path := range paths {
 		contents, err := inspect(inspector, root, path)
 		switch {
-		case err != nil && library.NamedLikeRuntime(filepath.Base(path)):
+		case err != nil && table.NamedLikeRuntime(filepath.Base(path)):
 			found = append(found, source.Library{Path: path, Problem: err.Error(), PIDs: users})
-		case contents != nil && len(contents.Sites)+len(contents.Unhooked) > 0:
-			found = append(found, source.Library{Path: path, Hooks: len(contents.Sites), Unhooked: contents.Unhooked, PIDs: users})
+		case contents != nil && len(contents.Sites) > 0:
+			found = append(found, source.Library{Path: path, Hooks: len(contents.Sites), PIDs: users})
 		}
 	}
 	return found

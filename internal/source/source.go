@@ -24,11 +24,10 @@ type Config struct {
 	PIDs []int
 	// Launched says that PIDs is one process of ours, which waits to start its command.
 	Launched     bool
-	Held         bool
 	Exclude      Exclusions
 	Stacks, Deep bool
 	BufferBytes  uint32
-	// Connect is called once, before anything is reported. Without Stacks the link is nil.
+	// Connect is called once, before anything is reported. Without Stacks the link is zero.
 	Connect func(stacks any) (Handler, error)
 }
 
@@ -62,7 +61,8 @@ type Admitter interface {
 	// Admit returns once the calls into all that a process has mapped will be seen. The
 	// caller vouches that the process waits meanwhile, and that it is admitted again before
 	// it calls any library that it maps later. Such a process is never late.
-	Admit(pid int)
+	// returnAddress, unless it is 0, is where a call of a hook that NeedsReturnSite will return to.
+	Admit(pid int, returnAddress uint64)
 }
 
 // Process is one image of one process.

@@ -11,9 +11,8 @@ type Survey struct {
 
 // Library is a runtime, or a file named like one.
 type Library struct {
-	Path     string
-	Hooks    int
-	Unhooked []string
-	Problem  string // why it is not probed
-	PIDs     []int  // that have it mapped
+	Path    string
+	Hooks   int
+	Problem string // why it is not probed
+	PIDs    []int  // that have it mapped
 }

@@ -5,7 +5,9 @@ import (
 
 	"github.com/gpumemtop/gpumemtop/events"
 	"github.com/gpumemtop/gpumemtop/internal/apis"
+	"github.com/gpumemtop/gpumemtop/internal/host/hardware"
 	"github.com/gpumemtop/gpumemtop/internal/source"
+	"github.com/gpumemtop/gpumemtop/internal/stacks/capture"
 	"github.com/gpumemtop/gpumemtop/internal/stream"
 )
 
@@ -15,8 +17,6 @@ const (
 	// hurryBytes is the backlog at which new stacks are given up, to save the calls.
 	hurryBytes = 64 << 20
 )
-
-type weaver = streamBuilder
 
 // streamBuilder is the source's handler. It makes one stream of all that it is told.
 type streamBuilder struct {
@@ -40,21 +40,20 @@ type streamBuilder struct {
 	orphanage orphanage
 }
 
-func newStreamBuilder(options Options, table *apis.Table, hardware func() []apis.Hardware, sink stream.Sink) *streamBuilder {
+func newStreamBuilder(options Options, table *apis.Table, listHardware func() []hardware.Device, sink stream.Sink) *streamBuilder {
 	b := &streamBuilder{
 		options: options, table: table, sink: sink, recent: &process{},
 		bySerial: map[uint32]*process{}, byHostPID: map[int]*process{},
 	}
-	b.devices = newDevices(hardware, func(device *events.Device) { b.ahead = append(b.ahead, device) })
+	b.devices = newDevices(listHardware, func(device *events.Device) { b.ahead = append(b.ahead, device) })
 	return b
 }
 
-func (b *streamBuilder) connect(link any) (err error) {
+func (b *streamBuilder) connect(sourceName string, link capture.Link) {
 	if b.options.Stacks {
-		b.stacks, err = newStackFeed(link)
+		b.stacks = newStackFeed(link)
 	}
-	b.ahead, b.epoch = opening(b.options, b.table)
-	return err
+	b.ahead, b.epoch = opening(sourceName, b.options, b.table)
 }
 
 // advance moves the clock. Threads read it before they take their place in the
@@ -82,7 +81,7 @@ func (b *streamBuilder) Call(call *source.Call) {
 	}
 	var stack events.StackID
 	if call.Stack != 0 && b.stacks != nil {
-		stack = b.stacks.resolve(p, call.Stack)
+		stack = b.stacks.resolve(p, call)
 	}
 	call.Deep = b.options.Deep || p.deep
 	b.advance(call.Time)
@@ -102,9 +101,9 @@ func (b *streamBuilder) Tick(time uint64) {
 }
 
 func (b *streamBuilder) Pause(backlog int) {
-	for _, stack := range b.stacks.named(backlog > hurryBytes) {
-		if owner := b.stacks.takeOwner(stack.ID); owner != 0 {
-			b.inform(owner, stack)
+	for _, named := range b.stacks.named(backlog > hurryBytes) {
+		if owner := b.stacks.owners.of(named.serial); owner != 0 {
+			b.inform(owner, named.stack)
 		}
 	}
 	b.flush()

@@ -7,18 +7,18 @@ import (
 	"github.com/gpumemtop/gpumemtop/events"
 	"github.com/gpumemtop/gpumemtop/internal/apis"
 	"github.com/gpumemtop/gpumemtop/internal/apis/registry"
+	"github.com/gpumemtop/gpumemtop/internal/host/hardware"
 	"github.com/gpumemtop/gpumemtop/internal/ledger/monitor"
 	"github.com/gpumemtop/gpumemtop/internal/ledger/snapshot"
 	"github.com/gpumemtop/gpumemtop/internal/source"
+	"github.com/gpumemtop/gpumemtop/internal/stacks/capture"
 )
 
 func newRig(t testing.TB) (*streamBuilder, *monitor.Monitor) {
 	t.Helper()
 	books := monitor.New()
-	w := newStreamBuilder(Options{}, registry.Table(false), func() []apis.Hardware { return nil }, books.Apply)
-	if err := w.connect(nil); err != nil {
-		t.Fatal(err)
-	}
+	w := newStreamBuilder(Options{}, registry.Table(false), func() []hardware.Device { return nil }, books.Apply)
+	w.connect("test", capture.Link{})
 	return w, books
 }
 

@@ -26,10 +26,11 @@ type process struct {
 	identity    *source.Identity
 	translators *apis.Translators
 	// gaps are those that it has; until it is in the stream, they wait here.
-	gaps     []events.Gap
-	children []int
-	ended    bool
-	deep     bool
+	gaps      []events.Gap
+	children  []int
+	ended     bool
+	deep      bool
+	hasStacks bool
 }
 
 func (b *streamBuilder) processFor(known source.Process) *process {
@@ -80,6 +81,7 @@ func (b *streamBuilder) describe(p *process) *events.Process {
 	if p.identity == nil || p.identity.CommandCut {
 		described = ask(&p.stuck, func() events.Process {
 			info, _ := procs.Describe(p.PID) // if it is gone, its PID is all that we have
+			info.Ancestors = procs.Ancestors(info.PPID)
 			return info.Process
 		})
 	}
@@ -93,6 +95,7 @@ func (b *streamBuilder) describe(p *process) *events.Process {
 		described = events.Process{
 			NSPID: told.InnerPID, Started: time.Now().Add(-age).Round(time.Millisecond), Name: told.Name,
 			Command: command, User: procs.UserName(told.UID), Container: procs.ContainerOf(told.Cgroups...),
+			UID: &told.UID, Job: procs.JobOf(told.Cgroups...), Ancestors: told.Ancestors,
 		}
 		if len(told.Ancestors) > 0 {
 			described.PPID = told.Ancestors[0]

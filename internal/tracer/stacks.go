@@ -3,55 +3,75 @@ package tracer
 import (
 	"sync"
 
-	"github.com/cilium/ebpf"
-
 	"github.com/gpumemtop/gpumemtop/events"
+	"github.com/gpumemtop/gpumemtop/internal/apis"
 	"github.com/gpumemtop/gpumemtop/internal/source"
 	"github.com/gpumemtop/gpumemtop/internal/stacks"
+	"github.com/gpumemtop/gpumemtop/internal/stacks/capture"
 )
 
 // stackFeed ties the stack resolver to the stream. A nil one does nothing, for a
 // trace without stacks.
 type stackFeed struct {
 	resolver *stacks.Resolver
-	// owners has the process of each stack that still waits for its names.
-	owners map[events.StackID]events.ProcessID
-	newest events.StackID
+	owners   owners
 
 	mutex sync.Mutex
-	ready []*events.Stack
+	ready []namedStack
 }
 
-func newStackFeed(link any) (*stackFeed, error) {
-	f := &stackFeed{owners: map[events.StackID]events.ProcessID{}}
-	var err error
-	f.resolver, err = stacks.New(link.(map[string]*ebpf.Map), func(stack *events.Stack) {
+type namedStack struct {
+	serial uint32
+	stack  *events.Stack
+}
+
+// owners has the ID of each serial that has had a stack. Names can come long after an exit,
+// so the retired are kept for a generation or two.
+type owners struct {
+	live, retired, older map[uint32]events.ProcessID
+}
+
+const retiredGeneration = 8192
+
+func (o *owners) of(serial uint32) events.ProcessID {
+	return max(o.live[serial], o.retired[serial], o.older[serial])
+}
+
+func (o *owners) retire(serial uint32) {
+	id, ok := o.live[serial]
+	if !ok {
+		return
+	}
+	if len(o.retired) == 0 || len(o.retired) == retiredGeneration {
+		o.older, o.retired = o.retired, map[uint32]events.ProcessID{}
+	}
+	delete(o.live, serial)
+	o.retired[serial] = id
+}
+
+func newStackFeed(link capture.Link) *stackFeed {
+	f := &stackFeed{owners: owners{live: map[uint32]events.ProcessID{}}}
+	f.resolver = stacks.Start(link, func(serial uint32, stack *events.Stack) {
 		f.mutex.Lock()
 		defer f.mutex.Unlock()
-		f.ready = append(f.ready, stack)
+		f.ready = append(f.ready, namedStack{serial, stack})
 	})
-	if err != nil {
-		return nil, err
-	}
-	return f, nil
+	return f
 }
 
-func (f *stackFeed) resolve(p *process, token uint32) events.StackID {
-	id := f.resolver.Resolve(p.Serial, token)
-	if id > f.newest {
-		f.newest, f.owners[id] = id, p.id
+func (f *stackFeed) resolve(p *process, call *source.Call) events.StackID {
+	if !p.hasStacks {
+		p.hasStacks, f.owners.live[p.Serial] = true, p.id
 	}
-	return id
-}
-
-func (f *stackFeed) takeOwner(id events.StackID) events.ProcessID {
-	owner := f.owners[id]
-	delete(f.owners, id)
-	return owner
+	if call.Hook.Stack == apis.LendStack {
+		f.resolver.Lend(p.Serial, call.Stack)
+		return 0
+	}
+	return f.resolver.Resolve(p.Serial, call.Stack)
 }
 
 // named returns the stacks that have got their names since the last call.
-func (f *stackFeed) named(hurry bool) (ready []*events.Stack) {
+func (f *stackFeed) named(hurry bool) (ready []namedStack) {
 	if f == nil {
 		return nil
 	}
@@ -79,6 +99,7 @@ func (f *stackFeed) poll() (busy bool) { return f != nil && f.resolver.Poll() }
 func (f *stackFeed) forget(serial uint32) {
 	if f != nil {
 		f.resolver.Forget(serial)
+		f.owners.retire(serial)
 	}
 }
 

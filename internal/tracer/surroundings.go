@@ -2,21 +2,16 @@ package tracer
 
 import (
 	"bytes"
-	"io"
-	"os"
 	"slices"
 	"time"
 
 	"github.com/gpumemtop/gpumemtop/events"
-	"github.com/gpumemtop/gpumemtop/internal/apis"
+	"github.com/gpumemtop/gpumemtop/internal/host/hardware"
 	"github.com/gpumemtop/gpumemtop/internal/host/procs"
 )
 
-const (
-	maxEnvironmentBytes = 2 << 20
-	// A program must not be able to make us read its mappings at every call.
-	rereadMappingsAfter = 10 * time.Millisecond
-)
+// A program must not be able to make us read its mappings at every call.
+const rereadMappingsAfter = 10 * time.Millisecond
 
 // surroundings answers a translator's questions about its process.
 type surroundings struct {
@@ -32,7 +27,7 @@ type surroundings struct {
 
 func (s *surroundings) Late() bool { return s.late }
 
-func (s *surroundings) Hardware() []apis.Hardware { return s.devices.hardware() }
+func (s *surroundings) Hardware() []hardware.Device { return s.devices.hardware() }
 
 func (s *surroundings) Device(key, name string, totalBytes uint64) events.DeviceID {
 	return s.devices.identify(key, name, totalBytes)
@@ -66,22 +61,9 @@ func withZeroedData(mappings []procs.Mapping) (files []procs.Mapping) {
 	return files
 }
 
-func environmentOf(pid int) (environment []byte) {
-	_ = procs.ThroughLiveThread(pid, func(dir string) error {
-		file, err := os.Open(dir + "/environ")
-		if err != nil {
-			return err
-		}
-		defer file.Close()
-		environment, err = io.ReadAll(io.LimitReader(file, maxEnvironmentBytes))
-		return err
-	})
-	return environment
-}
-
 func (s *surroundings) Getenv(name string) (value string, known bool) {
 	if len(s.environment) == 0 {
-		s.environment = ask(&s.stuck, func() []byte { return environmentOf(s.pid) })
+		s.environment = ask(&s.stuck, func() []byte { return procs.Environment(s.pid) })
 	}
 	for variable := range bytes.SplitSeq(s.environment, []byte{0}) {
 		if value, found := bytes.CutPrefix(variable, []byte(name+"=")); found {

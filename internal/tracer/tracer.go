@@ -15,7 +15,7 @@ import (
 	"github.com/gpumemtop/gpumemtop/internal/cli/version"
 	"github.com/gpumemtop/gpumemtop/internal/host/clock"
 	"github.com/gpumemtop/gpumemtop/internal/source"
-	"github.com/gpumemtop/gpumemtop/internal/source/hold"
+	"github.com/gpumemtop/gpumemtop/internal/stacks/capture"
 	"github.com/gpumemtop/gpumemtop/internal/stream"
 	"github.com/gpumemtop/gpumemtop/loader"
 )
@@ -35,31 +35,8 @@ type Tracer struct {
 
 // Start traces through the probes.
 func Start(options Options, sink stream.Sink) (*Tracer, error) {
-	if !options.Launched || options.NoHold {
-		return StartWith(loader.Probes, options, sink)
-	}
-	return StartWith(source.Kind{Name: loader.Probes.Name, Open: openHeld}, options, sink)
+	return StartWith(loader.Probes, options, sink)
 }
-
-func openHeld(config source.Config) (source.Source, error) {
-	// Where ptrace is forbidden, the command runs unheld, and its report says if that cost anything.
-	holder, _ := hold.Seize(config.PIDs[0])
-	config.Held = holder != nil
-	opened, err := loader.Probes.Open(config)
-	if holder != nil {
-		session, _ := opened.(source.Session)
-		holder.Serve(session)
-	}
-	return opened, err
-}
-
-// unheld lets any source stand where a Session is asked for.
-type unheld struct {
-	source.Source
-	wide
-}
-
-type wide struct{ source.Session }
 
 // StartWith returns once calls are being watched. Its errors are ready to be shown.
 func StartWith(kind source.Kind, options Options, sink stream.Sink) (*Tracer, error) {
@@ -69,23 +46,30 @@ func StartWith(kind source.Kind, options Options, sink stream.Sink) (*Tracer, er
 	t.source, err = kind.Open(source.Config{
 		Table: t.builder.table, Private: heap.API, PIDs: options.PIDs, Launched: options.Launched, Exclude: options.Exclude,
 		Stacks: options.Stacks, Deep: options.Deep, BufferBytes: uint32(cmp.Or(options.BufferBytes, defaultBufferBytes)),
-		Connect: func(link any) (source.Handler, error) { return t.builder, t.builder.connect(link) },
+		Connect: func(stacks any) (source.Handler, error) {
+			link, _ := stacks.(capture.Link)
+			t.builder.connect(kind.Name, link)
+			return t.builder, nil
+		},
 	})
 	if err != nil {
 		t.drivers.poller.Close()
 		t.builder.stacks.close()
 		return nil, err
 	}
-	t.drivers.feed(unheld{Source: t.source}, t.builder)
+	t.drivers.feed(t.source, t.builder)
 	// Loading leaves megabytes of garbage, and an idle trace would never collect it.
 	go debug.FreeOSMemory()
 	return t, nil
 }
 
 // Admit is that of source.Admitter, for the sources that need it.
-func (t *Tracer) Admit(pid int) {
+func (t *Tracer) Admit(pid int) { t.AdmitAt(pid, 0) }
+
+// AdmitAt also names a return site.
+func (t *Tracer) AdmitAt(pid int, returnAddress uint64) {
 	if admitter, ok := t.source.(source.Admitter); ok {
-		admitter.Admit(pid)
+		admitter.Admit(pid, returnAddress)
 	}
 }
 
@@ -137,12 +121,14 @@ func (t *Tracer) Close() error {
 }
 
 // opening returns the details that start every stream, and the moment of the start.
-func opening(options Options, table *apis.Table) (details []events.Detail, epoch uint64) {
+func opening(sourceName string, options Options, table *apis.Table) (details []events.Detail, epoch uint64) {
 	host, _ := os.Hostname()
-	details = append(details, &events.Start{Time: time.Now().Round(0), Host: host, Version: version.Number, Stacks: options.Stacks, Heap: options.Heap})
+	details = append(details, &events.Start{
+		Time: time.Now().Round(0), Host: host, Version: version.Number, Source: sourceName, Stacks: options.Stacks, Heap: options.Heap,
+	})
 	epoch = uint64(clock.Monotonic())
 	for row, hook := range table.Rows {
-		details = append(details, &events.Call{ID: apis.CallID(row), Name: hook.Symbol, API: table.APIs[hook.API].Name})
+		details = append(details, &events.Call{ID: apis.CallID(row), Name: hook.Symbol, API: table.APIs[hook.API].Name, Submits: hook.Submits})
 	}
 	for i := range table.Types {
 		details = append(details, &table.Types[i])

@@ -7,6 +7,8 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+
+	"github.com/gpumemtop/gpumemtop/internal/apis"
 )
 
 const (
@@ -17,17 +19,17 @@ const (
 )
 
 // Installed returns the paths of the runtimes in the dynamic linker's cache.
-func Installed() []string {
+func Installed(table *apis.Table) []string {
 	file, err := os.Open("/etc/ld.so.cache")
 	if err != nil {
 		return nil // without glibc there is none; libraries are then found as they are mapped
 	}
 	defer file.Close()
 	cache, _ := io.ReadAll(io.LimitReader(file, maxCacheBytes))
-	return runtimesInCache(cache)
+	return runtimesInCache(table, cache)
 }
 
-func runtimesInCache(cache []byte) (paths []string) {
+func runtimesInCache(table *apis.Table, cache []byte) (paths []string) {
 	// Before glibc 2.32, a table in an older format comes first.
 	start := bytes.Index(cache, []byte(cacheMagic))
 	if start < 0 || len(cache)-start < cacheHeaderSize {
@@ -42,7 +44,7 @@ func runtimesInCache(cache []byte) (paths []string) {
 			continue
 		}
 		name, _, _ := bytes.Cut(cache[offset:min(offset+4096, len(cache))], []byte{0})
-		if path := string(name); NamedLikeRuntime(filepath.Base(path)) && !slices.Contains(paths, path) {
+		if path := string(name); table.NamedLikeRuntime(filepath.Base(path)) && !slices.Contains(paths, path) {
 			paths = append(paths, path)
 		}
 	}

@@ -4,183 +4,259 @@
 package library
 
 import (
+	"debug/elf"
 	"errors"
 	"fmt"
 	"io"
 	"math"
-	"regexp"
+	"os"
 	"slices"
 	"strings"
 
 	"github.com/gpumemtop/gpumemtop/internal/apis"
+	"github.com/gpumemtop/gpumemtop/internal/host/elffile"
 )
 
 // Contents is what matters about a file.
 type Contents struct {
 	Sites []Site
-	// Unhooked names the allocators in it that we know and do not trace.
-	Unhooked []string
-	// Dispatcher marks an OpenCL loader, which allocates only through a Vendor.
-	Dispatcher, Vendor bool
-	// Device, if set, is the device file that the runtime opens before it can allocate.
+	// StartUp are the file offsets of the functions that apis.Library lists under that name.
+	StartUp []uint64
+	// Runtime says that a process's figures rest on seeing all calls into it.
+	Runtime bool
+	// Dispatches are the APIs whose calls it only passes on, to a file that has them in VendorOf.
+	Dispatches, VendorOf APISet
+	// Device, if set, is the device file that it opens before it can allocate.
 	Device string
-	// Debugger marks a program, or a sanitizer's library, that needs ptrace itself.
-	Debugger bool
+	// SealedEnd, unless it is 0, is where the data ends that the dynamic linker makes
+	// read-only before any of the file's code runs. It counts from where file offset 0
+	// would lie in the first mapping of code.
+	SealedEnd uint64
+	// Agent marks our own preloaded library, whose exports only look like a runtime's.
+	Agent bool
 }
+
+// APISet has a bit for each index in apis.Table.APIs.
+type APISet uint64
 
 // Site is the place for one hook's probes.
 type Site struct {
 	Row    int
 	Offset uint64 // in the file
+	// Spare is another instruction that every call passes or, if there is none, Offset.
+	Spare uint64
 	// The pages of the library's code before and from the site, by which the probe
 	// tells the library's calls to itself. Both are 0 where it need not.
 	PagesBefore, PagesFrom uint16
 }
 
 const (
-	vendorSymbol    = "clGetExtensionFunctionAddress"
-	sanitizerSymbol = "__lsan_do_leak_check"
-	ptraceSymbol    = "ptrace"
+	agentSOName     = "libgpumemtop-agent"
 	maxSites        = 2048
 	maxLoaderBytes  = 4 << 20
+	maxDecodedBytes = 256 << 10
+	// pageShift is the unit of a Site's pages, whatever the machine's own.
+	pageShift = 12
 )
-
-// deviceOf maps a function that only the real runtime exports to its device file.
-var deviceOf = map[string]string{"cuGetExportTable": "/dev/nvidia-uvm", "hsa_executable_freeze": "/dev/kfd"}
-
-var runtimeName = regexp.MustCompile(`^lib(OpenCL|cuda|hsa-runtime64)(-[0-9a-f]+)?\.so`)
-
-// NamedLikeRuntime reports whether a base name is that of a library that we probe.
-func NamedLikeRuntime(name string) bool { return runtimeName.MatchString(name) }
 
 // Inspector examines files for the hooks of one table.
 type Inspector struct {
-	table   *apis.Table
-	rows    map[string]int
+	table *apis.Table
+	// notable are the names, other than those of hooks, that say what a file is.
+	notable map[string]bool
+	// needles are texts of which every file that matters has one among its names.
 	needles [][]byte
 }
 
 // NewInspector prepares for a table.
 func NewInspector(table *apis.Table) *Inspector {
-	in := &Inspector{table: table, rows: map[string]int{}}
-	for row, hook := range table.Rows {
-		in.rows[hook.Symbol] = row
-	}
-	names := []string{vendorSymbol, sanitizerSymbol, ptraceSymbol}
+	in := &Inspector{table: table, notable: map[string]bool{}, needles: [][]byte{[]byte(agentSOName)}}
 	for _, api := range table.APIs {
-		names = append(names, api.Signature...)
-	}
-	for _, name := range names {
-		in.needles = append(in.needles, []byte(name+"\x00"))
+		for _, name := range slices.Concat(api.Signature, []string{api.Library.VendorExport}) {
+			if name != "" {
+				in.notable[name], in.needles = true, append(in.needles, []byte(name+"\x00"))
+			}
+		}
+		for _, name := range slices.Concat(api.Library.StartUp, []string{api.Library.RealExport}) {
+			in.notable[name] = name != ""
+		}
 	}
 	return in
+}
+
+// hooked is a function that has a row.
+type hooked struct {
+	elffile.Symbol
+	row int
+}
+
+// inspection is one file on its way to Contents.
+type inspection struct {
+	*Inspector
+	*sharedObject
+	Contents
+	named       map[string]elffile.Symbol // those of notable that it exports
+	hooked      []hooked
+	implemented APISet
 }
 
 // Inspect returns nil for a sound file that has nothing for us. An error says, as
 // a sentence about the file, why it cannot be probed.
 func (in *Inspector) Inspect(file io.ReaderAt, size int64) (*Contents, error) {
-	image, err := openImage(file)
+	object, err := openObject(file, size)
 	if err != nil {
 		return nil, err
 	}
-	found, err := containsAny(io.NewSectionReader(file, int64(image.names.Off&math.MaxInt64), int64(image.names.Size)), in.needles)
-	if !found {
+	if found, err := object.contains(object.names.Off, object.names.Size, in.needles...); !found {
 		return nil, err
 	}
-	table, err := image.readSymbols()
-	if err != nil {
+	if err := object.readTables(); err != nil {
 		return nil, err
 	}
-	contents, hooked, implemented := in.survey(image, table)
-	if contents.Vendor && len(hooked) > 0 && size <= maxLoaderBytes {
-		contents.Dispatcher, _ = containsAny(io.NewSectionReader(file, 0, size), [][]byte{[]byte("OCL_ICD_VENDORS\x00")})
-		contents.Vendor = !contents.Dispatcher
+	soName := object.soName()
+	if strings.HasPrefix(soName, agentSOName) {
+		return &Contents{Agent: true}, nil
 	}
-	// A loader only passes calls on, so its probes are spared a read of the return address.
-	callsItself := !image.isProgram() && !contents.Dispatcher
-	taken := map[uint64]bool{}
-	for _, function := range hooked {
-		row := in.rows[string(function.name)]
-		api := in.table.Rows[row].API
-		// Aliases share one address, and must share one probe.
-		if !implemented[api] || taken[function.address] {
-			continue
-		}
-		taken[function.address] = true
-		site, err := locate(image, function, in.table.APIs[api].Reentrant && callsItself)
-		if err != nil {
-			return nil, fmt.Errorf("its function %s is damaged: %w", function.name, err)
-		}
-		site.Row = row
-		contents.Sites = append(contents.Sites, site)
+	i := &inspection{Inspector: in, sharedObject: object, named: map[string]elffile.Symbol{}}
+	i.readExports()
+	for index := range in.table.APIs {
+		i.classify(index, soName)
 	}
-	if len(contents.Sites) == 0 && len(contents.Unhooked) == 0 && !contents.Vendor && !contents.Debugger {
+	i.findUnexported()
+	if err := i.placeProbes(); err != nil {
+		return nil, err
+	}
+	if len(i.Sites) == 0 && i.VendorOf == 0 {
 		return nil, nil
 	}
-	return contents, nil
+	contents := i.Contents // a copy, which keeps none of the tables
+	contents.SealedEnd = object.sealedEnd(uint64(os.Getpagesize()))
+	return &contents, nil
 }
 
-// survey goes through the symbols once. It returns the functions that have a hook,
-// and for each API whether the file is one to probe for it.
-func (in *Inspector) survey(image *image, table symbolTable) (contents *Contents, hooked []symbol, implemented []bool) {
-	contents, implemented = &Contents{}, make([]bool, len(in.table.APIs))
-	signatures := map[string]int{}
-	soName := image.soName(table)
-	for index, api := range in.table.APIs {
-		if !slices.ContainsFunc(api.SkipSONames, func(prefix string) bool { return strings.HasPrefix(soName, prefix) }) {
-			for _, name := range api.Signature {
-				signatures[name] = index
+func (i *inspection) readExports() {
+	for name, function := range i.exports {
+		if i.notable[name] {
+			i.named[name] = function
+		}
+		if row, ok := i.table.RowOf(name); ok && len(i.hooked) < maxSites {
+			i.hooked = append(i.hooked, hooked{function, row})
+		}
+	}
+}
+
+func (i *inspection) exported(name string) bool {
+	_, ok := i.named[name]
+	return ok
+}
+
+// classify finds what the file is to one API.
+func (i *inspection) classify(index int, soName string) {
+	api, bit := i.table.APIs[index], APISet(1)<<index
+	goesBy := func(prefix string) bool { return strings.HasPrefix(soName, prefix) }
+	if slices.ContainsFunc(api.Signature, i.exported) && !slices.ContainsFunc(api.SkipSONames, goesBy) {
+		i.implemented |= bit
+		i.Runtime = i.Runtime || api.Runtime()
+		if i.exported(api.Library.RealExport) {
+			i.Device = api.Library.DeviceFile
+		}
+		for _, name := range api.Library.StartUp {
+			if site, err := i.locate(i.named[name], false); err == nil && i.exported(name) {
+				i.StartUp = append(i.StartUp, site.Offset)
+			}
+		}
+		if text := api.Library.DispatcherText; text != "" && i.Size() <= maxLoaderBytes {
+			if found, _ := i.contains(0, i.Size(), []byte(text+"\x00")); found {
+				i.Dispatches |= bit
 			}
 		}
 	}
-	for function := range table.functions {
-		if function.imported {
-			contents.Debugger = contents.Debugger || string(function.name) == ptraceSymbol && image.isProgram()
-			continue
-		}
-		contents.Vendor = contents.Vendor || string(function.name) == vendorSymbol
-		contents.Debugger = contents.Debugger || string(function.name) == sanitizerSymbol
-		if device, ok := deviceOf[string(function.name)]; ok {
-			contents.Device = device
-		}
-		if api, ok := signatures[string(function.name)]; ok {
-			implemented[api] = true
-		}
-		if _, ok := in.rows[string(function.name)]; ok && len(hooked) < maxSites {
-			hooked = append(hooked, function)
+	if i.Dispatches&bit == 0 && i.exported(api.Library.VendorExport) {
+		i.VendorOf |= bit
+		for prefix, device := range api.Library.VendorDevices {
+			if goesBy(prefix) {
+				i.Device = device
+			}
 		}
 	}
-	for index, api := range in.table.APIs {
-		if implemented[index] && len(api.Hooks) == 0 {
-			contents.Unhooked = append(contents.Unhooked, api.Name)
-		}
-	}
-	// Of aliases, the one that comes first in the table is to win.
-	slices.SortStableFunc(hooked, func(a, b symbol) int { return in.rows[string(a.name)] - in.rows[string(b.name)] })
-	return contents, hooked, implemented
 }
 
-func locate(image *image, function symbol, tellOwnCalls bool) (Site, error) {
-	segment, ok := image.codeSegment(function.address)
+// findUnexported streams the full symbol table, which can be a hundred megabytes.
+func (i *inspection) findUnexported() {
+	var names []string
+	for row, hook := range i.table.Rows {
+		isExported := func(function hooked) bool { return function.row == row }
+		if hook.Found == apis.InSymtab && i.implemented&(1<<hook.API) != 0 && !slices.ContainsFunc(i.hooked, isExported) {
+			names = append(names, hook.Symbol)
+		}
+	}
+	if len(names) == 0 {
+		return
+	}
+	for name, function := range i.FindFunctions(".symtab", names...) {
+		if row, ok := i.table.RowOf(name); ok {
+			i.hooked = append(i.hooked, hooked{function, row})
+		}
+	}
+}
+
+func (i *inspection) placeProbes() error {
+	// Aliases share one address, and must share one probe. That of a real hook wins, and
+	// then the one that comes first in the table.
+	rank := func(function hooked) int {
+		if i.table.Rows[function.row].BlindSpot != "" {
+			return function.row + len(i.table.Rows)
+		}
+		return function.row
+	}
+	slices.SortStableFunc(i.hooked, func(a, b hooked) int { return rank(a) - rank(b) })
+	taken := map[uint64]bool{}
+	for _, function := range i.hooked {
+		row := i.table.Rows[function.row]
+		bit := APISet(1) << row.API
+		if i.implemented&bit == 0 || taken[function.Address] {
+			continue
+		}
+		if taken[function.Address] = true; row.LookUp.OnlyExports {
+			continue
+		}
+		// A loader only passes calls on, so its probes are spared a read of the return address.
+		callsItself := !i.isProgram() && i.Dispatches&bit == 0
+		site, err := i.locate(function.Symbol, callsItself && (i.table.APIs[row.API].Reentrant || row.BlindSpot != ""))
+		if err != nil {
+			return fmt.Errorf("its function %s is damaged: %w", row.Symbol, err)
+		}
+		site.Row = function.row
+		i.Sites = append(i.Sites, site)
+	}
+	return nil
+}
+
+func (o *sharedObject) locate(function elffile.Symbol, tellOwnCalls bool) (Site, error) {
+	segment, ok := o.segment(func(segment elf.Prog64) bool {
+		return isCode(segment) && function.Address-segment.Vaddr < segment.Filesz
+	})
 	if !ok {
 		return Site{}, errors.New("it lies outside the code")
 	}
-	site := Site{Offset: segment.Off + function.address - segment.Vaddr}
-	whole := function.size > 0 && function.size <= maxFunctionBytes
+	start := segment.Off + function.Address - segment.Vaddr
+	whole := function.Size > 0 && function.Size <= maxDecodedBytes
 	size := uint64(1)
 	if whole {
-		size = function.size
+		size = function.Size
 	}
-	code, err := image.read(site.Offset, size)
+	code, err := o.Bytes(start, size)
 	if err != nil {
-		return Site{}, err
+		return Site{}, fmt.Errorf("it is cut off: %w", err)
 	}
-	skip := uint64(0)
+	var skip, spare uint64
 	if whole {
-		skip = uint64(probeOffset(code))
+		if skip = uint64(probeOffset(code)); skip == 0 {
+			spare = uint64(secondInstruction(code))
+		}
 	}
-	site.Offset += skip
-	if page := (function.address + skip) >> pageShift; tellOwnCalls {
+	site := Site{Offset: start + skip, Spare: start + spare}
+	if page := (function.Address + skip) >> pageShift; tellOwnCalls {
 		site.PagesBefore = uint16(min(page-segment.Vaddr>>pageShift, math.MaxUint16))
 		site.PagesFrom = uint16(min((segment.Vaddr+segment.Filesz-1)>>pageShift-page+1, math.MaxUint16))
 	}

@@ -16,10 +16,27 @@ import (
 const systemLibraries = "/usr/lib/x86_64-linux-gnu/"
 
 var table = apis.NewTable(
-	&apis.API{Name: "opencl", Signature: []string{"clCreateBuffer"}, Reentrant: true, Hooks: []apis.Hook{{Symbol: "clCreateBuffer"}, {Symbol: "clReleaseMemObject"}, {Symbol: "clMissing"}}},
-	&apis.API{Name: "hsa", Signature: []string{"hsa_init"}, SkipSONames: []string{"libwrapper"}, Hooks: []apis.Hook{{Symbol: "hsa_init"}, {Symbol: "hsa_alias"}}},
-	&apis.API{Name: "Vulkan", Signature: []string{"vkAllocateMemory"}},
+	&apis.API{
+		Name: "opencl", Signature: []string{"clCreateBuffer"}, Reentrant: true,
+		Hooks: []apis.Hook{{Symbol: "clCreateBuffer"}, {Symbol: "clReleaseMemObject"}, {Symbol: "clMissing"}},
+		Library: apis.Library{
+			Names: []string{"libOpenCL"}, DispatcherText: "OCL_ICD_VENDORS", VendorExport: "clGetExtensionFunctionAddress",
+			VendorDevices: map[string]string{"libacme": "/dev/acme"}, StartUp: []string{"clGetPlatformIDs"},
+		},
+	},
+	&apis.API{
+		Name: "hsa", Signature: []string{"hsa_init"}, SkipSONames: []string{"libwrapper"},
+		Hooks: append(apis.BlindSpots("newer", "hsa_al*"), apis.Hook{Symbol: "hsa_init"}, apis.Hook{Symbol: "hsa_alias"}),
+	},
+	&apis.API{Name: "pool", Signature: []string{"plugin"}, Hooks: []apis.Hook{{Symbol: "inner", Found: apis.InSymtab}, {Symbol: "other"}}},
 )
+
+func symbolsOf(contents *Contents) (symbols []string) {
+	for _, site := range contents.Sites {
+		symbols = append(symbols, table.Rows[site.Row].Symbol)
+	}
+	return symbols
+}
 
 func read(t testing.TB, path string) []byte {
 	t.Helper()
@@ -53,7 +70,7 @@ func compile(t testing.TB, source string, flags ...string) []byte {
 func TestTheRealLoaderIsProbedOnEmulatedInstructions(t *testing.T) {
 	data := read(t, systemLibraries+"libOpenCL.so.1")
 	contents := inspect(t, data)
-	if !contents.Dispatcher || contents.Vendor || len(contents.Sites) != 2 {
+	if contents.Dispatches != 1 || contents.VendorOf != 0 || len(contents.StartUp) != 1 || len(contents.Sites) != 2 {
 		t.Fatalf("%+v", contents)
 	}
 	file, err := elf.NewFile(bytes.NewReader(data))
@@ -65,7 +82,7 @@ func TestTheRealLoaderIsProbedOnEmulatedInstructions(t *testing.T) {
 	for _, site := range contents.Sites {
 		name := table.Rows[site.Row].Symbol
 		start := symbols[slices.IndexFunc(symbols, func(s elf.Symbol) bool { return s.Name == name })].Value - text.Addr + text.Offset
-		if site.Offset <= start || site.Offset > start+15 || !isEmulated(data[site.Offset:]) {
+		if site.Spare != start || site.Offset <= start || site.Offset > start+15 || !isEmulated(data[site.Offset:]) {
 			t.Errorf("%s starts at %#x, and its probe is at %#x", name, start, site.Offset)
 		}
 	}
@@ -90,22 +107,29 @@ func TestWhatAFileIs(t *testing.T) {
 	if contents := inspect(t, compile(t, aliased, shared...)); len(contents.Sites) != 1 || table.Rows[contents.Sites[0].Row].Symbol != "hsa_init" {
 		t.Errorf("aliases: %+v", contents)
 	}
-	if contents := inspect(t, compile(t, "void vkAllocateMemory(void) {}", shared...)); !slices.Equal(contents.Unhooked, []string{"Vulkan"}) {
-		t.Errorf("Vulkan: %+v", contents)
+	const newer = "void hsa_init(void) {} void hsa_allocate_v9(void) {}"
+	if got := symbolsOf(inspect(t, compile(t, newer, shared...))); !slices.Equal(got, []string{"hsa_init", "hsa_al*"}) {
+		t.Errorf("a family: %q", got)
 	}
-	if contents := inspect(t, read(t, systemLibraries+"libpocl.so.2")); !contents.Vendor || len(contents.Sites) != 0 {
+	const plugin = "static void inner(void) {} static void other(void) {} void plugin(void) { inner(); other(); }"
+	if got := symbolsOf(inspect(t, compile(t, plugin, shared...))); !slices.Equal(got, []string{"inner"}) {
+		t.Errorf("functions that are not exported: %q", got)
+	}
+	if contents := inspect(t, read(t, systemLibraries+"libpocl.so.2")); contents.VendorOf != 1 || len(contents.Sites) != 0 {
 		t.Errorf("PoCL: %+v", contents)
 	}
-	const tracing = "long ptrace(int); int main(void) { return ptrace(0); }"
-	if contents := inspect(t, compile(t, tracing)); !contents.Debugger {
-		t.Errorf("a debugger: %+v", contents)
+	vendor := compile(t, "void clGetExtensionFunctionAddress(void) {}", append(shared, "-Wl,-soname,libacme.so.1")...)
+	if contents := inspect(t, vendor); contents.Device != "/dev/acme" {
+		t.Errorf("a vendor with a device: %+v", contents)
+	}
+	if contents := inspect(t, compile(t, aliased, append(shared, "-Wl,-soname,libgpumemtop-agent.so")...)); !contents.Agent || contents.Sites != nil {
+		t.Errorf("our agent: %+v", contents)
 	}
 	for name, data := range map[string][]byte{
-		"a caller of the API":          compile(t, "int hsa_init(void); int f(void) { return hsa_init(); }", shared...),
-		"a variable of that name":      compile(t, "void *clCreateBuffer;", shared...),
-		"a library to skip":            compile(t, aliased, append(shared, "-Wl,-soname,libwrapper.so.1")...),
-		"a library that calls ptrace":  compile(t, tracing, shared...),
-		"a library that offers ptrace": read(t, systemLibraries+"libc.so.6"),
+		"a caller of the API":     compile(t, "int hsa_init(void); int f(void) { return hsa_init(); }", shared...),
+		"a variable of that name": compile(t, "void *clCreateBuffer;", shared...),
+		"a library to skip":       compile(t, aliased, append(shared, "-Wl,-soname,libwrapper.so.1")...),
+		"a stripped plugin":       compile(t, plugin, append(shared, "-s")...),
 	} {
 		if contents := inspect(t, data); contents != nil {
 			t.Errorf("%s: %+v", name, contents)
@@ -120,11 +144,11 @@ func TestInstalledAgreesWithLdconfig(t *testing.T) {
 	}
 	var want []string
 	for line := range strings.Lines(string(listing)) {
-		if _, path, ok := strings.Cut(strings.TrimSpace(line), "x86-64) => "); ok && NamedLikeRuntime(filepath.Base(path)) {
+		if _, path, ok := strings.Cut(strings.TrimSpace(line), "x86-64) => "); ok && table.NamedLikeRuntime(filepath.Base(path)) {
 			want = append(want, path)
 		}
 	}
-	if got := Installed(); len(want) == 0 || !slices.Equal(got, want) {
+	if got := Installed(table); len(want) == 0 || !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }
@@ -141,9 +165,9 @@ func FuzzInspect(f *testing.F) {
 }
 
 func FuzzLinkerCache(f *testing.F) {
-	f.Add([]byte(cacheMagic + "\x01\x00\x00\x00" + strings.Repeat("\x00", 24) + "\x03\x03\x00\x00....\x48\x00\x00\x00............/lib/libcuda.so.1\x00"))
+	f.Add([]byte(cacheMagic + "\x01\x00\x00\x00" + strings.Repeat("\x00", 24) + "\x03\x03\x00\x00....\x48\x00\x00\x00............/lib/libOpenCL.so.1\x00"))
 	f.Fuzz(func(t *testing.T, cache []byte) {
-		for _, path := range runtimesInCache(cache) {
+		for _, path := range runtimesInCache(table, cache) {
 			if !bytes.Contains(cache, []byte(path)) {
 				t.Errorf("%q is not in the cache", path)
 			}

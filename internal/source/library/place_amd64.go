@@ -10,7 +10,6 @@ import (
 const (
 	machine     = elf.EM_X86_64
 	machineName = "x86-64"
-	pageShift   = 12
 	// cacheFlags is how the linker's cache marks this machine's libraries.
 	cacheFlags = 0x0303
 )
@@ -96,4 +95,17 @@ func mayJumpBackTo(code []byte, offset int) bool {
 		}
 	}
 	return false
+}
+
+// secondInstruction returns its offset, or 0 unless every call reaches it.
+func secondInstruction(code []byte) int {
+	first, ok := decode(code)
+	if !ok || first.Len >= len(code) {
+		return 0
+	}
+	switch first.Op {
+	case x86asm.PUSH, x86asm.MOV, x86asm.SUB, x86asm.LEA, x86asm.NOP, x86asm.TEST, x86asm.CMP, x86asm.XOR:
+		return first.Len
+	}
+	return 0
 }

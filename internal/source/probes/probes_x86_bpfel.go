@@ -24,15 +24,15 @@ const (
 )
 
 type BpfCallRecord struct {
-	_          structs.HostLayout
-	Head       BpfRecordHead
-	Result     uint64
-	Thread     uint32
-	Stack      uint32
-	Attachment uint32
-	Unread     uint16
-	BlobSize   uint16
-	Values     [16]uint64
+	_        structs.HostLayout
+	Head     BpfRecordHead
+	Result   uint64
+	Thread   uint32
+	Stack    uint32
+	Unread   uint16
+	BlobSize uint16
+	Unused   uint32
+	Values   [16]uint64
 }
 
 type BpfCallingConvention uint32
@@ -44,9 +44,11 @@ const (
 type BpfCookieShift uint32
 
 const (
-	BpfCookieShiftCOOKIE_ATTACHMENT   BpfCookieShift = 12
+	BpfCookieShiftCOOKIE_LIBRARY      BpfCookieShift = 11
+	BpfCookieShiftCOOKIE_SERIAL       BpfCookieShift = 18
 	BpfCookieShiftCOOKIE_PAGES_BEFORE BpfCookieShift = 32
 	BpfCookieShiftCOOKIE_PAGES_FROM   BpfCookieShift = 48
+	BpfCookieShiftCOOKIE_PAGE_BITS    BpfCookieShift = 12
 )
 
 type BpfFileKey struct {
@@ -59,48 +61,69 @@ type BpfFileKey struct {
 	Unused  uint32
 }
 
+type BpfFollow uint32
+
+const (
+	BpfFollowNO_NEED         BpfFollow = 0
+	BpfFollowUNFOLLOWED      BpfFollow = 1
+	BpfFollowBY_RETURN_PROBE BpfFollow = 2
+	BpfFollowBY_RETURN_SITE  BpfFollow = 3
+)
+
 type BpfHook struct {
-	_             structs.HostLayout
-	Api           uint8
-	Reentrant     uint8
-	When          uint8
-	Success       uint8
-	Quiet         uint8
-	Stack         uint8
-	SizeArg       uint8
-	ValueCount    uint8
-	BlobKind      uint8
-	BlobValue     uint8
-	BlobCount     uint8
-	FilterArg     uint8
-	BlobSize      uint32
-	OnStack       uint16
-	ReadOnSuccess uint16
-	ReadOnFailure uint16
-	Unused        uint16
-	Filter        [8]uint32
-	Values        [16]BpfHookValue
+	_               structs.HostLayout
+	Api             uint8
+	Reentrant       uint8
+	When            uint8
+	Success         uint8
+	Quiet           uint8
+	Stack           uint8
+	SizeArg         uint8
+	ValueCount      uint8
+	BlobKind        uint8
+	BlobValue       uint8
+	BlobCount       uint8
+	FilterArg       uint8
+	FilterNot       uint8
+	Follow          uint8
+	StackIfArg      uint8
+	Urgent          uint8
+	StackOnlyIfMade uint8
+	_               [3]byte
+	FilterMask      uint32
+	BlobSize        uint32
+	_               [4]byte
+	StackIfMask     uint64
+	StackIfEqual    uint64
+	OnStack         uint16
+	ReadAtEntry     uint16
+	ReadOnSuccess   uint16
+	ReadOnFailure   uint16
+	Filter          [8]uint32
+	Values          [16]BpfHookValue
 }
 
 type BpfHookValue struct {
-	_        structs.HostLayout
-	Mask     uint64
-	Slot     uint8
-	StackArg uint8
-	OfResult uint8
-	Width    uint8
-	Offset   uint16
-	Steady   uint8
-	Unused   uint8
+	_          structs.HostLayout
+	Mask       uint64
+	Slot       uint8
+	StackArg   uint8
+	OfResult   uint8
+	Width      uint8
+	Offset     uint16
+	Steady     uint8
+	Identifies uint8
+	Chained    uint32
+	Tag        uint32
 }
 
 type BpfLifecycleRecord struct {
-	_         structs.HostLayout
-	Head      BpfRecordHead
-	Ids       BpfProcessIds
-	ParentPid uint32
-	Unused    uint32
-	Losses    BpfLosses
+	_           structs.HostLayout
+	Head        BpfRecordHead
+	Ids         BpfProcessIds
+	ParentPid   uint32
+	ChildSerial uint32
+	Losses      BpfLosses
 }
 
 type BpfLosses struct {
@@ -129,12 +152,25 @@ type BpfMappingRecord struct {
 	Path     [1280]uint8
 }
 
+type BpfMark uint32
+
+const (
+	BpfMarkHAS_PROBES BpfMark = 1
+	BpfMarkEMULATES   BpfMark = 2
+)
+
+type BpfNoticeRecord struct {
+	_       structs.HostLayout
+	Head    BpfRecordHead
+	Address uint64
+}
+
 type BpfProcessIds struct {
 	_         structs.HostLayout
 	HostPid   uint32
 	LocalPid  uint32
 	Uid       uint32
-	Unused    uint32
+	Forked    uint32
 	StartTime uint64
 }
 
@@ -150,22 +186,22 @@ type BpfProcessRecord struct {
 	Ids           BpfProcessIds
 	StartBoottime uint64
 	InnerPid      uint32
-	ParentPid     uint32
 	CommandSize   uint32
-	Unused        uint32
+	Ancestors     [64]uint32
 	Name          [16]uint8
 	Command       [2048]uint8
-	Cgroups       [2][4][128]uint8
+	Cgroups       [2][6][128]uint8
 }
 
 type BpfProcessState struct {
-	_          structs.HostLayout
-	Ids        BpfProcessIds
-	Losses     BpfLosses
-	BurstStart uint64
-	BurstBytes uint64
-	Serial     uint32
-	Announced  uint32
+	_           structs.HostLayout
+	Ids         BpfProcessIds
+	Losses      BpfLosses
+	BurstStart  uint64
+	BurstBytes  uint64
+	Serial      uint32
+	Flags       uint32
+	LastPtraced uint64
 }
 
 type BpfPythonLayout struct {
@@ -205,12 +241,15 @@ const (
 type BpfRecordFlag uint32
 
 const (
-	BpfRecordFlagCALL_RETURNED BpfRecordFlag = 1
-	BpfRecordFlagCALL_FAILED   BpfRecordFlag = 2
-	BpfRecordFlagFIRST_CALL    BpfRecordFlag = 4
-	BpfRecordFlagWHOLE_PATH    BpfRecordFlag = 8
-	BpfRecordFlagHELD          BpfRecordFlag = 16
-	BpfRecordFlagFIRST_MAPPING BpfRecordFlag = 32
+	BpfRecordFlagCALL_RETURNED   BpfRecordFlag = 1
+	BpfRecordFlagCALL_FAILED     BpfRecordFlag = 2
+	BpfRecordFlagFIRST_CALL      BpfRecordFlag = 4
+	BpfRecordFlagWHOLE_PATH      BpfRecordFlag = 8
+	BpfRecordFlagCALL_UNFOLLOWED BpfRecordFlag = 16
+	BpfRecordFlagFIRST_MAPPING   BpfRecordFlag = 32
+	BpfRecordFlagINHERITS        BpfRecordFlag = 256
+	BpfRecordFlagUNSEEN_CALL     BpfRecordFlag = 512
+	BpfRecordFlagTRIPPED         BpfRecordFlag = 1024
 )
 
 type BpfRecordHead struct {
@@ -232,7 +271,16 @@ const (
 	BpfRecordTypeRECORD_EXEC        BpfRecordType = 4
 	BpfRecordTypeRECORD_LEADER_EXIT BpfRecordType = 5
 	BpfRecordTypeRECORD_EXIT        BpfRecordType = 6
+	BpfRecordTypeRECORD_RETURN_SITE BpfRecordType = 7
+	BpfRecordTypeRECORD_UNSEEN_CALL BpfRecordType = 8
+	BpfRecordTypeRECORD_PTRACED     BpfRecordType = 9
 )
+
+type BpfReturnSite struct {
+	_       structs.HostLayout
+	Serial  uint64
+	Address uint64
+}
 
 type BpfSharedState struct {
 	_          structs.HostLayout
@@ -248,7 +296,14 @@ type BpfSlot uint32
 
 const (
 	BpfSlotSLOT_STACK_POINTER BpfSlot = 0
-	BpfSlotSLOTS              BpfSlot = 8
+	BpfSlotSLOTS              BpfSlot = 16
+)
+
+type BpfSpecialRow uint32
+
+const (
+	BpfSpecialRowRETURN_SITE_ROW BpfSpecialRow = 1024
+	BpfSpecialRowNO_ROW          BpfSpecialRow = 1025
 )
 
 type BpfStackBlock struct {
@@ -329,6 +384,7 @@ const (
 	BpfStackPolicyWITH_STACK    BpfStackPolicy = 1
 	BpfStackPolicyRETAIN_STACK  BpfStackPolicy = 2
 	BpfStackPolicyRELEASE_STACK BpfStackPolicy = 3
+	BpfStackPolicyLEND_STACK    BpfStackPolicy = 4
 )
 
 type BpfStackRecordKind uint32
@@ -435,22 +491,30 @@ const (
 )
 
 type BpfThread struct {
-	_             structs.HostLayout
-	Serial        uint32
-	Depth         uint32
-	Id            uint32
-	HasRetained   uint32
-	SteadyPointer uint64
-	SteadyValue   uint64
-	Slots         [8]uint64
-	Frames        [8]struct {
-		_        structs.HostLayout
-		Sp       uint64
-		Ip       uint64
-		FirstArg uint64
-		Size     uint64
-		Api      uint64
-		Record   BpfCallRecord
+	_                 structs.HostLayout
+	Serial            uint32
+	Depth             uint32
+	Id                uint32
+	HasRetained       uint32
+	ReleasesInA_row   uint32
+	_                 [4]byte
+	ReleasesPaidUntil uint64
+	SteadyPointer     uint64
+	SteadyValue       uint64
+	Slots             [16]uint64
+	Frames            [8]struct {
+		_          structs.HostLayout
+		Sp         uint64
+		Ip         uint64
+		FirstArg   uint64
+		Size       uint64
+		ReturnSite uint64
+		Api        uint8
+		Library    uint8
+		Follow     uint8
+		Stack      uint8
+		_          [4]byte
+		Record     BpfCallRecord
 	}
 }
 
@@ -467,36 +531,37 @@ const (
 //
 // Used for safe lookups in a Collection or CollectionSpec.
 const (
-	BpfMapHolds                = "holds"
-	BpfMapHooks                = "hooks"
-	BpfMapIrrelevant           = "irrelevant"
-	BpfMapProcesses            = "processes"
-	BpfMapRing                 = "ring"
-	BpfMapScratches            = "scratches"
-	BpfMapShared               = "shared"
-	BpfMapStackCodes           = "stack_codes"
-	BpfMapStackIds             = "stack_ids"
-	BpfMapStackNodes           = "stack_nodes"
-	BpfMapStackRing            = "stack_ring"
-	BpfMapStackRuntimes        = "stack_runtimes"
-	BpfMapStackShared          = "stack_shared"
-	BpfMapTargets              = "targets"
-	BpfMapThreads              = "threads"
-	BpfProgCallEntry           = "call_entry"
-	BpfProgCallReturn          = "call_return"
-	BpfProgFileMapped          = "file_mapped"
-	BpfProgIdentifyFile        = "identify_file"
-	BpfProgListMappedFiles     = "list_mapped_files"
-	BpfProgProcessExecuted     = "process_executed"
-	BpfProgProcessForked       = "process_forked"
-	BpfProgThreadExited        = "thread_exited"
-	BpfVarExportedTypes        = "exported_types"
-	BpfVarHolderPid            = "holder_pid"
-	BpfVarObserverPidNamespace = "observer_pid_namespace"
-	BpfVarOnlyTargets          = "only_targets"
-	BpfVarRingBytes            = "ring_bytes"
-	BpfVarStackExportedTypes   = "stack_exported_types"
-	BpfVarTakeStacks           = "take_stacks"
+	BpfMapHooks                 = "hooks"
+	BpfMapIrrelevant            = "irrelevant"
+	BpfMapMarks                 = "marks"
+	BpfMapProcesses             = "processes"
+	BpfMapReturnSites           = "return_sites"
+	BpfMapRing                  = "ring"
+	BpfMapScratches             = "scratches"
+	BpfMapShared                = "shared"
+	BpfMapStackCodes            = "stack_codes"
+	BpfMapStackIds              = "stack_ids"
+	BpfMapStackNodes            = "stack_nodes"
+	BpfMapStackRing             = "stack_ring"
+	BpfMapStackRuntimes         = "stack_runtimes"
+	BpfMapStackShared           = "stack_shared"
+	BpfMapTargets               = "targets"
+	BpfMapThreads               = "threads"
+	BpfProgAddressSpaceUnlocked = "address_space_unlocked"
+	BpfProgCallEntry            = "call_entry"
+	BpfProgCallReturn           = "call_return"
+	BpfProgIdentifyFile         = "identify_file"
+	BpfProgListMappedFiles      = "list_mapped_files"
+	BpfProgProcessExecuted      = "process_executed"
+	BpfProgProcessForked        = "process_forked"
+	BpfProgThreadExited         = "thread_exited"
+	BpfProgTripwire             = "tripwire"
+	BpfVarExportedTypes         = "exported_types"
+	BpfVarObserverPidNamespace  = "observer_pid_namespace"
+	BpfVarOnlyTargets           = "only_targets"
+	BpfVarRingBytes             = "ring_bytes"
+	BpfVarStackExportedTypes    = "stack_exported_types"
+	BpfVarTakeStacks            = "take_stacks"
 )
 
 // LoadBpf returns the embedded CollectionSpec for Bpf.
@@ -541,24 +606,26 @@ type BpfSpecs struct {
 //
 // It can be passed ebpf.CollectionSpec.Assign.
 type BpfProgramSpecs struct {
-	CallEntry       *ebpf.ProgramSpec `ebpf:"call_entry"`
-	CallReturn      *ebpf.ProgramSpec `ebpf:"call_return"`
-	FileMapped      *ebpf.ProgramSpec `ebpf:"file_mapped"`
-	IdentifyFile    *ebpf.ProgramSpec `ebpf:"identify_file"`
-	ListMappedFiles *ebpf.ProgramSpec `ebpf:"list_mapped_files"`
-	ProcessExecuted *ebpf.ProgramSpec `ebpf:"process_executed"`
-	ProcessForked   *ebpf.ProgramSpec `ebpf:"process_forked"`
-	ThreadExited    *ebpf.ProgramSpec `ebpf:"thread_exited"`
+	AddressSpaceUnlocked *ebpf.ProgramSpec `ebpf:"address_space_unlocked"`
+	CallEntry            *ebpf.ProgramSpec `ebpf:"call_entry"`
+	CallReturn           *ebpf.ProgramSpec `ebpf:"call_return"`
+	IdentifyFile         *ebpf.ProgramSpec `ebpf:"identify_file"`
+	ListMappedFiles      *ebpf.ProgramSpec `ebpf:"list_mapped_files"`
+	ProcessExecuted      *ebpf.ProgramSpec `ebpf:"process_executed"`
+	ProcessForked        *ebpf.ProgramSpec `ebpf:"process_forked"`
+	ThreadExited         *ebpf.ProgramSpec `ebpf:"thread_exited"`
+	Tripwire             *ebpf.ProgramSpec `ebpf:"tripwire"`
 }
 
 // BpfMapSpecs contains maps before they are loaded into the kernel.
 //
 // It can be passed ebpf.CollectionSpec.Assign.
 type BpfMapSpecs struct {
-	Holds         *ebpf.MapSpec `ebpf:"holds"`
 	Hooks         *ebpf.MapSpec `ebpf:"hooks"`
 	Irrelevant    *ebpf.MapSpec `ebpf:"irrelevant"`
+	Marks         *ebpf.MapSpec `ebpf:"marks"`
 	Processes     *ebpf.MapSpec `ebpf:"processes"`
+	ReturnSites   *ebpf.MapSpec `ebpf:"return_sites"`
 	Ring          *ebpf.MapSpec `ebpf:"ring"`
 	Scratches     *ebpf.MapSpec `ebpf:"scratches"`
 	Shared        *ebpf.MapSpec `ebpf:"shared"`
@@ -577,7 +644,6 @@ type BpfMapSpecs struct {
 // It can be passed ebpf.CollectionSpec.Assign.
 type BpfVariableSpecs struct {
 	ExportedTypes        *ebpf.VariableSpec `ebpf:"exported_types"`
-	HolderPid            *ebpf.VariableSpec `ebpf:"holder_pid"`
 	ObserverPidNamespace *ebpf.VariableSpec `ebpf:"observer_pid_namespace"`
 	OnlyTargets          *ebpf.VariableSpec `ebpf:"only_targets"`
 	RingBytes            *ebpf.VariableSpec `ebpf:"ring_bytes"`
@@ -605,10 +671,11 @@ func (o *BpfObjects) Close() error {
 //
 // It can be passed to LoadBpfObjects or ebpf.CollectionSpec.LoadAndAssign.
 type BpfMaps struct {
-	Holds         *ebpf.Map `ebpf:"holds"`
 	Hooks         *ebpf.Map `ebpf:"hooks"`
 	Irrelevant    *ebpf.Map `ebpf:"irrelevant"`
+	Marks         *ebpf.Map `ebpf:"marks"`
 	Processes     *ebpf.Map `ebpf:"processes"`
+	ReturnSites   *ebpf.Map `ebpf:"return_sites"`
 	Ring          *ebpf.Map `ebpf:"ring"`
 	Scratches     *ebpf.Map `ebpf:"scratches"`
 	Shared        *ebpf.Map `ebpf:"shared"`
@@ -624,10 +691,11 @@ type BpfMaps struct {
 
 func (m *BpfMaps) Close() error {
 	return _BpfClose(
-		m.Holds,
 		m.Hooks,
 		m.Irrelevant,
+		m.Marks,
 		m.Processes,
+		m.ReturnSites,
 		m.Ring,
 		m.Scratches,
 		m.Shared,
@@ -647,7 +715,6 @@ func (m *BpfMaps) Close() error {
 // It can be passed to LoadBpfObjects or ebpf.CollectionSpec.LoadAndAssign.
 type BpfVariables struct {
 	ExportedTypes        *ebpf.Variable `ebpf:"exported_types"`
-	HolderPid            *ebpf.Variable `ebpf:"holder_pid"`
 	ObserverPidNamespace *ebpf.Variable `ebpf:"observer_pid_namespace"`
 	OnlyTargets          *ebpf.Variable `ebpf:"only_targets"`
 	RingBytes            *ebpf.Variable `ebpf:"ring_bytes"`
@@ -659,26 +726,28 @@ type BpfVariables struct {
 //
 // It can be passed to LoadBpfObjects or ebpf.CollectionSpec.LoadAndAssign.
 type BpfPrograms struct {
-	CallEntry       *ebpf.Program `ebpf:"call_entry"`
-	CallReturn      *ebpf.Program `ebpf:"call_return"`
-	FileMapped      *ebpf.Program `ebpf:"file_mapped"`
-	IdentifyFile    *ebpf.Program `ebpf:"identify_file"`
-	ListMappedFiles *ebpf.Program `ebpf:"list_mapped_files"`
-	ProcessExecuted *ebpf.Program `ebpf:"process_executed"`
-	ProcessForked   *ebpf.Program `ebpf:"process_forked"`
-	ThreadExited    *ebpf.Program `ebpf:"thread_exited"`
+	AddressSpaceUnlocked *ebpf.Program `ebpf:"address_space_unlocked"`
+	CallEntry            *ebpf.Program `ebpf:"call_entry"`
+	CallReturn           *ebpf.Program `ebpf:"call_return"`
+	IdentifyFile         *ebpf.Program `ebpf:"identify_file"`
+	ListMappedFiles      *ebpf.Program `ebpf:"list_mapped_files"`
+	ProcessExecuted      *ebpf.Program `ebpf:"process_executed"`
+	ProcessForked        *ebpf.Program `ebpf:"process_forked"`
+	ThreadExited         *ebpf.Program `ebpf:"thread_exited"`
+	Tripwire             *ebpf.Program `ebpf:"tripwire"`
 }
 
 func (p *BpfPrograms) Close() error {
 	return _BpfClose(
+		p.AddressSpaceUnlocked,
 		p.CallEntry,
 		p.CallReturn,
-		p.FileMapped,
 		p.IdentifyFile,
 		p.ListMappedFiles,
 		p.ProcessExecuted,
 		p.ProcessForked,
 		p.ThreadExited,
+		p.Tripwire,
 	)
 }
 

@@ -58,6 +58,11 @@ func (k *kernel) enlistScanned(process *scannedProcess) (source.Process, bool) {
 	return processOf(process.serial, process.ids), process.serial != 0
 }
 
+// mark is only for the probes' haste, so a full table does no harm.
+func (k *kernel) mark(serial uint32, mark probes.BpfMark) { _ = k.Marks.Put(serial, uint32(mark)) }
+
+func (k *kernel) unmark(serial uint32) { _ = k.Marks.Delete(serial) }
+
 func (k *kernel) newSerial() uint32 { return uint32(atomic.AddUint64(&k.shared.LastSerial, 1)) }
 
 // scan is the code that processes had mapped at one moment, by their PIDs in our /proc.

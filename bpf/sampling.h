@@ -1,0 +1,60 @@
+/* SPDX-License-Identifier: (MIT OR GPL-2.0-only) */
+/* Which calls have their stacks taken. apis.StackPolicy gives the rules. */
+#pragma once
+
+#define RELEASE_STACK_EVERY_NS 2000000ULL
+#define RELEASE_STACK_BURST 64
+#define SHORTEST_SAMPLED_RUN 8
+
+const volatile bool take_stacks;
+
+/* Apart from a thread's frames, so that a failure to get this much never costs a call. */
+struct {
+	__uint(type, BPF_MAP_TYPE_TASK_STORAGE);
+	__uint(map_flags, BPF_F_NO_PREALLOC);
+	__type(key, int);
+	__type(value, struct stack_thread);
+} scratches SEC(".maps");
+
+static __always_inline __u32 stack_token(__u32 serial, __u64 ip, __u64 sp, __u64 bp, __u64 size)
+{
+	struct stack_thread *scratch;
+
+	if (!take_stacks)
+		return 0;
+	scratch = bpf_task_storage_get(&scratches, bpf_get_current_task_btf(), NULL, BPF_LOCAL_STORAGE_GET_F_CREATE);
+	return scratch ? capture_stack(scratch, serial, ip, sp, bp, size) : 0;
+}
+
+static __always_inline __u8 stack_policy_of(const struct thread *thread, const struct hook *hook)
+{
+	if (hook->stack_if_arg && (argument(thread, hook->stack_if_arg) & hook->stack_if_mask) != hook->stack_if_equal)
+		return RELEASE_STACK;
+	return hook->stack;
+}
+
+/* Reports whether a call is of those that always have their stack. It ends a run of releases. */
+static __always_inline bool notes_creation(struct thread *thread, const struct frame *frame, const struct hook *hook)
+{
+	if (frame->stack == NO_STACK || frame->stack == RELEASE_STACK)
+		return false;
+	if (hook->stack_only_if_made && !frame->record.values[0] && !(frame->record.head.flags & CALL_FAILED))
+		return false;
+	thread->has_retained |= frame->stack == RETAIN_STACK;
+	thread->releases_in_a_row = 0;
+	return true;
+}
+
+static __always_inline bool samples_release(struct thread *thread)
+{
+	__u32 run = ++thread->releases_in_a_row;
+	__u64 now, paid_until = thread->releases_paid_until;
+
+	if (thread->has_retained || (run >= SHORTEST_SAMPLED_RUN && !(run & (run - 1))))
+		return true;
+	now = bpf_ktime_get_ns();
+	if (paid_until > now + (RELEASE_STACK_BURST - 1) * RELEASE_STACK_EVERY_NS)
+		return false;
+	thread->releases_paid_until = (paid_until > now ? paid_until : now) + RELEASE_STACK_EVERY_NS;
+	return true;
+}
