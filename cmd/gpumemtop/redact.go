@@ -52,8 +52,11 @@ func (c *redactCommand) run(path string) error {
 		return usageError{fmt.Errorf("-o %s is the recording itself: name another file", c.path)}
 	}
 	transform := redact.New()
-	if choice := (selection.Choice{PIDs: c.pids, Names: c.names}); !choice.IsAll() {
-		part := playback.Selection{PIDs: c.pids, Names: c.names}
+	part, err := playback.Selection{PIDs: c.pids, Names: c.names}.Resolve(file, os.Stderr)
+	if err != nil {
+		return err
+	}
+	if choice := part.Choice(); !choice.IsAll() {
 		if _, err := playback.Fold(file, part, func([]events.Event) {}, os.Stderr); err != nil {
 			return err // it names the processes that are there
 		}

@@ -29,6 +29,28 @@ type Selection struct {
 	To   *time.Duration
 	// AtPeak ends at the highest total between From and To, and leaves no object out.
 	AtPeak bool
+
+	started map[int]time.Time // of the PIDs that Names stand for
+}
+
+// Choice returns the selection's processes.
+func (s Selection) Choice() selection.Choice {
+	return selection.Choice{PIDs: s.PIDs, Names: s.Names, Started: s.started}
+}
+
+// Resolve finds who goes by the selection's names at any time, since a process may take its title
+// after its first calls. A pipe can be read only once, so there such a process has a gap.
+func (s Selection) Resolve(file *recording.File, terminal *os.File) (Selection, error) {
+	if len(s.Names) == 0 || s.started != nil || file.Size == 0 {
+		return s, nil
+	}
+	filter := selection.Of(s.Choice())
+	if _, err := Scan(file, terminal, func(batch []events.Event) error { _, err := filter.Apply(batch); return err }); err != nil {
+		return s, file.Explain(err)
+	}
+	found := filter.Resolved()
+	s.PIDs, s.started = found.PIDs, found.Started
+	return s, nil
 }
 
 // Folded is the state at the end of a selection.
@@ -42,13 +64,18 @@ type Folded struct {
 // Fold reads a recording, with a progress bar on terminal if that is one. The sink
 // is given the stream that the totals come from.
 func Fold(file *recording.File, part Selection, sink stream.Sink, terminal *os.File) (*Folded, error) {
+	part, err := part.Resolve(file, terminal)
+	if err != nil {
+		return nil, err
+	}
 	f := newFold(part, sink)
 	if part.AtPeak {
 		peak, begin, err := findPeak(file, part, terminal)
 		if err != nil {
 			return nil, err
 		}
-		f = newFold(Selection{PIDs: part.PIDs, Names: part.Names, To: new(peak.at - begin), AtPeak: true}, sink)
+		part.From, part.To = 0, new(peak.at-begin)
+		f = newFold(part, sink)
 		f.stopLevel = peak.bytes
 	}
 	if err := f.read(file, terminal); err != nil {
@@ -59,8 +86,10 @@ func Fold(file *recording.File, part Selection, sink stream.Sink, terminal *os.F
 
 // findPeak also returns where the recording begins.
 func findPeak(file *recording.File, part Selection, terminal *os.File) (level, time.Duration, error) {
-	search := newFold(Selection{PIDs: part.PIDs, Names: part.Names, To: part.To}, func([]events.Event) {})
-	search.peakFrom = part.From
+	from := part.From
+	part.From, part.AtPeak = 0, false
+	search := newFold(part, func([]events.Event) {})
+	search.peakFrom = from
 	err := search.read(file, terminal)
 	return search.peak, search.begin, err
 }
@@ -92,7 +121,7 @@ type fold struct {
 
 func newFold(part Selection, sink stream.Sink) *fold {
 	f := &fold{Selection: part, sink: sink, inSpan: part.From == 0}
-	if choice := (selection.Choice{PIDs: part.PIDs, Names: part.Names}); !choice.IsAll() {
+	if choice := part.Choice(); !choice.IsAll() {
 		f.filter, f.everyone = selection.Of(choice), ledger.New()
 	}
 	f.openBooks()

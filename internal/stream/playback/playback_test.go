@@ -152,6 +152,17 @@ func TestASelectionKeepsLateNamesAndEveryHolder(t *testing.T) {
 	}
 }
 
+func TestANameTakenLateChoosesTheWholeProcess(t *testing.T) {
+	renamed := append(story(), events.Event{Time: 10 * time.Second, Process: 3, Detail: &events.Process{PID: 20, Name: "worker"}})
+	folded, err := foldPath(t, write(t, renamed), Selection{Names: []string{"worker"}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	if s := folded.Snapshot; len(s.Processes) != 1 || s.Memory.Peak != 1007 || s.Certainty != snapshot.Exact {
+		t.Errorf("got %+v", s)
+	}
+}
+
 func TestASelectionOfNothingIsRefused(t *testing.T) {
 	path := write(t, story())
 	for want, selection := range map[string]Selection{"20 (stranger)": {PIDs: []int{99}}, "which lasts 10s": {From: time.Minute}} {

@@ -3,6 +3,7 @@
 package redact
 
 import (
+	"cmp"
 	"fmt"
 	"path"
 	"regexp"
@@ -18,17 +19,32 @@ import (
 // of users, hosts, containers and units, in checkpoints too.
 func New() stream.Transform {
 	var out []events.Event
+	names := firstNames{}
 	return func(batch []events.Event) (_ []events.Event, err error) {
 		out = append(out[:0], batch...)
 		for i := range out {
 			checkpoint, isCheckpoint := out[i].Detail.(*events.Checkpoint)
 			if !isCheckpoint {
+				names.undoRenaming(&out[i])
 				out[i].Detail = kept(out[i].Detail)
 			} else if out[i].Detail, err = keptState(checkpoint); err != nil {
 				return nil, fmt.Errorf("redact: %w", err)
 			}
 		}
 		return out, nil
+	}
+}
+
+// firstNames are those of the living processes. A later name is a title, not a program's.
+type firstNames map[events.ProcessID]string
+
+func (n firstNames) undoRenaming(e *events.Event) {
+	if described, ok := e.Detail.(*events.Process); ok {
+		n[e.Process] = cmp.Or(n[e.Process], described.Name)
+		identity := *described
+		identity.Name, e.Detail = n[e.Process], &identity
+	} else if e.Op == events.OpExit {
+		delete(n, e.Process)
 	}
 }
 

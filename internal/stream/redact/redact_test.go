@@ -113,6 +113,14 @@ func TestTheBlameStaysOnTheUsersLine(t *testing.T) {
 	}
 }
 
+func TestALateTitleIsNotKept(t *testing.T) {
+	named := func(name string) events.Event { return events.Event{Process: 1, Detail: &events.Process{Name: name}} }
+	redacted, err := New()([]events.Event{named("python3"), named("secret_client")})
+	if text := everyByte(t, redacted); err != nil || strings.Count(text, "python3") != 2 {
+		t.Errorf("got %s, %v", text, err)
+	}
+}
+
 func TestNames(t *testing.T) {
 	for name, want := range map[string]string{
 		"Vec::operator/(float)":             "Vec::operator/(float)",

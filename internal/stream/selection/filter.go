@@ -65,6 +65,12 @@ func (f *Filter) Chosen(id events.ProcessID) bool {
 // Found reports whether one of a choice's PIDs has led to a process so far.
 func (f *Filter) Found(pid int) bool { return f.family.found[pid] }
 
+// Resolved returns the choice with the PIDs that its names stand for, as far as the stream has shown them.
+// With that, a second pass has all of a process that took its name late.
+func (f *Filter) Resolved() Choice {
+	return Choice{PIDs: slices.Sorted(maps.Keys(f.family.roots)), Names: f.family.Names, Job: f.family.Job, Started: maps.Clone(f.family.roots)}
+}
+
 // AnyAlive reports whether a chosen process has yet to exit.
 func (f *Filter) AnyAlive() bool {
 	for _, m := range f.living {
