@@ -8,8 +8,6 @@ import (
 	"io/fs"
 	"os"
 	"time"
-
-	"github.com/gpumemtop/gpumemtop/internal/host/invoker"
 )
 
 // File is a recording that can be read many times, and from its checkpoints. If
@@ -24,12 +22,12 @@ type File struct {
 	used bool
 }
 
-// Open opens a recording with the user's own rights; "-" is standard input.
-func Open(path string) (*File, error) {
+// OpenWith opens a recording with a function like os.OpenFile; "-" is standard input.
+func OpenWith(path string, open func(string, int, os.FileMode) (*os.File, error)) (*File, error) {
 	f := &File{File: os.Stdin, path: path}
 	var err error
 	if path != "-" {
-		if f.File, err = invoker.OpenFile(path, os.O_RDONLY, 0); err != nil {
+		if f.File, err = open(path, os.O_RDONLY, 0); err != nil {
 			return nil, f.Explain(err)
 		}
 	}

@@ -1,7 +1,8 @@
 package recording
 
 import (
-	"reflect"
+	"os"
+"reflect"
 	"testing"
 )
 
@@ -9,7 +10,7 @@ const fixturePath = "../../../events/gmt/testdata/v1.gmt"
 
 // A dump from `serve` starts with a checkpoint, so old ones must stay readable.
 func TestTheCheckpointOfTheVersion1FixtureStillRestores(t *testing.T) {
-	file, err := Open(fixturePath)
+	file, err := OpenWith(fixturePath, os.OpenFile)
 	if err != nil {
 		t.Fatal(err)
 	}
