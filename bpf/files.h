@@ -155,8 +155,12 @@ int address_space_unlocked(__u64 *memory)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 
-	if ((__u64)task->mm != *memory)
-		return notice_debugger(*memory);
+	if ((__u64)task->mm != *memory) {
+		__u64 address = 0; /* a number, since a global function takes no kernel pointer */
+
+		bpf_probe_read_kernel(&address, sizeof(address), memory);
+		return notice_debugger(address);
+	}
 	/* A thread gets this at its first breakpoint, where the kernel also maps the page of its trampoline. */
 	if (task->utask)
 		notice_unseen_call();
