@@ -3,6 +3,7 @@ package tui
 import (
 	"context"
 	"reflect"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -11,7 +12,6 @@ import (
 	"github.com/gdamore/tcell/v2"
 
 	"github.com/gpumemtop/gpumemtop/events"
-	"github.com/gpumemtop/gpumemtop/internal/dev/testrig"
 	"github.com/gpumemtop/gpumemtop/internal/ledger/monitor"
 	"github.com/gpumemtop/gpumemtop/tui/internal/canvas"
 	"github.com/gpumemtop/gpumemtop/tui/internal/pages"
@@ -150,22 +150,22 @@ func (r *rig) text() string {
 // await waits for a drawing that has all the texts, whatever the spaces between words.
 func (r *rig) await(texts ...string) {
 	r.t.Helper()
-	found := false
-	defer func() {
-		if !found {
-			r.t.Log(r.text())
+	patience := time.Minute
+	if deadline, limited := r.t.(interface{ Deadline() (time.Time, bool) }); limited {
+		if end, set := deadline.Deadline(); set {
+			patience = min(patience, time.Until(end)/2) // so that the picture is shown before go test gives up
 		}
-	}()
-	testrig.Eventually(r.t, "the screen shows "+strings.Join(texts, " and "), func() bool {
+	}
+	for began := time.Now(); ; time.Sleep(5 * time.Millisecond) {
 		picture := strings.Join(strings.Fields(r.text()), " ")
-		for _, text := range texts {
-			if !strings.Contains(picture, text) {
-				return false
-			}
+		missing := slices.IndexFunc(texts, func(text string) bool { return !strings.Contains(picture, text) })
+		if missing < 0 {
+			return
 		}
-		return true
-	})
-	found = true
+		if time.Since(began) > patience {
+			r.t.Fatalf("the screen never showed %q:\n%s", texts[missing], r.text())
+		}
+	}
 }
 
 var namedKeys = map[string]tcell.Key{

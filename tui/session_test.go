@@ -4,10 +4,13 @@ import (
 	"bytes"
 	"errors"
 	"os"
+	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -15,6 +18,7 @@ import (
 	"github.com/gdamore/tcell/v2"
 
 	"github.com/gpumemtop/gpumemtop/events"
+	"github.com/gpumemtop/gpumemtop/internal/host/procs"
 	"github.com/gpumemtop/gpumemtop/internal/ledger/monitor"
 	"github.com/gpumemtop/gpumemtop/internal/ledger/snapshot"
 	"github.com/gpumemtop/gpumemtop/internal/stream/playback"
@@ -258,4 +262,73 @@ func TestPrintOnceSeesEveryCallSoFar(t *testing.T) {
 			t.Errorf("printed %q, %v", text, err)
 		}
 	})
+}
+
+func TestF9ReachesThatProcessAndNoLaterOneWithItsPID(t *testing.T) {
+	sleeper := exec.Command("sleep", "600")
+	if err := sleeper.Start(); err != nil {
+		t.Fatal(err)
+	}
+	defer func() { _ = sleeper.Process.Kill() }()
+	current, err := procs.Describe(sleeper.Process.Pid)
+	if err != nil {
+		t.Fatal(err)
+	}
+	earlier := *current
+	earlier.Started = current.Started.Add(-time.Hour)
+	s := newScript(time.Millisecond)
+	s.add(events.Event{Process: 1, Detail: &earlier})
+	s.add(events.Event{Process: 2, Detail: current})
+	s.create(1, 0xa0, 20*mib)
+	s.create(2, 0xa0, 10*mib)
+	r := start(t, 100, 30, Options{Source: s.playInto(monitor.New())})
+	r.await("10.0M")
+	r.press("K Enter")
+	r.await("Not done")
+	r.press("Down K Right Enter")
+	r.await("Sent SIGINT")
+	if err := sleeper.Wait(); err == nil || err.Error() != "signal: interrupt" {
+		t.Errorf("it ended with %v", err)
+	}
+}
+
+func TestASavedJobIsItsOwnersAndHasNothingOfOthers(t *testing.T) {
+	if testing.Short() {
+		t.Skip("giving a file away needs root")
+	}
+	public := t.TempDir()
+	t.Chdir(t.TempDir()) // which others cannot reach
+	t.Setenv("TMPDIR", public)
+	t.Setenv("SUDO_UID", "")
+	s := newScript(time.Millisecond)
+	for i, p := range []events.Process{
+		{Name: "rank0", Job: "slurm:7", UID: new(uint32(4001))}, {Name: "rank1", Job: "slurm:7", UID: new(uint32(4001))},
+		{Name: "unrelated", Job: "slurm:8", UID: new(uint32(4001))}, {Name: "stranger", Job: "slurm:7", UID: new(uint32(4002))},
+	} {
+		p.PID, p.User, p.Command = 1001+i, "ana", []string{p.Name, "argument"}
+		s.add(events.Event{Process: events.ProcessID(1 + i), Detail: &p})
+		s.create(events.ProcessID(1+i), 0xa0, uint64(9-i)*mib)
+	}
+	r := start(t, 200, 30, Options{Source: s.playInto(monitor.New())})
+	r.await("stranger")
+	r.press("W")
+	path := filepath.Join(public, "gpumemtop-1001.gmt")
+	r.await("Wrote " + path + ", which belongs to ana")
+	if info, err := os.Stat(path); err != nil || info.Mode().Perm() != 0o600 || info.Sys().(*syscall.Stat_t).Uid != 4001 {
+		t.Fatalf("%+v, %v", info, err)
+	}
+	player, err := playback.Open(path, nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer player.Close()
+	var whole []string
+	for _, p := range player.Whole().Processes {
+		if p.Traced || slices.Contains(p.Command, "argument") {
+			whole = append(whole, p.Name)
+		}
+	}
+	if !slices.Equal(whole, []string{"rank0", "rank1"}) {
+		t.Errorf("the recording has %q", whole)
+	}
 }

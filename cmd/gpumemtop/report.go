@@ -15,7 +15,6 @@ import (
 	"github.com/gpumemtop/gpumemtop/internal/ledger/snapshot"
 	"github.com/gpumemtop/gpumemtop/internal/stream"
 	"github.com/gpumemtop/gpumemtop/internal/stream/playback"
-	"github.com/gpumemtop/gpumemtop/internal/stream/recording"
 	"github.com/gpumemtop/gpumemtop/internal/views/compare"
 	"github.com/gpumemtop/gpumemtop/internal/views/gate"
 	"github.com/gpumemtop/gpumemtop/internal/views/report"
@@ -121,7 +120,7 @@ func (c *reportCommand) recorded(path string, timer *phases.Timer) error {
 		return err
 	}
 	defer timer.Start("write")()
-	in := judged(c.output.input(folded.Snapshot, folded.Scope), c.gate, nil, base)
+	in := judged(c.output.input(folded.Snapshot, folded.Scope), c.gate, folded.Source, base)
 	if err := c.output.emit(write, in); err != nil {
 		return err
 	}
@@ -131,7 +130,7 @@ func (c *reportCommand) recorded(path string, timer *phases.Timer) error {
 // fold reads a recording that the report must not replace.
 func (f *outputFlags) fold(path string, selection playback.Selection, sink stream.Sink, timer *phases.Timer) (*playback.Folded, error) {
 	defer timer.Start("read")()
-	file, err := recording.Open(path)
+	file, err := playback.OpenFile(path)
 	if err != nil {
 		return nil, err
 	}

@@ -36,8 +36,8 @@ func init() {
 		Short: "Run a command, and report on it and its descendants when it ends",
 		Long: `Run a command, and report on it and its descendants when it ends.
 
-It needs no root, and the command keeps your environment. The report goes to
-stderr unless -o is given.
+It needs no root: without it, a preloaded agent sees the calls (see --source). The
+command keeps your environment. The report goes to stderr unless -o is given.
 
 The exit status is the command's (128+N after signal N); 125 for a failure or
 mistake of gpumemtop's; 126 or 127 if the command cannot start. Where the command
@@ -96,6 +96,7 @@ func (c *runCommand) prepareRecording() (err error) {
 // run reports even if the recording fails, and the command's own failure or the gate's then decides the status.
 func (c *runCommand) run(args []string, options tracer.Options) error {
 	books := monitor.New()
+	keepSmall(books)
 	sink, finishRecording := stream.Tee(books.Apply, c.output.sink()), func(bool) error { return nil }
 	if c.recording != nil {
 		recorder := c.record.newRecorder(c.recording)

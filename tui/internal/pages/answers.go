@@ -19,15 +19,22 @@ func bullet(color canvas.Color, spans ...canvas.Span) canvas.Line {
 	return append(canvas.Line{color.Bold("● ")}, spans...)
 }
 
-func findingLine(f snapshot.Finding) canvas.Line {
-	color := canvas.Warning
+func findingColor(f snapshot.Finding) canvas.Color {
 	switch f.Kind {
-	case snapshot.FindingOutOfMemory, snapshot.FindingOrphaned:
-		color = canvas.Danger
-	case snapshot.FindingFrameworkCache:
-		color = canvas.Accent
+	case snapshot.FindingOutOfMemory, snapshot.FindingTooLarge, snapshot.FindingOrphaned:
+		return canvas.Danger
+	case snapshot.FindingFrameworkCache, snapshot.FindingPeak:
+		return canvas.Accent
 	}
-	return bullet(color, canvas.Plain(f.Summary))
+	return canvas.Warning
+}
+
+func findingLine(f snapshot.Finding) canvas.Line {
+	line := bullet(findingColor(f), canvas.Plain(f.Summary))
+	if f.Advice != "" {
+		line = append(line, canvas.Good.Span(" "+f.Advice))
+	}
+	return line
 }
 
 // answers says what matters most about a process, in at least one line.
@@ -43,12 +50,12 @@ func (a *App) answers(p *snapshot.Process) []canvas.Line {
 		return append([]canvas.Line{append(bullet(canvas.Warning, canvas.Plain(since)), largestSite(p)...)}, findingLines(p)...)
 	}
 	if len(p.Findings) > 0 {
-		return findingLines(p)
+		return slices.Insert(findingLines(p), 1, a.poolHint(p)...)
 	}
 	if p.Exited && p.Objects == 0 && p.Certainty == snapshot.Exact {
 		return []canvas.Line{bullet(canvas.Good, canvas.Plain("It freed all that it made."))}
 	}
-	return []canvas.Line{append(bullet(canvas.Good, canvas.Plain("No findings.")), largestSite(p)...)}
+	return append([]canvas.Line{append(bullet(canvas.Good, canvas.Plain("No findings.")), largestSite(p)...)}, a.poolHint(p)...)
 }
 
 func findingLines(p *snapshot.Process) (lines []canvas.Line) {
@@ -97,41 +104,11 @@ func largestSite(p *snapshot.Process) canvas.Line {
 		return nil
 	}
 	site := p.Sites[0]
+	if site.Reserves != "" {
+		return nil // it only made a pool grow
+	}
 	lead := fmt.Sprintf(" Largest site: %s by %s", traced(p, site.Usage.Outstanding).span(units.Bytes).Text, site.Call)
 	return append(text(lead), at(site.Origin, site.Stack, 80)...)
-}
-
-// topSites lists the sites that hold the most, if there is room for a few.
-func topSites(p *snapshot.Process, width, height int) (lines []canvas.Line) {
-	const least = 4
-	live := slices.IndexFunc(p.Sites, func(site snapshot.Site) bool { return site.Live == 0 })
-	if live < 0 {
-		live = len(p.Sites)
-	}
-	if height < least || live == 0 {
-		return nil
-	}
-	sites, objectsWidth := p.Sites[:min(live, height-2)], 0
-	objects := func(site snapshot.Site) canvas.Line {
-		return append(traced(p, site.Live).count().Right(figureWidth+1), canvas.Muted.Span(" "+site.Type+"  "))
-	}
-	for _, site := range sites {
-		objectsWidth = max(objectsWidth, objects(site).Width())
-	}
-	lines = append(lines, nil, slices.Concat(muted(heldTitle).Right(figureWidth+2), muted("LIVE").Right(figureWidth+1).Left(objectsWidth), muted("MADE AT")))
-	for _, site := range sites {
-		held := none
-		if site.Kind != events.KindNone {
-			held = traced(p, site.Usage.Outstanding).size()
-		}
-		line := append(held.Right(figureWidth+2), objects(site).Left(objectsWidth)...)
-		line = append(line, where(site.Origin, site.Stack, width-line.Width())...)
-		if class := classOf(&site); class != gpuMemory && class != noMemory {
-			line = append(line, canvas.Muted.Span(" ("+classNames[class]+")"))
-		}
-		lines = append(lines, line)
-	}
-	return lines
 }
 
 // caveats says why a process's figures are not exact.

@@ -33,7 +33,7 @@ type Data struct {
 
 // Detailed reports whether the data hold a process's sites and findings.
 func (d Data) Detailed(id events.ProcessID) bool {
-	return d.Request.Frozen || d.Request.Query.SitesOf == id
+	return d.Request.Frozen || d.Request.Query.AllSites || d.Request.Query.SitesOf == id
 }
 
 // Host does what reaches beyond the screen. None of its functions may block.

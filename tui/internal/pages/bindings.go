@@ -103,6 +103,8 @@ func workingKeys() []binding {
 	return []binding{
 		key(moving, "Tab", "open the whole stack, and scroll it", func(a *App) { a.page().(stacker).toggleStack() }).
 			only(can[stacker]).hinted(word("stack")),
+		key(looking, "a", "the findings of all processes, ranked", func(a *App) { a.pages = append(a.pages[:1], &ranking{app: a}) }).
+			in(tracing).only(func(a *App) bool { return notHelp(a) && !can[*ranking](a) }).hinted(word("findings")),
 		key(lists, "/ F4", "filter processes or call sites", func(a *App) { a.typing = true }).only(can[filterer]).hinted(word("filter")),
 		key(lists, "s F6 >", "sort by the next column, by the one before", sorts(1)).only(can[sorter]).hinted(word("sort")),
 		key(lists, "S <", "", sorts(-1)).only(can[sorter]),

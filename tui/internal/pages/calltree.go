@@ -1,11 +1,14 @@
 package pages
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/gpumemtop/gpumemtop/events"
 	"github.com/gpumemtop/gpumemtop/internal/ledger/snapshot"
+	"github.com/gpumemtop/gpumemtop/internal/stacks/origin"
 	"github.com/gpumemtop/gpumemtop/internal/views/words"
 	"github.com/gpumemtop/gpumemtop/tui/internal/canvas"
 )
@@ -16,6 +19,7 @@ type class uint8
 const (
 	poolMemory class = iota
 	gpuMemory
+	poolStorage
 	layeredMemory
 	apartMemory
 	heapMemory
@@ -24,14 +28,17 @@ const (
 )
 
 var classNames = [classes]string{
-	"inside a pool", "GPU memory", "counted at a lower API", "pinned or imported memory", "heap", "handles and views",
+	"in use in pools", "GPU memory", "where those pools grew", "counted at a lower API", "pinned or imported memory", "heap", "handles and views",
 }
 
-func classOf(site *snapshot.Site) class {
+func classOf(p *snapshot.Process, site *snapshot.Site) class {
 	switch site.Tier {
 	case snapshot.TierInside:
 		return poolMemory
 	case snapshot.TierCounted:
+		if slices.ContainsFunc(p.Pools, func(pool snapshot.Pool) bool { return pool.Name == site.Reserves && pool.InUse != nil }) {
+			return poolStorage
+		}
 		return gpuMemory
 	case snapshot.TierBreakdown:
 		return layeredMemory
@@ -44,7 +51,7 @@ func classOf(site *snapshot.Site) class {
 }
 
 // nodeKey names a node from one snapshot to the next: a site, or else the oldest
-// site below a fork and the fork's depth.
+// site below a fork and the fork's depth, which is -1 for a line.
 type nodeKey struct {
 	site snapshot.SiteID
 	fork int
@@ -52,9 +59,11 @@ type nodeKey struct {
 
 // node is a site or a fork in the call tree. Frames that do not fork share a node.
 type node struct {
-	key      nodeKey
-	class    class
-	site     *snapshot.Site // nil for a fork
+	key   nodeKey
+	class class
+	site  *snapshot.Site // nil for a fork
+	// main is the site, or the one that holds most of a line's. A fork of the call tree has none.
+	main     *snapshot.Site
 	children []*node
 	// path is the stack that leads here, innermost first; run is the part of it
 	// that the parent lacks.
@@ -64,15 +73,77 @@ type node struct {
 	// startsFolded hides the forks within libraries, below the user's own line.
 	startsFolded bool
 
-	held, live, made uint64
-	sites            int
+	held, atPeak, live, made uint64
+	sites                    int
 }
 
-func leaf(site *snapshot.Site) *node {
+func leaf(p *snapshot.Process, site *snapshot.Site) *node {
 	return &node{
-		key: nodeKey{site: site.ID}, class: classOf(site), site: site, path: site.Stack.Frames, origin: site.Origin,
-		held: site.Usage.Outstanding, live: site.Live, made: site.Created, sites: 1,
+		key: nodeKey{site: site.ID}, class: classOf(p, site), site: site, main: site,
+		path: site.Stack.Frames, origin: site.Origin,
+		held: site.Usage.Outstanding, atPeak: site.AtPeak.Bytes, live: site.Live, made: site.Created, sites: 1,
 	}
+}
+
+func (n *node) add(leaf *node) {
+	n.held, n.atPeak, n.live, n.made, n.sites = n.held+leaf.held, n.atPeak+leaf.atPeak, n.live+leaf.live, n.made+leaf.made, n.sites+1
+	n.key.site = min(n.key.site, leaf.key.site)
+}
+
+// byLine folds the sites of one line of the user's into one node. A pool's storage is
+// left out, since the tensors in it are listed.
+func byLine(leaves []*node) (lines []*node) {
+	type line struct {
+		class                    class
+		key, objectType, purpose string
+	}
+	indexes := map[line]int{}
+	for _, l := range leaves {
+		key := line{l.class, l.site.LineKey, l.site.Type, l.site.Stack.Purpose}
+		index, seen := indexes[key]
+		switch {
+		case l.class == poolStorage:
+			continue
+		case !seen || key.key == "":
+			indexes[key], lines = len(lines), append(lines, l)
+			continue
+		case lines[index].site != nil:
+			first := lines[index]
+			lines[index] = &node{key: nodeKey{first.key.site, -1}, class: l.class, main: first.site, children: []*node{first}, startsFolded: true}
+			lines[index].add(first)
+		}
+		lines[index].children = append(lines[index].children, l)
+		lines[index].add(l)
+	}
+	for _, n := range lines {
+		if n.site == nil {
+			depth := sharedDepth(n.children, 0)
+			for _, child := range n.children {
+				child.run = child.path[:len(child.path)-depth]
+			}
+		}
+	}
+	return lines
+}
+
+// lineCell quotes the user's line. Below a line, it has the frame that sets a site apart.
+func (s *sites) lineCell(n *node, width int) canvas.Line {
+	if n.branches != "" && len(n.run) > 0 {
+		return append(muted(n.branches), frameLine(n.run[len(n.run)-1], width-canvas.Width(n.branches))...)
+	}
+	line := muted(n.branches)
+	switch {
+	case n.site != nil:
+	case s.folded(n):
+		line = canvas.Line{canvas.Accent.Bold("▸ ")}
+	default:
+		line = canvas.Line{canvas.Accent.Span("▾ ")}
+	}
+	frame := cmp.Or(n.main.LineFrame, n.main.Origin)
+	if quote := strings.TrimSpace(frame.Text); quote != "" {
+		return append(line, canvas.Plain(origin.Label(frame)), canvas.Muted.Span("  "+quote))
+	}
+	return append(line, where(frame, n.main.Stack, width-line.Width())...)
 }
 
 // callTrees returns a tree for each class that has sites.
@@ -116,8 +187,7 @@ func fork(leaves []*node, depth int) *node {
 	var groups [][]*node
 	index := map[place]int{}
 	for _, l := range leaves {
-		n.held, n.live, n.made, n.sites = n.held+l.held, n.live+l.live, n.made+l.made, n.sites+1
-		n.key.site = min(n.key.site, l.key.site)
+		n.add(l)
 		next, deeper := l.placeAt(depth)
 		if group, seen := index[next]; seen && deeper {
 			groups[group] = append(groups[group], l)

@@ -71,6 +71,9 @@ func (h *history) verdict(p *snapshot.Process) canvas.Line {
 	if object.Kind != events.KindNone {
 		what = fmt.Sprintf("%s (%d bytes) of %s memory, made ", units.Bytes(object.Size), object.Size, object.Kind)
 	}
+	if object.Pool != "" {
+		what = fmt.Sprintf("%s (%d bytes) in %s's pool, made ", units.Bytes(object.Size), object.Size, words.Pool(object.Pool))
+	}
 	age := clock(h.app.lastMoment(p) - object.Created)
 	if p.Exited {
 		what += age + " before the exit. "
@@ -80,6 +83,8 @@ func (h *history) verdict(p *snapshot.Process) canvas.Line {
 	references, children := words.Count(uint64(object.References), "reference"), words.Count(uint64(object.Children), "live child object")
 	why := references + " left."
 	switch {
+	case object.Tier == snapshot.TierInside:
+		why = "The program still refers to it."
 	case object.References == 0:
 		why = "Released, but held by " + children + "."
 	case object.Children > 0:

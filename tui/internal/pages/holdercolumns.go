@@ -239,7 +239,9 @@ func (o *overview) historyColumn(width int) holderColumn {
 			return nil
 		}
 		timeline, color := h.process.Timeline, canvas.Accent
-		if !h.process.Traced {
+		if inUse := inUseTimeline(h.process); inUse != nil {
+			timeline = inUse
+		} else if !h.process.Traced {
 			timeline, color = h.process.DriverTimeline, canvas.Backdrop
 		}
 		return canvas.Line{color.Span(chart.Sparkline(untilExit(h.process, timeline), chart.Window{Now: now, Span: span, Columns: width}))}

@@ -77,7 +77,7 @@ func (o *overview) holders() []*holder {
 			continue
 		}
 		row := &holder{
-			process: p, growth: p.Growth, driver: optional(p.DriverBytes),
+			process: p, growth: growthOf(p), driver: optional(p.DriverBytes),
 			held: traced(p, p.Memory.Outstanding), peak: traced(p, p.Memory.Peak),
 			fresh: sinceMark(p, p.SinceBytes), objects: traced(p, p.Objects),
 		}

@@ -151,7 +151,7 @@ func TestProcessTree(t *testing.T) {
 func TestEnterGoesDownToTheCauseAndEscComesBack(t *testing.T) {
 	r := standard(t)
 	start := r.text()
-	r.press("Enter")
+	r.press("Enter PgDn")
 	r.shows("CUDA_ERROR_OUT_OF_MEMORY")
 	r.press("Enter")
 	r.selects("make_group dist.py:141")

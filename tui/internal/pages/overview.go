@@ -147,6 +147,8 @@ func (o *overview) graph() chart.Graph {
 	case row == nil:
 	case row.process != nil && o.app.driversOnly():
 		graph.Front = chart.Series{Name: processTitle(row.process), Timeline: untilExit(row.process, row.process.DriverTimeline)}
+	case row.process != nil && inUseTimeline(row.process) != nil:
+		graph.Front = chart.Series{Name: "in use by " + processTitle(row.process), Timeline: untilExit(row.process, inUseTimeline(row.process))}
 	case row.process != nil && row.process.Traced:
 		graph.Front = chart.Series{Name: processTitle(row.process), Timeline: heldTimeline(row.process)}
 	case row.process == nil && o.grouping == byDevice:
@@ -244,12 +246,16 @@ func (o *overview) summary(width, height int) []canvas.Line {
 	if p.DriverBytes != nil && p.Traced && !p.Exited {
 		caveats = append(caveats, difference(p))
 	}
-	for _, more := range append(caveats, answers[1:]...) {
-		if rows := more.Wrap(width, 2); len(lines)+len(rows) <= height {
+	// The lines that hold the memory come before later findings, which the process's page has.
+	const evidenceRows = 6
+	for i, more := range append(caveats, answers[1:]...) {
+		rows := more.Wrap(width, 2)
+		switch room := height - len(lines) - len(rows); {
+		case room >= evidenceRows || room >= 0 && height <= evidenceRows:
 			lines = append(lines, rows...)
-		} else {
+		case i <= len(caveats) || height <= evidenceRows:
 			lines = append(lines, more)
 		}
 	}
-	return append(lines, topSites(p, width, height-len(lines))...)
+	return append(lines, o.app.evidence(p, width, height-len(lines))...)
 }

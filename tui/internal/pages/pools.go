@@ -17,6 +17,29 @@ func poolInUse(p *snapshot.Process, pool *snapshot.Pool) figure {
 	return sinceMark(p, pool.InUse.Outstanding)
 }
 
+// inUseTimeline is nil unless exactly one of a process's pools is watched.
+func inUseTimeline(p *snapshot.Process) (timeline snapshot.Timeline) {
+	for i := range p.Pools {
+		if pool := &p.Pools[i]; pool.InUse != nil && timeline != nil {
+			return nil
+		} else if pool.InUse != nil {
+			timeline = pool.Timeline
+		}
+	}
+	return timeline
+}
+
+// growthOf follows what is in use, where that is known: a cache that grows is no leak.
+func growthOf(p *snapshot.Process) (bytesPerMinute float64) {
+	if p.InUse == nil {
+		return p.Growth
+	}
+	for i := range p.Pools {
+		bytesPerMinute += p.Pools[i].Growth
+	}
+	return bytesPerMinute
+}
+
 func writePools(d *document, s *snapshot.Snapshot, p *snapshot.Process) {
 	if len(p.Pools) == 0 {
 		return

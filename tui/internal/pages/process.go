@@ -65,6 +65,9 @@ func (page *processPage) draw(c *canvas.Canvas, area canvas.Rect) {
 		if p.Traced {
 			graph.Front = chart.Series{Name: "traced", Timeline: heldTimeline(p)}
 		}
+		if inUse := inUseTimeline(p); inUse != nil {
+			graph.Back, graph.Front = chart.Series{Name: "held", Timeline: heldTimeline(p)}, chart.Series{Name: "in use", Timeline: untilExit(p, inUse)}
+		}
 		graph.Draw(c, area.CutTop(height).Inset())
 	}
 	top := document{width: area.Width - 2}
@@ -72,6 +75,7 @@ func (page *processPage) draw(c *canvas.Canvas, area canvas.Rect) {
 		for _, line := range append(page.app.answers(p), caveats(p)...) {
 			top.paragraph(2, line...)
 		}
+		page.writeBreakdowns(&top, p)
 	}
 	top.gap()
 	s := page.app.snapshot()
@@ -84,6 +88,25 @@ func (page *processPage) draw(c *canvas.Canvas, area canvas.Rect) {
 		writeFailures(d, s, p)
 		writeIdentity(d, s, p)
 	})...))
+}
+
+func (page *processPage) writeBreakdowns(d *document, p *snapshot.Process) {
+	const rows = 9
+	tables := [][]canvas.Line{page.app.evidence(p, d.width, rows)}
+	if peak := breakdownLines("At the peak", p.Peak, p.Certainty, d.width, rows); !page.app.marked() && !sameTable(peak, tables[0]) {
+		tables = append(tables, peak)
+	}
+	for _, lines := range tables {
+		if len(lines) > 0 {
+			d.gap()
+			d.lines = append(d.lines, lines...)
+		}
+	}
+}
+
+// sameTable does not look at the titles.
+func sameTable(a, b []canvas.Line) bool {
+	return len(a) > 0 && len(b) > 0 && slices.EqualFunc(a[1:], b[1:], slices.Equal)
 }
 
 func writeMemory(d *document, s *snapshot.Snapshot, p *snapshot.Process) {
@@ -172,18 +195,7 @@ func writeFailures(d *document, s *snapshot.Snapshot, p *snapshot.Process) {
 		d.heading("Failed calls")
 	}
 	for _, f := range p.Failures[:min(len(p.Failures), mostFailures)] {
-		what := canvas.Line{canvas.Plain(f.Call + ": "), canvas.Danger.Span(cmp.Or(f.Error, "failed"))}
-		if f.Size > 0 {
-			what = append(what, canvas.Plain(" for "+units.Bytes(f.Size)))
-		}
-		when := " at " + clock(f.First)
-		if f.Count > 1 {
-			when = fmt.Sprintf(" %d times from %s to %s", f.Count, clock(f.First), clock(f.Last))
-		}
-		if f.Recovered {
-			when += "; a later one succeeded"
-		}
-		d.paragraph(2, append(what, canvas.Muted.Span(when))...)
+		d.paragraph(2, canvas.Plain(words.Failure(&f, 0)))
 		if len(f.Stack.Frames) > 0 {
 			d.lines = append(d.lines, append(muted("  at "), where(f.Origin, f.Stack, d.width-5)...))
 		}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/gpumemtop/gpumemtop/events"
 	"github.com/gpumemtop/gpumemtop/internal/ledger/snapshot"
+	"github.com/gpumemtop/gpumemtop/internal/stacks/origin"
 )
 
 // The scene is made up: a machine with two GPUs and a process of each sort.
@@ -70,6 +71,7 @@ func pythonSite(id snapshot.SiteID, call, library string, held, live uint64, own
 		ID: id, Type: "CUdeviceptr", Call: call, API: "cuda", Kind: events.KindDevice, Tier: snapshot.TierCounted,
 		Usage: usage(held, held, live+3, 3), AtPeak: snapshot.Level{Objects: live, Bytes: held},
 		Created: live + 3, Live: live, Stack: events.Stack{Frames: frames}, Origin: own[0], Library: library,
+		SiteJudgement: snapshot.SiteJudgement{LineKey: origin.Key(own[0]), LineLabel: origin.Label(own[0]), LineFrame: own[0]},
 	}
 }
 

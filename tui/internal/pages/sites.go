@@ -86,9 +86,9 @@ func (s *sites) open() {
 
 func (s *sites) admits(site *snapshot.Site) bool {
 	return (site.Live > 0 || !s.app.marked()) && s.match.admits(func() []string {
-		fields := []string{site.Type, site.Call, site.API, site.Kind.String(), site.Library}
+		fields := []string{site.Type, site.Call, site.API, site.Kind.String(), site.Library, site.Pool, site.Stack.Purpose}
 		for _, frame := range site.Stack.Frames {
-			fields = append(fields, frame.Function, framePlace(frame, true), frame.Module)
+			fields = append(fields, frame.Function, framePlace(frame, true), frame.Module, frame.Text)
 		}
 		return fields
 	})
@@ -100,16 +100,20 @@ func (s *sites) arrange(p *snapshot.Process) {
 		s.builtFrom, s.builtFilter, s.roots = s.app.snapshot(), s.match.text, nil
 		for i := range p.Sites {
 			if s.admits(&p.Sites[i]) {
-				s.roots = append(s.roots, leaf(&p.Sites[i]))
+				s.roots = append(s.roots, leaf(p, &p.Sites[i]))
 			}
 		}
 		if s.tree {
 			s.roots = callTrees(s.roots)
+		} else {
+			s.roots = byLine(s.roots)
 		}
 	}
 	chosen := nodeKey{site: mainSite(p)}
 	if previous := s.selected(); previous != nil {
-		chosen = previous.key
+		if chosen = previous.key; s.tree && previous.main != nil {
+			chosen = nodeKey{site: previous.main.ID}
+		}
 	}
 	s.rows = nil
 	s.list(s.roots, "", true)
@@ -164,6 +168,9 @@ func (s *sites) explain(d *document, p *snapshot.Process, height int) {
 		d.paragraph(0, canvas.Muted.Span("Nothing that was made since the mark is live. m drops the mark."))
 	case row == nil:
 		d.paragraph(0, canvas.Muted.Span("There is no site to show."))
+	case row.site == nil && row.main != nil:
+		d.paragraph(0, canvas.Muted.Span(fmt.Sprintf("This line is reached by %d stacks. The one that holds most:", row.sites)))
+		s.explainSite(d, p, row.main, height)
 	case row.site == nil:
 		d.paragraph(0, traced(p, row.held).span(units.Bytes), canvas.Plain(fmt.Sprintf(" in %s from %s below this", words.Count(row.live, "live object"), words.Count(row.sites, "site"))))
 		if len(row.path) > 0 {
@@ -188,12 +195,14 @@ func (s *sites) explainSite(d *document, p *snapshot.Process, site *snapshot.Sit
 		}
 		break
 	}
+	if site.Reserves != "" {
+		d.paragraph(2, canvas.Muted.Span("This line made "+words.Pool(site.Reserves)+"'s pool grow. Other lines may be what keeps that memory."))
+	}
 	for _, held := range site.HeldBy {
-		reason := fmt.Sprintf("%s from %s, never released", words.Count(held.Count, "reference"), held.Call)
-		if held.Child != "" {
-			reason = fmt.Sprintf("%d live %s from %s", held.Count, held.Child, held.Call)
+		if site.Reserves == "" && site.Tier != snapshot.TierInside {
+			reason := canvas.Line{canvas.Warning.Span("Likely held by "), canvas.Plain(words.HeldBy(&held))}
+			d.paragraph(2, append(reason, at(held.Origin, held.Stack, d.width)...)...)
 		}
-		d.paragraph(2, append(canvas.Line{canvas.Warning.Span("Likely held by "), canvas.Plain(reason)}, at(held.Origin, held.Stack, d.width)...)...)
 	}
 	made := canvas.Line{canvas.Accent.Bold(site.Call), canvas.Muted.Span(fmt.Sprintf(" made %d %s", site.Created, site.Type))}
 	if s.app.marked() {
@@ -228,8 +237,10 @@ func (s *sites) columns(p *snapshot.Process, width int) []nodeColumn {
 		return column
 	}
 	all := []nodeColumn{bytes(heldTitle, 0, func(n *node) uint64 { return n.held }), s.shareColumn(p, width)}
-	if !s.app.marked() && !s.tree {
-		all = append(all, bytes("PEAK", 2, func(n *node) uint64 { return n.site.Usage.Peak }))
+	if !s.app.marked() {
+		atPeak := bytes("AT PEAK", 1, func(n *node) uint64 { return n.atPeak })
+		atPeak.Width += 2
+		all = append(all, atPeak)
 	}
 	all = append(all, number("LIVE", 0, count, func(n *node) uint64 { return n.live }))
 	if !s.app.marked() {
@@ -241,14 +252,16 @@ func (s *sites) columns(p *snapshot.Process, width int) []nodeColumn {
 	all = append(all,
 		siteColumn(p, width, "TYPE", 4, func(site *snapshot.Site) string { return site.Type }),
 		siteColumn(p, width, "KIND", table.Luxury+2, func(site *snapshot.Site) string { return kindName(site.Kind) }),
-		siteColumn(p, width, "CALL", 1, func(site *snapshot.Site) string { return site.Call }),
+		siteColumn(p, width, "CALL", 2, func(site *snapshot.Site) string { return site.Call }),
 	)
+	if slices.ContainsFunc(p.Sites, func(site snapshot.Site) bool { return site.Stack.Purpose != "" }) {
+		all = append(all, siteColumn(p, width, "FOR", 1, func(site *snapshot.Site) string { return site.Stack.Purpose }))
+	}
 	if slices.ContainsFunc(p.Sites, func(site snapshot.Site) bool { return site.Library != "" }) {
 		all = append(all, siteColumn(p, width, "LIBRARY", table.Luxury+1, func(site *snapshot.Site) string { return site.Library }))
 	}
 	return append(all, nodeColumn{
-		Title: "WHERE", Width: 28, Ample: width / 3, Compare: by(func(n *node) string { return n.origin.Function }),
-		Cell: func(n *node, width int) canvas.Line { return where(n.origin, n.site.Stack, width) },
+		Title: "WHERE", Width: 28, Ample: width / 3, Compare: by(func(n *node) string { return n.main.LineLabel }), Cell: s.lineCell,
 	})
 }
 
@@ -266,8 +279,8 @@ func siteColumn(p *snapshot.Process, screenWidth int, title string, spare int, v
 		width = max(width, min(canvas.Width(value(&p.Sites[i])), limit))
 	}
 	return nodeColumn{
-		Title: title, Width: width, Spare: spare, Compare: by(func(n *node) string { return value(n.site) }),
-		Cell: func(n *node, _ int) canvas.Line { return text(value(n.site)) },
+		Title: title, Width: width, Spare: spare, Compare: by(func(n *node) string { return value(n.main) }),
+		Cell: func(n *node, _ int) canvas.Line { return text(value(n.main)) },
 	}
 }
 
@@ -277,8 +290,11 @@ func (s *sites) shareColumn(p *snapshot.Process, width int) nodeColumn {
 	if s.app.marked() {
 		total = p.SinceBytes
 	}
+	if p.InUse != nil && (total == 0 || !s.app.marked()) {
+		total = max(total, p.InUse.Outstanding)
+	}
 	return nodeColumn{Title: "SHARE", Width: min(max(width/14, 5), 14), Spare: table.Luxury, Cell: func(n *node, width int) canvas.Line {
-		if n.class != gpuMemory {
+		if n.class > poolStorage {
 			return nil
 		}
 		if n.held < total/uint64(2*width) {

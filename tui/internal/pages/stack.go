@@ -2,12 +2,10 @@ package pages
 
 import (
 	"cmp"
-	"fmt"
-	"path"
-	"slices"
 	"strings"
 
 	"github.com/gpumemtop/gpumemtop/events"
+	"github.com/gpumemtop/gpumemtop/internal/views/words"
 	"github.com/gpumemtop/gpumemtop/tui/internal/canvas"
 	"github.com/gpumemtop/gpumemtop/tui/internal/table"
 )
@@ -44,16 +42,16 @@ func (p *stackPane) draw(c *canvas.Canvas, area canvas.Rect, title canvas.Line, 
 	p.show(c, area, d.lines)
 }
 
-// writeStack lists frames from the innermost. Until the pane is opened, a long way
-// from the call to the user's own line is folded into one row.
-func (p *stackPane) writeStack(d *document, stack events.Stack, origin events.Frame) {
-	const longWay = 4
-	own, first := slices.Index(stack.Frames, origin), 0
-	if own >= longWay && !p.opened {
-		d.lines, first = append(d.lines, muted("  "+foldedFrames(stack.Frames[:own]))), own
-	}
-	for i := first; i < len(stack.Frames); i++ {
-		d.lines = append(d.lines, stackRow(stack.Frames[i], i == own, p.opened, d.width)...)
+// writeStack lists frames from the innermost. Until the pane is opened, libraries' frames are folded.
+func (p *stackPane) writeStack(d *document, stack events.Stack, own events.Frame) {
+	for _, run := range words.Fold(stack, own) {
+		if run.Folded && !p.opened {
+			d.lines = append(d.lines, muted("  … "+words.Count(len(run.Frames), "frame")+" in "+run.Libraries()))
+			continue
+		}
+		for _, frame := range run.Frames {
+			d.lines = append(d.lines, stackRow(frame, frame == own, p.opened, d.width)...)
+		}
 	}
 	switch {
 	case len(stack.Frames) == 0:
@@ -63,25 +61,14 @@ func (p *stackPane) writeStack(d *document, stack events.Stack, origin events.Fr
 	}
 }
 
-func foldedFrames(frames []events.Frame) string {
-	var modules []string
-	for _, frame := range frames {
-		name := path.Base(frame.Module)
-		if frame.Python {
-			name = "Python"
-		}
-		if name != "." && !slices.Contains(modules, name) {
-			modules = append(modules, name)
-		}
-	}
-	return fmt.Sprintf("… %d frames in %s", len(frames), cmp.Or(strings.Join(modules, ", "), "unknown code"))
-}
-
 // stackRow is brief, unless it must show the whole of a frame.
 func stackRow(frame events.Frame, own, whole bool, width int) []canvas.Line {
 	line := append(canvas.Line{canvas.Spaces(2)}, frameLine(frame, width-2)...)
 	if whole {
 		line = canvas.Line{canvas.Spaces(2), canvas.Plain(frameFunction(frame)), canvas.Muted.Span(" " + framePlace(frame, true))}
+	}
+	if quote := strings.TrimSpace(frame.Text); quote != "" {
+		line = append(line, canvas.Accent.Span("  "+quote))
 	}
 	if own {
 		line[0], line[1].Style = canvas.Accent.Bold("► "), canvas.Style{Bold: true}
