@@ -274,11 +274,11 @@ func TestF9ReachesThatProcessAndNoLaterOneWithItsPID(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	earlier := *current
+	earlier := current.Process
 	earlier.Started = current.Started.Add(-time.Hour)
 	s := newScript(time.Millisecond)
 	s.add(events.Event{Process: 1, Detail: &earlier})
-	s.add(events.Event{Process: 2, Detail: current})
+	s.add(events.Event{Process: 2, Detail: &current.Process})
 	s.create(1, 0xa0, 20*mib)
 	s.create(2, 0xa0, 10*mib)
 	r := start(t, 100, 30, Options{Source: s.playInto(monitor.New())})
