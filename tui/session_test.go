@@ -40,7 +40,7 @@ func twoProcesses() (*script, *monitor.Monitor) {
 func TestDownToOneObject(t *testing.T) {
 	trace, books := twoProcesses()
 	r := start(t, 100, 30, Options{Source: books})
-	r.await("1001 ana opencl 30.0M 30.0M", "load_frame sim.c:41")
+	r.await("1001 ana opencl 30.0M 30.0M", "30.0M 100% sim.c:41 in load_frame")
 	r.press("Enter Enter")
 	r.await("1 site")
 	r.press("Enter")

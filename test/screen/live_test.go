@@ -52,14 +52,14 @@ func TestShowsAPythonScriptDownToItsLine(t *testing.T) {
 	term.press("m", "Enter")
 	term.await(`total 56.0M 64.0M \S+ 72.0M 16.0M 3 1`)
 	term.press("Enter")
-	term.await(`^ 48.0M .*clCreateBuffer .*load_weights script.py:11`)
+	term.await(`^ 48.0M .*clCreateBuffer .*script.py:11 return cl.Buffer`)
 	term.press("Home", "Enter")
 	term.await(`cl_mem device 48.0 MiB`)
 	term.press("Enter")
 	term.await(`50331648 bytes`, `<module> script.py:14`)
 
 	term.press("d")
-	term.await("Now tracing the events")
+	term.await("Now tracing the tensors")
 	term.press("w")
 	name := fmt.Sprintf("gpumemtop-%d.txt", script.PID)
 	term.await("Wrote .*" + name)
@@ -107,7 +107,7 @@ func TestALateStartLooksIncompleteAndTheEndIsTold(t *testing.T) {
 	term := open(t, 80, 24, "LC_ALL=C", "NO_COLOR=1", testrig.Binary(t), "-p", strconv.Itoa(script.PID))
 	term.await(fmt.Sprintf(`%d root \? \?`, script.PID), "loaded a GPU library before")
 	addBuffer(t, script)
-	if screen := term.await(`>8.0M >8.0M`, "Incomplete"); strings.ContainsFunc(screen, func(r rune) bool { return r > '~' }) {
+	if screen := term.await(`>8.0M >8.0M`, "Not exact"); strings.ContainsFunc(screen, func(r rune) bool { return r > '~' }) {
 		t.Errorf("not ASCII:\n%s", screen)
 	}
 	if screen := term.tmux("capture-pane", "-p", "-e"); regexp.MustCompile(`\x1b\[(\d+;)*[34][0-8]`).MatchString(screen) {
@@ -178,7 +178,7 @@ func TestConnect(t *testing.T) {
 	term := open(t, 120, 24, append(screen, "--connect")...)
 	term.await(`gpumemtop server \d`, "opencl 48.0M 64.0M")
 	term.press("d")
-	term.await("cannot change the server's probes")
+	term.await("only a screen that traces")
 	server.Signal(syscall.SIGTERM)
 	term.await("gpumemtop ended", "no longer change", "48.0M")
 	term.press("q")
@@ -188,7 +188,7 @@ func TestConnect(t *testing.T) {
 func TestFailuresLeaveTheTerminalAlone(t *testing.T) {
 	t.Parallel()
 	for want, command := range map[string][]string{
-		"sudo":                    {"setpriv", "--reuid=65534", "--regid=65534", "--clear-groups", testrig.Binary(t)},
+		"sudo":                    {"setpriv", "--reuid=65534", "--regid=65534", "--clear-groups", testrig.Binary(t), "--deep"},
 		"missing.gmt":             {testrig.Binary(t), "view", "missing.gmt"},
 		"try TERM=xterm-256color": {"TERM=no-such-terminal", testrig.Binary(t)},
 	} {

@@ -6,6 +6,7 @@ import (
 
 	"github.com/gpumemtop/gpumemtop/internal/findings"
 	"github.com/gpumemtop/gpumemtop/internal/ledger/snapshot"
+	"github.com/gpumemtop/gpumemtop/internal/stacks/origin"
 	"github.com/gpumemtop/gpumemtop/internal/views/words"
 	"github.com/gpumemtop/gpumemtop/tui/internal/canvas"
 )
@@ -63,7 +64,7 @@ func breakdownLines(title string, held *snapshot.Breakdown, certainty snapshot.C
 	return lines
 }
 
-// describeLine quotes a line, and leaves up to half the room to what is known of it.
+// describeLine quotes a line, or else names its function, and leaves up to half the room to what is known of it.
 func describeLine(line *snapshot.Line, width int) canvas.Line {
 	var remarks canvas.Line
 	if line.Purpose != "" {
@@ -76,6 +77,9 @@ func describeLine(line *snapshot.Line, width int) canvas.Line {
 		remarks = append(remarks, canvas.Warning.Span("  "+line.Note))
 	}
 	quote := strings.TrimSpace(line.Frame.Text)
+	if quote == "" && line.Frame.File != "" && line.Frame.Function != "" {
+		quote = "in " + origin.BareName(line.Frame.Function)
+	}
 	if quote == "" {
 		return remarks
 	}
