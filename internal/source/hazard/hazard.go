@@ -27,6 +27,8 @@ const (
 	childVariable = "GPUMEMTOP_SECCOMP_CHILD"
 	// assumeVariable makes the child die as it would on an affected kernel.
 	assumeVariable = "GPUMEMTOP_ASSUME_SECCOMP_HAZARD"
+	// uretprobeCall is the number on x86-64. No other processor has that call, or uses the number.
+	uretprobeCall = 335
 )
 
 // Explanation says what a failed trial means.
@@ -60,7 +62,7 @@ func child() int {
 func confine() error {
 	filter := []unix.SockFilter{
 		{Code: unix.BPF_LD | unix.BPF_W | unix.BPF_ABS},
-		{Code: unix.BPF_JMP | unix.BPF_JEQ | unix.BPF_K, K: unix.SYS_URETPROBE, Jt: 2},
+		{Code: unix.BPF_JMP | unix.BPF_JEQ | unix.BPF_K, K: uretprobeCall, Jt: 2},
 		{Code: unix.BPF_JMP | unix.BPF_JEQ | unix.BPF_K, K: unix.SYS_GETPPID, Jt: 1},
 		{Code: unix.BPF_RET | unix.BPF_K, K: unix.SECCOMP_RET_ALLOW},
 		{Code: unix.BPF_RET | unix.BPF_K, K: unix.SECCOMP_RET_KILL_PROCESS},
