@@ -15,11 +15,13 @@
 #define PYTHON_FIRST_WITHOUT_KEY 15
 #define PYTHON_PLACE_WORDS 64
 #define PYTHON_MODULES_TRIED 14 // every thread has room for as many
+#define PYTHON_COLLECTING 2 // stands for the garbage collector: a code object's identity is odd
 #define PYTHON_CODE_BYTES 160
 #define PYTHON_FIRST_SHIM_OWNER 3 // such frames mark an entry from C, and lie on the C stack
 #define PYTHON_MAX_LINE_TABLE (32 * STACK_TEXT_BYTES)
 
 // The same in every supported version.
+#define PYTHON_STATE_INTERPRETER 16
 #define PYTHON_SIZE_FIELD 16
 #define PYTHON_STRING_STATE 32
 #define PYTHON_BYTES_DATA 32
@@ -254,6 +256,9 @@ static __always_inline void python_walk(struct stack_thread *t)
 
 	if (!python_load_state(t))
 		return;
+	__u64 interpreter = *(const __u64 *)stack_viewed(t, PYTHON_STATE_INTERPRETER);
+	if (interpreter && (__u32)stack_read_word(t, interpreter + layout->collecting) == 1)
+		stack_add_frame(t, PYTHON_COLLECTING, 0);
 	if (layout->state_cframe != PYTHON_ABSENT)
 		t->cframe = python_field(t, __u64, state_cframe);
 	if (layout->state_frame != PYTHON_ABSENT)

@@ -127,6 +127,7 @@ struct python_layout {
 	__u16 cframe_frame, cframe_previous;
 	__u16 frame_previous, frame_code, frame_instruction, frame_lasti, frame_owner, frame_is_entry, frame_globals;
 	__u16 code_first_line, code_file, code_name, code_lines, code_version, code_instructions;
+	__u16 collecting; // in the interpreter's state
 	__u16 ascii_data, unicode_data;
 	__u16 state_slot; // 1 + where threads keep their state, once that has been found
 };

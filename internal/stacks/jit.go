@@ -17,8 +17,9 @@ var errLostChain = errors.New("the frame pointers of JIT code lead nowhere")
 
 // checkChain keeps what frame pointers gave only if the walk then reached the thread's start, or
 // the end of the copy. firstLink is the index of the first frame that was left by its frame pointer.
-func (s *nativeStack) checkChain(firstLink int, sample *capture.Sample, lastSP uint64) {
+func (s *nativeStack) checkChain(firstLink int, sample *capture.Sample) {
 	const nearEnd = 32 << 10
+	lastSP := s.frames[len(s.frames)-1].sp
 	tooDeep := errors.Is(s.err, capture.ErrBeyondCopy) && sample.End-lastSP < nearEnd && sample.End-sample.Sp > 4*nearEnd
 	if s.err == nil || tooDeep {
 		return
@@ -27,8 +28,6 @@ func (s *nativeStack) checkChain(firstLink int, sample *capture.Sample, lastSP u
 		s.err = errLostChain
 	}
 }
-
-func (f mergedFrame) isJIT() bool { return f.code == nil && f.mapping.Module == nil }
 
 // jitPlace is an address in one process.
 type jitPlace struct {

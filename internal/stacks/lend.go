@@ -44,7 +44,7 @@ func (r *Resolver) Lend(serial, token uint32) {
 
 // workerFrame returns the index of the frame that starts a worker thread, or -1.
 func (s *mergedStack) workerFrame() int {
-	return slices.IndexFunc(s.frames, func(f mergedFrame) bool {
+	return slices.IndexFunc(s.frames, func(f *frame) bool {
 		return f.code == nil && !f.isJIT() && strings.Contains(f.mapping.Path, workerLibrary) && f.mapping.Module.InFunction(workerFunction, f.offset())
 	})
 }

@@ -16,30 +16,26 @@ var errManagedCut = errors.New("the stack has too many Python or Go frames, or o
 
 // mergedStack has all its frames, but not yet the names of the native ones.
 type mergedStack struct {
-	frames []mergedFrame
+	frames []*frame
 	err    error // why frames are missing
 	note   string
 	thread uint32 // that had it first
+	user   uint32 // whose room it takes while it waits for its names
 	// doubtful says that another sample of this stack may give a better result.
 	doubtful bool
 }
 
-type mergedFrame struct {
-	nativeFrame // zero for Python
-	code        *cpython.Code
-	line        int
-}
+// collector stands for Python's garbage collector, which has no name in a stripped interpreter.
+var collector = &cpython.Code{Name: cpython.CollectFunction}
 
-func merge(p *codemap.Process, sample *capture.Sample, native *nativeStack) *mergedStack {
-	stack := &mergedStack{frames: make([]mergedFrame, 0, len(native.frames)+len(sample.Managed)), err: native.err, thread: sample.Header.Thread}
+func merge(p *process, sample *capture.Sample, native *nativeStack) *mergedStack {
+	stack := &mergedStack{frames: make([]*frame, 0, len(native.frames)+len(sample.Managed)), err: native.err, thread: sample.Header.Thread}
 	if sample.Is(probes.BpfStackLanguageSTACK_PYTHON) && len(sample.Managed) > 0 {
-		stack.addPython(sample, native, p.Interpreter())
+		stack.addPython(p, sample, native)
 	} else {
-		for _, frame := range native.frames {
-			stack.frames = append(stack.frames, mergedFrame{nativeFrame: frame})
-		}
+		stack.frames = append(stack.frames, native.frames...)
 		if sample.Is(probes.BpfStackLanguageSTACK_GO) && len(sample.Managed) > 0 && errors.Is(native.err, codemap.ErrCgoCall) {
-			stack.addGoroutine(sample, p.History())
+			stack.addGoroutine(p, sample)
 		}
 	}
 	if stack.err == nil && sample.ManagedCut != 0 {
@@ -48,15 +44,15 @@ func merge(p *codemap.Process, sample *capture.Sample, native *nativeStack) *mer
 	return stack
 }
 
-func (s *mergedStack) addGoroutine(sample *capture.Sample, history codemap.History) {
-	code := target{Sample: sample, history: history}
+func (s *mergedStack) addGoroutine(p *process, sample *capture.Sample) {
+	code := target{Sample: sample, history: p.History()}
 	for _, managed := range sample.Managed {
-		var frame nativeFrame
-		if frame, s.err = code.locate(managed.ID - 1); s.err != nil {
+		var found frame
+		if found, s.err = code.locate(managed.ID - 1); s.err != nil {
 			s.doubtful = true
 			return
 		}
-		s.frames = append(s.frames, mergedFrame{nativeFrame: frame})
+		s.frames = append(s.frames, p.frames.share(found))
 	}
 }
 
@@ -64,8 +60,8 @@ func (s *mergedStack) addGoroutine(sample *capture.Sample, history codemap.Histo
 // frame is known by a variable of its own on the stack: its name may have been stripped.
 // The interpreter's other frames are left out. They change as it specialises the bytecode,
 // which would split one line of Python into several sites.
-func (s *mergedStack) addPython(sample *capture.Sample, native *nativeStack, interpreter *codemap.Module) {
-	minor, rest := int(sample.PythonMinor), sample.Managed
+func (s *mergedStack) addPython(p *process, sample *capture.Sample, native *nativeStack) {
+	minor, rest, interpreter := int(sample.PythonMinor), sample.Managed, p.Interpreter()
 	s.doubtful = interpreter == nil // a forked child that we have yet to look at
 	end := slices.IndexFunc(rest, isLoopMark)
 	for i, frame := range native.frames {
@@ -74,27 +70,30 @@ func (s *mergedStack) addPython(sample *capture.Sample, native *nativeStack, int
 			break // the frames beyond would pass for the callers of the last that we have
 		}
 		for end >= 0 && i+1 < len(native.frames) && rest[end].Position >= frame.sp && rest[end].Position < native.frames[i+1].sp {
-			s.addPythonFrames(rest[:end], minor)
+			s.addPythonFrames(p.frames, rest[:end], minor)
 			rest, isLoop = rest[end+1:], true
 			end = slices.IndexFunc(rest, isLoopMark)
 		}
-		if !inInterpreter || !isLoop && !codemap.IsPythonName(frame.mapping.Path) || interpreter.InFunction(cpython.EndFunction, frame.offset()) {
-			s.frames = append(s.frames, mergedFrame{nativeFrame: frame})
+		isHosts := !isLoop && !codemap.IsPythonName(frame.mapping.Path) // a program that has the interpreter built in
+		if !inInterpreter || isHosts || interpreter.InFunction(cpython.EndFunction, frame.offset()) {
+			s.frames = append(s.frames, frame)
 		}
 	}
-	s.addPythonFrames(rest, minor)
+	s.addPythonFrames(p.frames, rest, minor)
 }
 
 func isLoopMark(m capture.Managed) bool { return m.ID == 0 }
 
-func (s *mergedStack) addPythonFrames(frames []capture.Managed, minor int) {
-	for _, frame := range frames {
-		switch code := frame.Code; {
-		case isLoopMark(frame):
+func (s *mergedStack) addPythonFrames(shared frameSet, frames []capture.Managed, minor int) {
+	for _, managed := range frames {
+		switch code := managed.Code; {
+		case isLoopMark(managed):
+		case managed.ID == capture.Collecting:
+			s.frames = append(s.frames, shared.share(frame{code: collector}))
 		case code == nil:
-			s.frames = append(s.frames, mergedFrame{code: new(cpython.Code)})
+			s.frames = append(s.frames, &frame{code: new(cpython.Code)})
 		case !code.IsShim():
-			s.frames = append(s.frames, mergedFrame{code: code, line: code.Line(minor, int64(frame.Position))})
+			s.frames = append(s.frames, shared.share(frame{code: code, line: code.Line(minor, int64(managed.Position))}))
 		}
 	}
 }

@@ -10,8 +10,8 @@ import (
 )
 
 const (
-	// maxUnnamedFrames bounds the queue of stacks that wait for their names.
-	maxUnnamedFrames = 1 << 20
+	// maxUnnamedFrames bounds the queue of stacks that wait for their names. One user may fill half.
+	maxUnnamedFrames = 2 << 20
 	maxHeld          = 1024 // stacks of one process
 	flushDeadline    = 30 * time.Second
 	// tableLife is how long symbols and debug information are kept after the last new stack.
@@ -29,6 +29,7 @@ type namer struct {
 	mutex         sync.Mutex
 	jobs          []func()
 	unnamedFrames int
+	unnamedByUser map[uint32]int
 	stopped       bool
 	emitting      sync.Mutex
 }
@@ -39,7 +40,10 @@ type heldStack struct {
 }
 
 func startNamer(emit func(uint32, *events.Stack)) *namer {
-	n := &namer{emit: emit, names: newNames(), wake: make(chan struct{}, 1), held: map[*codemap.Process][]heldStack{}}
+	n := &namer{
+		emit: emit, names: newNames(), wake: make(chan struct{}, 1),
+		held: map[*codemap.Process][]heldStack{}, unnamedByUser: map[uint32]int{},
+	}
 	go n.run()
 	return n
 }
@@ -59,7 +63,8 @@ func (n *namer) run() {
 		jobs, stopped := n.jobs, n.stopped
 		n.jobs = nil
 		n.mutex.Unlock()
-		for _, job := range jobs {
+		for i, job := range jobs {
+			jobs[i] = nil // so that its stack can be collected
 			job()
 		}
 		if stopped {
@@ -96,21 +101,25 @@ func (n *namer) signal() {
 }
 
 // count changes the frames in the queue, unless they would be too many or we have stopped.
-func (n *namer) count(frames int) bool {
+func (n *namer) count(user uint32, frames int) bool {
 	n.mutex.Lock()
 	defer n.mutex.Unlock()
-	if n.stopped || n.unnamedFrames+frames > maxUnnamedFrames {
+	if n.stopped || n.unnamedFrames+frames > maxUnnamedFrames || n.unnamedByUser[user]+frames > maxUnnamedFrames/2 {
 		return false
 	}
 	n.unnamedFrames += frames
+	if n.unnamedByUser[user] += frames; n.unnamedByUser[user] == 0 {
+		delete(n.unnamedByUser, user)
+	}
 	return true
 }
 
 // name returns false if there is no room for the stack.
 func (n *namer) name(id events.StackID, p *codemap.Process, stack *mergedStack) bool {
-	return n.count(stack.size()) && n.enqueue(func() {
+	stack.user = p.Owner().UID
+	return n.count(stack.user, stack.size()) && n.enqueue(func() {
 		jit := p.History().JIT
-		if jit != nil && jit.NamesAtExit && len(n.held[p]) < maxHeld && slices.ContainsFunc(stack.frames, mergedFrame.isJIT) {
+		if jit != nil && jit.NamesAtExit && len(n.held[p]) < maxHeld && slices.ContainsFunc(stack.frames, (*frame).isJIT) {
 			n.held[p] = append(n.held[p], heldStack{id, stack})
 			return
 		}
@@ -121,14 +130,14 @@ func (n *namer) name(id events.StackID, p *codemap.Process, stack *mergedStack) 
 func (s *mergedStack) size() int { return len(s.frames) + 1 }
 
 func (n *namer) send(id events.StackID, p *codemap.Process, stack *mergedStack) {
-	if !n.count(-stack.size()) {
+	if !n.count(stack.user, -stack.size()) {
 		return
 	}
 	named := n.names.describe(p, stack)
 	named.ID = id
 	n.emitting.Lock()
 	defer n.emitting.Unlock()
-	if n.count(0) {
+	if n.count(stack.user, 0) {
 		n.emit(p.Serial(), named)
 	}
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/gpumemtop/gpumemtop/internal/host/safefile"
 	"github.com/gpumemtop/gpumemtop/internal/stacks/codemap"
 	"github.com/gpumemtop/gpumemtop/internal/stacks/cpython"
+	"github.com/gpumemtop/gpumemtop/internal/stacks/debuginfod"
 	"github.com/gpumemtop/gpumemtop/internal/stacks/origin"
 	"github.com/gpumemtop/gpumemtop/internal/stacks/symbols"
 )
@@ -59,6 +60,11 @@ func (n *names) describe(p *codemap.Process, stack *mergedStack) *events.Stack {
 	started := p.Owner().Started
 	n.learnJIT(p, stack)
 	for _, frame := range stack.frames {
+		if frame.code == collector {
+			named := events.Frame{Function: cpython.CollectFunction, Module: "libpython"}
+			described.Frames, made = append(described.Frames, named), append(made, started)
+			continue
+		}
 		if frame.code != nil {
 			named := events.Frame{Function: frame.code.Name, File: frame.code.File, Line: frame.line, Python: true}
 			if origin.IsCellFile(named.File) {
@@ -71,7 +77,7 @@ func (n *names) describe(p *codemap.Process, stack *mergedStack) *events.Stack {
 			described.Frames, made = append(described.Frames, n.describeJIT(p, frame.address)), append(made, started)
 			continue
 		}
-		for _, named := range n.lookUp(p, frame.nativeFrame) {
+		for _, named := range n.lookUp(p, frame) {
 			named.Module = frame.mapping.Path
 			described.Frames, made = append(described.Frames, named), append(made, frame.mapping.Module.Built())
 		}
@@ -93,7 +99,7 @@ func (n *names) describe(p *codemap.Process, stack *mergedStack) *events.Stack {
 	}
 	notes = append(notes, stack.note, jitNote(p.History().JIT, described.Frames))
 	described.Note = strings.Join(slices.DeleteFunc(notes, func(note string) bool { return note == "" }), "; ")
-	return described
+	return debuginfod.FromEnvironment().Rename(described)
 }
 
 func whyNoPython(p *codemap.Process, frames []events.Frame) string {
@@ -108,7 +114,7 @@ func whyNoPython(p *codemap.Process, frames []events.Frame) string {
 	return ""
 }
 
-func (n *names) lookUp(p *codemap.Process, frame nativeFrame) []events.Frame {
+func (n *names) lookUp(p *codemap.Process, frame *frame) []events.Frame {
 	key := place{frame.mapping.Module, frame.offset()}
 	if frames := n.places[key]; frames != nil {
 		return frames

@@ -2,6 +2,7 @@ package stacks
 
 import (
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/gpumemtop/gpumemtop/internal/host/safefile"
@@ -15,21 +16,8 @@ const maxWalk = 10 * time.Second
 
 // nativeStack is what unwinding found.
 type nativeStack struct {
-	frames []nativeFrame // innermost first
-	err    error         // why outer frames are missing
-}
-
-type nativeFrame struct {
-	mapping     *codemap.Mapping
-	address, sp uint64
-}
-
-// offset is in the module or, for JIT code, in the process.
-func (f nativeFrame) offset() uint64 {
-	if f.mapping.Module == nil {
-		return f.address
-	}
-	return f.address - f.mapping.Start + f.mapping.Offset
+	frames []*frame // innermost first
+	err    error    // why outer frames are missing
 }
 
 var errForgotten = errors.New("the native frames were dropped to make room")
@@ -45,9 +33,9 @@ func (r *Resolver) nativeFrames(p *process, sample *capture.Sample) (*nativeStac
 	if !p.History().Covers(sample.Time) {
 		r.lookAgain(p)
 	}
-	stack, reads := walk(p.History(), sample)
+	stack, reads := walk(p, sample)
 	if errors.Is(stack.err, codemap.ErrNotSeen) && !p.History().LookedSince(sample.Time) && r.lookAgain(p) {
-		stack, reads = walk(p.History(), sample)
+		stack, reads = walk(p, sample)
 	}
 	if mayImprove(stack.err) || errors.Is(stack.err, codemap.ErrNotSeen) && !p.History().LookedSince(sample.Time) {
 		return stack, 0 // the next sample may do better
@@ -72,17 +60,17 @@ func (r *Resolver) lookAgain(p *process) bool {
 type target struct {
 	*capture.Sample
 	history   codemap.History
-	frames    []nativeFrame
+	frames    []frame
 	began     time.Time
 	firstLink int // see checkChain
 }
 
-func (t *target) locate(address uint64) (nativeFrame, error) {
+func (t *target) locate(address uint64) (frame, error) {
 	if t.StartStack != 0 && t.history.StartStack != t.StartStack {
-		return nativeFrame{}, codemap.ErrNotSeen
+		return frame{}, codemap.ErrNotSeen
 	}
 	mapping, err := t.history.Find(address, t.Time)
-	return nativeFrame{mapping: mapping, address: address}, err
+	return frame{mapping: mapping, address: address}, err
 }
 
 // Rule is asked for each frame in turn, and so collects those that have a module.
@@ -94,6 +82,9 @@ func (t *target) Rule(address uint64) (*unwind.Rule, error) {
 	t.frames = append(t.frames, frame)
 	if time.Since(t.began) > maxWalk {
 		return nil, safefile.ErrHung
+	}
+	if frame.mapping.IsAgent() {
+		return unwind.FramePointerRule, nil
 	}
 	rule, err := (*unwind.Rule)(nil), unwind.ErrNoRule
 	if frame.mapping.Module != nil {
@@ -109,15 +100,17 @@ func (t *target) Rule(address uint64) (*unwind.Rule, error) {
 	return unwind.FramePointerRule, nil
 }
 
-func walk(history codemap.History, sample *capture.Sample) (*nativeStack, []unwind.Read) {
-	t := &target{Sample: sample, history: history, frames: make([]nativeFrame, 0, 32), began: time.Now(), firstLink: -1}
+func walk(p *process, sample *capture.Sample) (*nativeStack, []unwind.Read) {
+	t := &target{Sample: sample, history: p.History(), frames: make([]frame, 0, 64), began: time.Now(), firstLink: -1}
 	result := unwind.Walk(t, unwind.Registers{IP: sample.Ip, SP: sample.Sp, BP: sample.Bp})
-	for i := range t.frames {
-		t.frames[i].sp = result.Frames[i].SP
+	stack := &nativeStack{make([]*frame, len(t.frames)), result.Err}
+	for i, f := range t.frames {
+		f.sp = result.Frames[i].SP
+		stack.frames[i] = p.frames.share(f)
 	}
-	stack := &nativeStack{t.frames, result.Err}
 	if t.firstLink >= 0 {
-		stack.checkChain(t.firstLink, sample, t.frames[len(t.frames)-1].sp)
+		stack.checkChain(t.firstLink, sample)
 	}
+	stack.frames = slices.DeleteFunc(stack.frames, func(f *frame) bool { return f.mapping.IsAgent() })
 	return stack, result.Reads
 }

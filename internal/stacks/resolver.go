@@ -45,7 +45,8 @@ type Resolver struct {
 
 type process struct {
 	*codemap.Process
-	ids map[fingerprint]events.StackID // for the event goroutine
+	ids    map[fingerprint]events.StackID // for the event goroutine
+	frames frameSet
 	loans
 }
 
@@ -81,7 +82,7 @@ func (r *Resolver) process(serial uint32, pid int) *process {
 	defer r.mutex.Unlock()
 	p := r.processes[serial]
 	if p == nil && !r.closed && r.gone[serial%maxGone] != serial {
-		p = &process{codemap.NewProcess(serial, r.modules, r.runtimes, r.namer.later), map[fingerprint]events.StackID{}, newLoans()}
+		p = &process{codemap.NewProcess(serial, r.modules, r.runtimes, r.namer.later), map[fingerprint]events.StackID{}, frameSet{}, newLoans()}
 		r.processes[serial] = p
 	}
 	if p != nil && pid != 0 {
@@ -149,7 +150,7 @@ func (r *Resolver) identifyToken(serial, token uint32, lends bool) (*process, ev
 
 func (r *Resolver) identify(p *process, sample *capture.Sample, lends bool) events.StackID {
 	native, leaf := r.nativeFrames(p, sample)
-	stack := merge(p.Process, sample, native)
+	stack := merge(p, sample, native)
 	key := stack.fingerprint()
 	id := p.ids[key]
 	if id == 0 {

@@ -16,6 +16,7 @@ import (
 )
 
 func TestOverloadSparesAccountingAndLargeAllocations(t *testing.T) {
+	testrig.ProbesOnly(t)
 	program := testrig.Start(t, exec.Command(compile(t, t.TempDir()+"/flood", "testdata/flood.c")))
 	program.Await(t, "ready")
 	watcher := testrig.Watch(t, "-p", strconv.Itoa(program.PID))
@@ -37,6 +38,7 @@ func TestOverloadSparesAccountingAndLargeAllocations(t *testing.T) {
 
 // While the observer is stopped, copies of these stacks would fill the ring several times.
 func TestARepeatedStackIsNotCopied(t *testing.T) {
+	testrig.ProbesOnly(t)
 	for frame, command := range map[string][]string{
 		"allocate@repeat":    {compile(t, t.TempDir()+"/repeat", "testdata/repeat.c")},
 		"allocate@repeat_py": {debianPython, "testdata/repeat.py"},

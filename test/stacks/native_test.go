@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/gpumemtop/gpumemtop/internal/dev/testrig"
+	"github.com/gpumemtop/gpumemtop/internal/views/report"
 )
 
 func TestCWithoutFramePointers(t *testing.T) {
@@ -74,5 +75,17 @@ func TestGo(t *testing.T) {
 			checkWhole(t, siteOf(t, process, 5001, 100), "...", "main.allocate@go_allocate", "main.main@go_first")
 			checkWhole(t, siteOf(t, process, 5002, 100), "...", "main.allocate@go_allocate", "main.main@go_second")
 		})
+	}
+}
+
+func TestCallbackWithinAWatchedCall(t *testing.T) {
+	if !testrig.ThroughAgent() {
+		t.Skip("a return probe hides the caller")
+	}
+	process, _ := trace(t, compile(t, t.TempDir()+"/callback", "testdata/callback.c"))
+	site := siteOf(t, process, 7401, 1)
+	checkWhole(t, site, "on_destroyed@in_callback", "...", "main@releases")
+	if slices.ContainsFunc(site.Stack, func(f report.Frame) bool { return strings.Contains(value(f.Module), "gpumemtop-agent") }) {
+		t.Errorf("our own frame is in %s", describe(site.Stack))
 	}
 }

@@ -32,6 +32,7 @@ func TestProcessThatExitsAtOnce(t *testing.T) {
 
 // The program exists only in its own mount namespace, which is gone with it.
 func TestAnotherMountNamespace(t *testing.T) {
+	testrig.ProbesOnly(t)
 	dir, hidden := t.TempDir(), t.TempDir()
 	compile(t, dir+"/brief", "testdata/brief.c", "-L"+filepath.Dir(compileVendor(t, dir)), "-lvendor", "-Wl,-rpath,$ORIGIN")
 	script := fmt.Sprintf("mount -t tmpfs none %[2]s; cp %[1]s/* %[2]s; exec %[2]s/brief wait", dir, hidden)

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/gpumemtop/gpumemtop/internal/dev/testrig"
 	"github.com/gpumemtop/gpumemtop/internal/views/report"
 )
 
@@ -24,7 +25,8 @@ func pythonFrames(site report.Site) (frames []string) {
 
 // GPUMEMTOP_PYTHONS lists more interpreters to try.
 func TestPythonFramesAreTheInterpretersOwn(t *testing.T) {
-	for _, python := range append(strings.Fields(os.Getenv("GPUMEMTOP_PYTHONS")), debianPython) {
+	pythons := append(strings.Fields(os.Getenv("GPUMEMTOP_PYTHONS")), debianPython, testrig.Fetched(t, "python315/bin/python3"))
+	for _, python := range pythons {
 		t.Run(python, func(t *testing.T) {
 			process, output := trace(t, python, "testdata/frames.py")
 			var expected map[uint64]struct {
@@ -39,7 +41,10 @@ func TestPythonFramesAreTheInterpretersOwn(t *testing.T) {
 				if got := pythonFrames(site); !slices.Equal(got, want.Frames) {
 					t.Errorf("size %d: the frames are %q (%s)\nwant %q", size, got, value(site.StackNote), want.Frames)
 				}
-				const deepest = 6200
+				const deepest, collected = 6200, 6300
+				if strings.Contains(describe(site.Stack), ";gc_collect_main;") != (size == collected) {
+					t.Errorf("size %d: the collector is wrong in %s", size, describe(site.Stack))
+				}
 				if size != deepest && (site.Truncated || site.Stack[0].Python || site.Stack[len(site.Stack)-1].Python) {
 					t.Errorf("size %d: Python is not between native frames in %s (%s)", size, describe(site.Stack), value(site.StackNote))
 				}

@@ -16,7 +16,7 @@ import (
 	"github.com/gpumemtop/gpumemtop/internal/views/report"
 )
 
-func TestMain(m *testing.M) { testrig.Main(m) }
+func TestMain(m *testing.M) { testrig.MainOnBothSources(m) }
 
 // markers gives the "file:line" of each "@name" comment in the test programs.
 var markers = sync.OnceValue(func() map[string]string {

@@ -11,7 +11,7 @@ import (
 const (
 	// Samples wait for their calls within these limits. Those of small allocations may
 	// use half, and one process half of that.
-	maxWaitingBytes = 64 << 20
+	maxWaitingBytes = 32 << 20
 	maxWait         = uint64(time.Minute) // its call must have been lost
 
 	maxThreads = 256

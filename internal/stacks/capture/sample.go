@@ -19,6 +19,8 @@ const (
 
 	// SampleToken is set in a token that names a Sample. Any other token is a stack's ID.
 	SampleToken = 1 << 31
+	// Collecting is the ID of a Managed which says that Python's garbage collector is running.
+	Collecting = 2
 	// LargeAllocation is the size from which stacks are kept when others are dropped.
 	LargeAllocation = 1 << 20
 )

@@ -16,6 +16,8 @@ const (
 	windowWords = pageBytes / 8
 	// processShare is the part of each map that one process may fill.
 	processShare = 4
+	// felledLife is how many new leaves it takes to be sure that no sample needs the old ones.
+	felledLife = 2048
 )
 
 // Forest mirrors the trees by which the probes recognise stacks (see struct stack_node),
@@ -153,6 +155,9 @@ func (f *Forest[Leaf]) addNode(t *tree[Leaf], key probes.BpfStackNodeKey, slots 
 	f.nodeCount++
 	if n.isLeaf {
 		t.leaves[n.id] = leaf
+	}
+	if len(t.leaves) > felledLife {
+		t.felled = nil
 	}
 	return n
 }

@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 	"sort"
+	"strings"
 
 	"github.com/gpumemtop/gpumemtop/internal/stacks/capture"
 )
@@ -31,6 +32,9 @@ type Mapping struct {
 	deleted       bool
 	file          *sharedFile
 }
+
+// IsAgent reports whether the code is that of our own preloaded library.
+func (m *Mapping) IsAgent() bool { return strings.HasSuffix(m.Path, "libgpumemtop-agent.so") }
 
 // snapshot is a process's code as it was read between two times.
 type snapshot struct {
@@ -104,8 +108,8 @@ func (h History) Covers(time uint64) bool {
 	return h.LookedSince(0)
 }
 
-// Find returns the mapping that held a return address, less one, at a time. Only that of
-// JIT code has no Module.
+// Find returns the mapping that held a return address, less one, at a time. Those of
+// JIT code and of our agent have no Module.
 func (h History) Find(address, time uint64) (*Mapping, error) {
 	// The first look after that time is the most likely to be right.
 	after := sort.Search(len(h.snapshots), func(i int) bool { return h.snapshots[i].began > time })
@@ -124,7 +128,7 @@ func (h History) Find(address, time uint64) (*Mapping, error) {
 		if mapping == nil || h.replaced(address, min(time, s.began), max(time, s.ended)) {
 			continue
 		}
-		if mapping.Module == nil && (h.JIT == nil || !mapping.IsGenerated()) {
+		if mapping.Module == nil && !mapping.IsAgent() && (h.JIT == nil || !mapping.IsGenerated()) {
 			return nil, ErrNoFile
 		}
 		return mapping, nil

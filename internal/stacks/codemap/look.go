@@ -87,7 +87,7 @@ func (p *Process) openFiles(pid int, mappings []*Mapping) {
 	}
 	first := slices.DeleteFunc(slices.Clone(mappings), func(m *Mapping) bool { return !mayHoldRuntime(m) })
 	for i, mapping := range append(first, slices.DeleteFunc(mappings, mayHoldRuntime)...) {
-		if mapping.inode == 0 || mapping.IsGenerated() {
+		if mapping.inode == 0 || mapping.IsGenerated() || mapping.IsAgent() {
 			continue
 		}
 		opened, err := p.modules.acquire(p.owner.UID, func() (*os.File, error) { return p.open(pid, mapping) })

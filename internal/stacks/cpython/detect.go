@@ -13,10 +13,11 @@ import (
 // ErrNotPython says that a file holds no interpreter.
 var ErrNotPython = errors.New("not a Python interpreter")
 
-// The interpreter's loop, and the function that shuts it down.
+// The interpreter's loop, its garbage collector, and the function that shuts it down.
 const (
-	EvalFunction = "_PyEval_EvalFrameDefault"
-	EndFunction  = "Py_FinalizeEx"
+	EvalFunction    = "_PyEval_EvalFrameDefault"
+	CollectFunction = "gc_collect_main"
+	EndFunction     = "Py_FinalizeEx"
 )
 
 // absent is PYTHON_ABSENT of the probes.
@@ -66,19 +67,19 @@ var layouts = map[int]probes.BpfPythonLayout{
 		StateThreadId: 176, StateFrame: 24, StateCframe: 48, CframeFrame: absent, CframePrevious: 8,
 		FramePrevious: 24, FrameCode: 32, FrameInstruction: absent, FrameLasti: 96, FrameOwner: absent, FrameIsEntry: absent,
 		CodeFirstLine: 40, CodeFile: 104, CodeName: 112, CodeLines: 120, CodeVersion: absent,
-		FrameGlobals: 48, AsciiData: 48, UnicodeData: 72,
+		Collecting: 816, FrameGlobals: 48, AsciiData: 48, UnicodeData: 72,
 	},
 	11: {
 		StateThreadId: 152, StateFrame: absent, StateCframe: 56, CframeFrame: 8, CframePrevious: 16,
 		FramePrevious: 48, FrameCode: 32, FrameInstruction: 56, FrameLasti: absent, FrameOwner: absent, FrameIsEntry: 68,
 		CodeFirstLine: 72, CodeFile: 112, CodeName: 128, CodeLines: 136, CodeVersion: absent, CodeInstructions: 184,
-		FrameGlobals: 8, AsciiData: 48, UnicodeData: 72,
+		Collecting: 848, FrameGlobals: 8, AsciiData: 48, UnicodeData: 72,
 	},
 	12: {
 		StateThreadId: 136, StateFrame: absent, StateCframe: 56, CframeFrame: 0, CframePrevious: absent,
 		FramePrevious: 8, FrameCode: 0, FrameInstruction: 56, FrameLasti: absent, FrameOwner: 70, FrameIsEntry: absent,
 		CodeFirstLine: 68, CodeFile: 112, CodeName: 128, CodeLines: 136, CodeVersion: 92, CodeInstructions: 192,
-		FrameGlobals: 24, AsciiData: 40, UnicodeData: 56,
+		Collecting: 312, FrameGlobals: 24, AsciiData: 40, UnicodeData: 56,
 	},
 	13: unpublished,
 	14: unpublished,
@@ -97,17 +98,18 @@ type offsetTable struct {
 	stateFrame, stateThreadID                                  int
 	framePrevious, frameCode, frameInstruction, frameOwner     int
 	codeFile, codeName, codeLines, codeFirstLine, instructions int
+	collector, collecting                                      int
 }
 
 var debugOffsets = map[int]offsetTable{
-	13: {184, 192, 232, 240, 248, 264, 280, 296, 304, 312, 344},
-	14: {208, 216, 256, 264, 272, 288, 320, 336, 344, 352, 384},
-	15: {208, 240, 320, 328, 336, 352, 384, 400, 408, 416, 448},
+	13: {184, 192, 232, 240, 248, 264, 280, 296, 304, 312, 344, 80, 576},
+	14: {208, 216, 256, 264, 272, 288, 320, 336, 344, 352, 384, 88, 656},
+	15: {208, 240, 320, 328, 336, 352, 384, 400, 408, 416, 448, 88, 760},
 }
 
 func (t offsetTable) apply(file *elffile.File, runtime uint64, layout *probes.BpfPythonLayout) error {
 	const (
-		cookie, freeThreaded, tableBytes = "xdebugpy", 16, 512
+		cookie, freeThreaded, tableBytes = "xdebugpy", 16, 768
 		// How far the probes read into each kind of object.
 		frameReach, codeReach, stateReach = 96, 152, 176
 	)
@@ -131,5 +133,6 @@ func (t offsetTable) apply(file *elffile.File, runtime uint64, layout *probes.Bp
 	layout.CodeFile, layout.CodeName = offset(t.codeFile, codeReach), offset(t.codeName, codeReach)
 	layout.CodeLines, layout.CodeFirstLine = offset(t.codeLines, codeReach), offset(t.codeFirstLine, codeReach)
 	layout.CodeInstructions = offset(t.instructions, absent)
+	layout.Collecting = offset(t.collector, absent/2) + offset(t.collecting, absent/2)
 	return err
 }

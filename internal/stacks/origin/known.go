@@ -17,6 +17,7 @@ var plumbingFrames = apis.Frames{
 	Functions: []string{
 		"std::", "__gnu_cxx::", "pybind11::", "nanobind::", "__libc_", "runtime.", "_cgo", "crosscall", "core::", "alloc::",
 		"v8::", "v8impl::", "node::", "Builtins_", "uv_",
+		"github.com/gpumemtop/gpumemtop/internal/workload/cl.", // the generator's own binding
 	},
 	Files: []string{
 		"/include/c++/", "/rustc/", "_cgo_gotypes.go", ".cgo2.c", "cgo-gcc-prolog",
@@ -51,7 +52,8 @@ var (
 	// linkedFrameworks maps the prefixes of functions to the frameworks that are often linked statically.
 	linkedFrameworks = [][2]string{
 		{"nccl", "nccl"}, {"c10::", "torch"}, {"at::", "torch"}, {"torch::", "torch"}, {"ggml_", "ggml"}, {"rmm::", "rmm"},
-		{"Vma", "vma"}, {"vmaCreate", "vma"}, {"vmaAllocate", "vma"}, {"wgpu", "wgpu"}, {"gpu_alloc", "wgpu"},
+		{"VmaAllocator_T::", "vma"}, {"VmaBlockVector::", "vma"}, {"vmaCreate", "vma"}, {"vmaAllocate", "vma"}, {"wgpu::", "wgpu"}, {"wgpu_core::", "wgpu"},
+		{"wgpu_hal::", "wgpu"}, {"gpu_alloc::", "wgpu"},
 	}
 
 	// A bundle keeps no sign of where its Python files were installed, so these go by name.

@@ -112,7 +112,7 @@ func (s *sorter) ofScript(f *events.Frame) (layer, string) {
 		return framework, ""
 	case containsAny(f.File, installedSources):
 		return installed, ""
-	case strings.HasSuffix(directory, "/bin/") && path.Ext(base) == "" && f.Function == "<module>" && s.callsPackage(f):
+	case path.Ext(base) == "" && f.Function == "<module>" && s.callsPackageIn(f, directory):
 		return plumbing, "" // the launcher that pip writes for a package's command
 	case !path.IsAbs(f.File):
 		return ofBundled(f.File)
@@ -120,11 +120,13 @@ func (s *sorter) ofScript(f *events.Frame) (layer, string) {
 	return own, ""
 }
 
-// callsPackage reports whether the next Python frame inwards from f lies in an installed package.
-func (s *sorter) callsPackage(f *events.Frame) (found bool) {
+// callsPackageIn reports whether f calls a package of the environment whose bin folder it lies in.
+func (s *sorter) callsPackageIn(f *events.Frame, bin string) (found bool) {
+	environment := strings.TrimSuffix(bin, "bin/")
 	for i := 0; i < len(s.frames) && &s.frames[i] != f; i++ {
 		if s.frames[i].Python {
-			found = installedPackage(s.frames[i].File) != ""
+			file := s.frames[i].File
+			found = installedPackage(file) != "" && (bin == "" || environment != bin && strings.HasPrefix(file, environment+"lib"))
 		}
 	}
 	return found

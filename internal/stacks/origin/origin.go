@@ -105,6 +105,12 @@ func UserFrames(stack events.Stack) (indexes []int) {
 	return indexes
 }
 
+// MayBeUsers reports whether a native frame, taken alone, could be the user's own.
+func MayBeUsers(f events.Frame) bool {
+	layer, _ := ofNative(&f)
+	return layer == own
+}
+
 // Mark sets a new stack's Purpose, and User on its frames, while it still has whole paths.
 // It returns the indexes of the user's frames.
 func Mark(stack *events.Stack) []int {

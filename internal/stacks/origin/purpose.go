@@ -46,12 +46,12 @@ func purposeAt(frames []events.Frame, i int) string {
 		}
 	case strings.Contains(f.File, "torch/optim/"):
 		return purposeInOptimizer(frames, i)
-	case slices.Contains(weightLoaders, f.Function) && !f.User && !slices.ContainsFunc(frames[i:], isInOptimizer):
+	case slices.Contains(weightLoaders, method(f)) && !f.User && !slices.ContainsFunc(frames[i:], isInOptimizer):
 		return parameters
 	case !strings.Contains(f.File, "torch/nn/modules/"):
-	case f.Function == "_apply" || f.Function == "__init__":
+	case method(f) == "_apply" || method(f) == "__init__":
 		return parameters
-	case f.Function == "_call_impl":
+	case method(f) == "_call_impl":
 		return activations
 	}
 	return ""
@@ -65,7 +65,7 @@ func purposeInOptimizer(frames []events.Frame, i int) string {
 		return slices.ContainsFunc(frames[:i], func(f events.Frame) bool { return !f.Python && strings.Contains(f.Function, name) })
 	}
 	switch f := &frames[i]; {
-	case f.Function == "_init_group" || f.Function == "__init__" || strings.Contains(f.Function, "according_to_param_policy"):
+	case method(f) == "_init_group" || method(f) == "__init__" || strings.Contains(f.Function, "according_to_param_policy"):
 		return optimizerState
 	case made("zeros") || strings.HasSuffix(f.File, "/sgd.py") && made("clone"):
 		return optimizerState
@@ -74,3 +74,6 @@ func purposeInOptimizer(frames []events.Frame, i int) string {
 	}
 	return ""
 }
+
+// method drops the class from a Python function's name.
+func method(f *events.Frame) string { return f.Function[strings.LastIndexByte(f.Function, '.')+1:] }

@@ -21,6 +21,9 @@ func IsCellFile(file string) bool {
 
 // BareName drops the return type, template arguments and parameters of a C++ name.
 func BareName(function string) string {
+	if strings.Contains(function, ".(*") { // a Go method
+		return function
+	}
 	function = strings.TrimPrefix(function, "<") // Rust's <T as Trait>
 	function = strings.ReplaceAll(function, "(anonymous namespace)::", "")
 	if end := strings.IndexAny(function, "(<"); end > 0 {
@@ -50,10 +53,16 @@ func Describe(f events.Frame) string {
 		return fmt.Sprintf("the backward pass (%s)", step)
 	}
 	function, where := f.Function, place(&f)
-	if strings.HasSuffix(f.File, ".go") {
+	switch {
+	case f.Python:
+		// Before 3.12 a comprehension is a function of its own.
+		for _, suffix := range []string{"<listcomp>", "<dictcomp>", "<setcomp>", "<genexpr>", ".<locals>.", "<module>"} {
+			function = strings.TrimSuffix(function, suffix)
+		}
+	case strings.HasSuffix(f.File, ".go"):
 		qualifier, _, _ := strings.Cut(function, "[")
 		function = function[strings.LastIndexByte(qualifier, '/')+1:] // a package's name will do for its path
-	} else if len(function) > longName && !f.Python {
+	case len(function) > longName:
 		function = BareName(function)
 	}
 	if function == "" || where == "" {

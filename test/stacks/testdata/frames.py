@@ -1,6 +1,7 @@
 """Allocates from many kinds of frame, and prints the interpreter's own view of each stack."""
 import asyncio
 import ctypes
+import gc
 import json
 import sys
 import threading
@@ -93,6 +94,18 @@ exec(compile("x = 0\n" * 3000 + "allocate(6009)", "long.py", "exec"))
 for cell in range(20):  # each code object gets the memory of the last
     exec(compile(f"allocate({6100 + cell})", f"cell{cell}.py", "exec"))
     time.sleep(0.01)
+
+
+class Cycle:
+    def __init__(self) -> None:
+        self.itself = self
+
+    def __del__(self) -> None:
+        allocate(6300)
+
+
+Cycle()
+gc.collect()
 
 recurse_through_c(450, 6200)  # deeper than the native stack is copied
 json.dump(expected, sys.stdout)
