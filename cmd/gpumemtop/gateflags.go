@@ -2,14 +2,11 @@ package main
 
 import (
 	"errors"
-	"io"
 
 	"github.com/spf13/cobra"
 
 	"github.com/gpumemtop/gpumemtop/internal/apis/registry"
 	"github.com/gpumemtop/gpumemtop/internal/cli/units"
-	"github.com/gpumemtop/gpumemtop/internal/ledger/monitor"
-	"github.com/gpumemtop/gpumemtop/internal/ledger/snapshot"
 	"github.com/gpumemtop/gpumemtop/internal/views/gate"
 )
 
@@ -44,15 +41,4 @@ func (f *gateFlags) prepare() (err error) {
 		return usageError{err}
 	}
 	return nil
-}
-
-func (f *gateFlags) newMonitor() *monitor.Monitor { return monitor.New() }
-
-func (f *gateFlags) judge(m *monitor.Monitor, out io.Writer) (status int) {
-	verdict := f.gate.Judge(m, m.Snapshot(snapshot.Query{AllSites: true}), nil)
-	if verdict == nil {
-		return gate.Passed
-	}
-	verdict.WriteText(out)
-	return verdict.Status
 }

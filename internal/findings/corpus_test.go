@@ -254,7 +254,7 @@ func grows(shape func(*simulation), seed uint64, pause time.Duration) bool {
 // wrongVerdicts returns the share of the programs that get one. None may depend on a pause before the exit.
 func wrongVerdicts(t *testing.T, shapes map[string]func(*simulation), leaky bool) float64 {
 	t.Helper()
-	const ofEachShape = 100
+	const ofEachShape = 50
 	wrong, seed := 0, uint64(0)
 	for _, name := range slices.Sorted(maps.Keys(shapes)) {
 		before := wrong

@@ -91,7 +91,7 @@ func (q *inquiry) untracedGrowth(s *subject) []ranked {
 		return []ranked{f}
 	}
 	at := handles.growth.sites[0]
-	f.Site, f.Advice = at.ID, growthAdvice(handles)
+	f.Site, f.Line, f.Advice = at.ID, at.LineFrame, growthAdvice(handles)
 	f.Summary += fmt.Sprintf(" %s from %s piled up meanwhile.", q.holding(at, handles.growth.gain), at.place())
 	return []ranked{f}
 }
@@ -133,8 +133,8 @@ func (q *inquiry) driverSteps(s *subject) []ranked {
 	if step.Bytes >= much {
 		f.standing = q.standingOf(step.Bytes, 2)
 	}
-	f.Summary = fmt.Sprintf("The driver's figure for %s rose by %s in one step, between %s and %s, with no allocation behind it.",
-		q.who(s), units.Bytes(step.Bytes), words.Duration(step.From), words.Duration(step.At))
+	f.Summary = fmt.Sprintf("The driver's figure for %s rose by %s in one step, between %s and %s into its run, with no allocation behind it.",
+		q.who(s), units.Bytes(step.Bytes), s.when(step.From), s.when(step.At))
 	if at != nil {
 		f.Summary += " The latest call before that came from " + at.place() + "."
 	}

@@ -57,7 +57,8 @@ type ending struct {
 	// keptAtMost adds what was freed at the very end, without a stack.
 	kept, keptAtMost snapshot.Level
 	// lingering is kept, and what Python dropped unasked as that work came to its end.
-	lingering snapshot.Level
+	// returned is the part of it that went as a function returned.
+	lingering, returned snapshot.Level
 	// lasting is lingering, and what the program itself freed at its end.
 	lasting snapshot.Level
 	// collected is what a garbage collector freed, as far as is known.
@@ -65,7 +66,7 @@ type ending struct {
 }
 
 func (e *Explainer) endingOf(s *site) ending {
-	var byShutdown, unknown, unasked, atEnd, collected snapshot.Level
+	var byShutdown, unknown, unasked, returned, atEnd, collected snapshot.Level
 	p := s.process
 	for i := range s.FreedBy {
 		by := &s.FreedBy[i]
@@ -80,8 +81,10 @@ func (e *Explainer) endingOf(s *site) ending {
 		switch {
 		case who == freerShutdown:
 			byShutdown = plus(byShutdown, by.Level)
-		case final && s.Origin.Python && s.test == "" && (who != freerProgram || s.freedByReturn(by.Stack)):
+		case final && s.Origin.Python && who != freerProgram:
 			unasked = plus(unasked, by.Level)
+		case final && s.Origin.Python && s.freedByReturn(by.Stack):
+			unasked, returned = plus(unasked, by.Level), plus(returned, by.Level)
 		case final:
 			atEnd = plus(atEnd, by.Level)
 		}
@@ -90,7 +93,7 @@ func (e *Explainer) endingOf(s *site) ending {
 	held := func(freed snapshot.Level) snapshot.Level { return lower(plus(s.Trend.Now, freed), s.Trend.Last.Floor) }
 	return ending{
 		kept: held(byShutdown), keptAtMost: held(plus(byShutdown, unknown)), lingering: held(plus(byShutdown, unasked)),
-		lasting: held(plus(plus(byShutdown, unasked), atEnd)), collected: collected,
+		lasting: held(plus(plus(byShutdown, unasked), atEnd)), returned: returned, collected: collected,
 	}
 }
 
@@ -98,5 +101,6 @@ func (e *Explainer) endingOf(s *site) ending {
 // hand in making them came to its end, as main does with the lists that it filled.
 func (s *site) freedByReturn(release events.Stack) bool {
 	at := origin.Frame(release)
-	return at.Python && slices.ContainsFunc(s.frames[min(1, len(s.frames)):], func(u userFrame) bool { return u.key == origin.Key(at) })
+	sameLine := func(f events.Frame) bool { return f.Python && f.Line == at.Line && f.File == at.File }
+	return s.test == "" && !sameLine(s.Origin) && slices.ContainsFunc(s.Stack.Frames, sameLine)
 }

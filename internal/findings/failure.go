@@ -34,6 +34,9 @@ func (q *inquiry) failures(s *subject) (findings []ranked) {
 		default:
 			continue
 		}
+		if finding.Site == 0 {
+			finding.Line = f.Origin
+		}
 		key := sort{finding.Kind, finding.standing}
 		if counts[key]++; counts[key] <= ofEachKind {
 			findings = append(findings, finding)
@@ -92,9 +95,9 @@ func (q *inquiry) tooLarge(s *subject, f *snapshot.Failure) ranked {
 	case f.Size > math.MaxInt64:
 		finding.Summary = fmt.Sprintf("%s asked for a negative size, %d, which reads as %s. No device has that.", q.asker(s, f), int64(f.Size), units.Bytes(f.Size))
 		finding.Advice = "A size has overflowed, most likely in a 32-bit int. Compute it in 64 bits."
-	case f.Limit > 0:
-		finding.Summary = fmt.Sprintf("%s asked for %s in one piece, but %s allows at most %s for a single allocation, however much is free.",
-			q.asker(s, f), units.Bytes(f.Size), device, units.Bytes(f.Limit))
+	case f.Limit > 0 && f.Size > f.Limit:
+		finding.Summary = fmt.Sprintf("%s asked for %s in one piece, %s above the %s that %s allows for a single allocation, however much is free.",
+			q.asker(s, f), units.Bytes(f.Size), units.Bytes(f.Size-f.Limit), units.Bytes(f.Limit), device)
 		finding.Advice = "Split it into pieces of at most " + units.Bytes(f.Limit) + "."
 	default:
 		finding.Summary = fmt.Sprintf("%s asked for %s in one piece, which is more than %s allows for a single allocation, however much is free.",
@@ -248,7 +251,7 @@ func (q *inquiry) outOfMemory(s *subject, f *snapshot.Failure) ranked {
 
 	finding := newFinding(snapshot.FindingOutOfMemory, s, found.site, fatal, max(short.held.Bytes, f.Size))
 	finding.Held, finding.Advice = short.held, found.advice
-	finding.Summary = fmt.Sprintf("Out of memory on %s at %s: %s. Then %s", where, words.Duration(cmp.Or(f.StateAt, f.First)), found.reason, q.asker(s, f))
+	finding.Summary = fmt.Sprintf("Out of memory on %s after %s: %s. Then %s", where, s.when(cmp.Or(f.StateAt, f.First)), found.reason, q.asker(s, f))
 	switch {
 	case f.Size == 0:
 		finding.Summary += " called " + cmp.Or(f.Call, "the runtime") + ", which " + failedWith(f) + "."

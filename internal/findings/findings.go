@@ -95,9 +95,10 @@ func (q *inquiry) findings(peak *snapshot.Breakdown) []snapshot.Finding {
 	if peak != nil {
 		q.peak = peak.Bytes
 	}
-	all := slices.Concat(q.growth(), q.collectedLate(), q.ratchets(), q.heldBy(), q.heldAtExit(), q.explainPeak(peak), q.closedPools())
+	// Of findings that explain the same bytes, those that say more come first.
+	all := slices.Concat(q.extraReleases(), q.collectedLate(), q.ratchets(), q.heldBy(), q.growth(), q.heldAtExit(), q.explainPeak(peak), q.closedPools())
 	for _, s := range q.subjects {
-		all = slices.Concat(all, q.failures(s), q.orphaned(s), q.backlog(s), q.untracedGrowth(s), q.driverSteps(s), q.idleContexts(s), q.extraReleases(s))
+		all = slices.Concat(all, q.failures(s), q.orphaned(s), q.backlog(s), q.untracedGrowth(s), q.driverSteps(s), q.idleContexts(s))
 	}
 	slices.SortStableFunc(all, func(a, b ranked) int {
 		return cmp.Or(cmp.Compare(a.standing, b.standing), cmp.Compare(b.Bytes, a.Bytes))
@@ -105,6 +106,7 @@ func (q *inquiry) findings(peak *snapshot.Breakdown) []snapshot.Finding {
 	findings := make([]snapshot.Finding, len(all))
 	for i := range all {
 		findings[i] = all[i].Finding
+		findings[i].Minor = all[i].standing == minor
 	}
 	return findings
 }
@@ -122,7 +124,7 @@ func newFinding(kind string, s *subject, about *site, rank standing, bytes uint6
 	f := ranked{snapshot.Finding{Kind: kind}, rank}
 	f.Bytes = bytes
 	if about != nil {
-		s, f.Site = about.process, about.ID
+		s, f.Site, f.Line = about.process, about.ID, about.LineFrame
 	}
 	if s != nil {
 		f.Process = s.ID

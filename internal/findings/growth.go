@@ -17,6 +17,9 @@ func (q *inquiry) growth() (findings []ranked) {
 		at := g.growth.sites[0]
 		f := newFinding(snapshot.FindingGrowth, nil, at, q.standingOfGrowth(g), g.growth.gain.Bytes)
 		f.Summary, f.Advice = q.describeGrowth(g), growthAdvice(g)
+		if _, hold := g.mainHold(); hold != nil {
+			f.Line = hold.Origin
+		}
 		findings = append(findings, f)
 	}
 	if others > 0 {
@@ -187,7 +190,7 @@ func (q *inquiry) ratchets() (findings []ranked) {
 		t := &at.Trend
 		f := newFinding(snapshot.FindingRatchet, nil, at, q.standingOf(needless, 10), needless)
 		if g.growth != nil {
-			f.Bytes = max(needless, g.growth.gain.Bytes+1) // it says more than the growth does
+			f.Bytes = max(needless, g.growth.gain.Bytes)
 		}
 		f.Summary = fmt.Sprintf("A pool ratchets up at %s%s: it took %s ever larger blocks, from %s to %s, and kept those that it had outgrown. "+
 			"It held %s where %s would do.", at.place(), q.among([]*site{at}), words.Grouped(t.Records+1),
@@ -214,7 +217,7 @@ func (q *inquiry) collectedLate() (findings []ranked) {
 			most = plus(most, at.Trend.Last.Peak)
 		}
 		at := g.site()
-		f := newFinding(snapshot.FindingCollectedLate, nil, at, q.standingOf(most.Bytes, 10), most.Bytes+1) // it says more than growth does
+		f := newFinding(snapshot.FindingCollectedLate, nil, at, q.standingOf(most.Bytes, 10), most.Bytes)
 		f.Summary = fmt.Sprintf("Garbage from %s%s waits for the collector, which frees it in bursts: up to %s had piled up, of %s each. Nothing is lost for good.",
 			at.place(), q.among(g.sites), q.holding(at, most), byteCount(float64(most.Bytes/most.Objects)))
 		f.Advice = "Release each one when it has been used: the collector does not know how full the device is."
@@ -265,7 +268,7 @@ func (q *inquiry) closedPools() (findings []ranked) {
 }
 
 func closedPoolAdvice(pool string) string {
-	if _, hooked := poolOwners[pool]; hooked {
+	if slices.Contains([]string{"pytorch", "xla", "cupy"}, pool) {
 		return "To see the lines inside it, use --deep, or press d on the screen. For JAX and CuPy that needs root."
 	}
 	return "Run once without the pool, to see the line that keeps the memory."

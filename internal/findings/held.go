@@ -1,6 +1,7 @@
 package findings
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -72,7 +73,7 @@ func (q *inquiry) heldBy() (findings []ranked) {
 		}
 		f := newFinding(snapshot.FindingHeldBy, nil, at, q.standingOf(g.Bytes, 3), g.Bytes)
 		if g.growth != nil {
-			f.standing, f.Bytes = min(f.standing, q.standingOfGrowth(g)), min(g.Bytes, g.growth.gain.Bytes)
+			f.standing = min(f.standing, q.standingOfGrowth(g))
 		}
 		f.Summary = fmt.Sprintf("Retained and not released as often: %s from %s%s, with %s left by %s.",
 			q.holding(at, g.Level), at.place(), q.among(g.sites), words.Count(hold.Count, "reference"), callAt(hold.Call, hold.Stack))
@@ -81,7 +82,7 @@ func (q *inquiry) heldBy() (findings []ranked) {
 			between, hold = at.process.chain(hold)
 			f.Summary, links = q.describeChildren(g, at, between, hold), append(links, between...)
 		}
-		f.Advice = at.holdAdvice(hold)
+		f.Line, f.Advice = hold.Origin, at.holdAdvice(hold)
 		findings = append(findings, f)
 	}
 	return findings
@@ -186,19 +187,22 @@ func (q *inquiry) backlog(s *subject) []ranked {
 	return []ranked{f}
 }
 
-func (q *inquiry) extraReleases(s *subject) (findings []ranked) {
+func (q *inquiry) extraReleases() (findings []ranked) {
 	const most = 3
-	for _, extra := range s.ExtraReleases[:min(most, len(s.ExtraReleases))] {
-		at := s.byID[extra.Site]
-		if at == nil || !s.reliable() {
-			continue
+	for _, s := range q.subjects {
+		for _, extra := range s.ExtraReleases {
+			at := s.byID[extra.Site]
+			if at == nil || !s.reliable() || len(findings) == most {
+				continue
+			}
+			// It corrupts the runtime's counts, however few the bytes.
+			f := newFinding(snapshot.FindingExtraRelease, s, at, cause, max(at.Trend.LargestSize, at.Usage.Outstanding))
+			f.Summary = fmt.Sprintf("Released once too often: %s gave up %s to %s from %s%s that had none left, and that only its children kept alive.",
+				callAt(extra.Call, extra.Stack), words.Count(extra.Count, "reference"), at.Type, at.place(), q.among([]*site{at}))
+			f.Line = cmp.Or(extra.Origin, f.Line)
+			f.Advice = "Remove that release: the runtime may free the object while it is in use."
+			findings = append(findings, f)
 		}
-		// It corrupts the runtime's counts, however few the bytes.
-		f := newFinding(snapshot.FindingExtraRelease, s, at, cause, at.Trend.LargestSize)
-		f.Summary = fmt.Sprintf("Released once too often: %s gave up %s to %s from %s%s that had none left, and that only its children kept alive.",
-			callAt(extra.Call, extra.Stack), words.Count(extra.Count, "reference"), at.Type, at.place(), q.among([]*site{at}))
-		f.Advice = "Remove that release: the runtime may free the object while it is in use."
-		findings = append(findings, f)
 	}
 	return findings
 }

@@ -25,7 +25,7 @@ func TestEventsHoldReleasedContexts(t *testing.T) {
 		p.Release(buffer, queue, context)
 		driverSays(p, uint64(i+1)*400*mib)
 	})
-	expectKinds(t, p, "untraced_growth", "growth", "held_by")
+	expectKinds(t, p, "untraced_growth", "held_by", "growth")
 	expect(t, p, "held_by", "not yet freed", "20 cl_context from main (main.c:10)", "20 live cl_event from main (main.c:13)", "No buffer is live")
 	expect(t, p, "untraced_growth", "from 400.0 MiB to 7.8 GiB", "from 0 B to 0 B", "20 cl_event from main (main.c:13)")
 }

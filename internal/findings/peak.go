@@ -150,18 +150,12 @@ func (q *inquiry) largest(b *snapshot.Breakdown) *site {
 	return q.siteOf(b.Lines[0].Sites[0])
 }
 
-// mainLines writes "144.0 MiB from forward (train.py:18) and 48.0 MiB from …". It stops once most is explained.
+// mainLines writes "144.0 MiB from forward (train.py:18) and 48.0 MiB from …". Small ones are left out.
 func (q *inquiry) mainLines(b *snapshot.Breakdown) string {
 	const most = 3
 	var parts []string
-	var told, all uint64
-	for _, line := range b.Lines {
-		if len(line.Sites) > 0 {
-			all += line.Bytes
-		}
-	}
 	for _, line := range b.Lines[:min(most, len(b.Lines))] {
-		if len(line.Sites) == 0 || told > all/10*8 {
+		if len(line.Sites) == 0 || line.Bytes < b.Lines[0].Bytes/10 {
 			break
 		}
 		at := q.siteOf(line.Sites[0])
@@ -182,7 +176,7 @@ func (q *inquiry) mainLines(b *snapshot.Breakdown) string {
 		if line.Test != "" && !strings.HasSuffix(line.Test, "::"+line.Frame.Function) {
 			part += " under " + line.Test
 		}
-		parts, told = append(parts, part), told+line.Bytes
+		parts = append(parts, part)
 	}
 	return list(parts, len(parts))
 }

@@ -79,12 +79,12 @@ func userFrames(stack events.Stack, blame origin.Blame) (frames []userFrame) {
 	}
 	frames = []userFrame{{&blame.Frame, origin.Key(blame.Frame)}}
 	for _, i := range origin.UserFrames(stack) {
-		f := &stack.Frames[i]
+		f, key := &stack.Frames[i], origin.Key(stack.Frames[i])
 		known := slices.ContainsFunc(frames, func(u userFrame) bool {
-			return *u.Frame == *f || f.Function != "" && functionOf(u.Frame) == functionOf(f)
+			return u.key == key || f.Function != "" && functionOf(u.Frame) == functionOf(f)
 		})
 		if !known && len(frames) <= deepestAllocator {
-			frames = append(frames, userFrame{f, origin.Key(*f)})
+			frames = append(frames, userFrame{f, key})
 		}
 	}
 	return frames

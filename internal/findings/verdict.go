@@ -168,6 +168,8 @@ func (s *subject) counts(c climb, at *site) bool {
 		return false // too early to tell
 	case !s.Exited && c.last().turnover == c.first().turnover && max(s.end()-c.last().at, 2*c.longestPause()) > c.span():
 		return false // a server that has loaded its data, and waits
+	case at.returned.Objects > at.lingering.Objects/2 && c.last().turnover-c.first().turnover < 2*c.gain().Objects:
+		return false // a function that only loads, and lets go as it returns
 	case at.Stack.Purpose != "":
 		// A model is built layer by layer, and so is each pass through it.
 		return c.gain().Objects >= layers || s.wentRound(c, at)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"math"
+	"path"
 	"slices"
 	"strings"
 	"time"
@@ -82,12 +83,14 @@ func (q *inquiry) among(sites []*site) string {
 	return ""
 }
 
-var poolOwners = map[string]string{"pytorch": "PyTorch", "xla": "XLA", "cupy": "CuPy"}
+func poolName(pool string) string { return words.Pool(pool) + "'s pool" }
 
-var closedPoolOwners = map[string]string{"pycuda": "PyCUDA", "rmm": "RMM", "vma": "VMA", "onnxruntime": "ONNX Runtime", "cub": "CUB"}
-
-func poolName(pool string) string {
-	return cmp.Or(poolOwners[pool], closedPoolOwners[pool], pool) + "'s pool"
+// when counts from the start of the process, which means the same in every recording of it.
+func (s *subject) when(at time.Duration) string {
+	if age := at - s.Started.Sub(s.view.Start.Time); !s.Started.IsZero() && age >= 0 {
+		at = age
+	}
+	return words.Duration(at)
 }
 
 func memoryName(s *site) string {
@@ -131,9 +134,17 @@ func describe(f events.Frame) string {
 func Place(site *snapshot.Site) string {
 	blame := origin.Of(site.Stack)
 	if site.LineFrame != blame.Frame {
-		return describe(site.LineFrame) + " through " + cmp.Or(origin.BareName(blame.Frame.Function), origin.Label(blame.Frame))
+		return describe(site.LineFrame) + " through " + functionName(blame.Frame)
 	}
 	return placeOf(site.Call, blame)
+}
+
+// functionName is as short as will do.
+func functionName(f events.Frame) string {
+	if strings.HasSuffix(f.File, ".go") {
+		return path.Base(f.Function)
+	}
+	return cmp.Or(origin.BareName(f.Function), origin.Label(f))
 }
 
 // LinePlace is Place for a line.

@@ -24,7 +24,7 @@ func TestTheGateSetsTheStatus(t *testing.T) {
 		reason          string
 	}{
 		{"--fail-on peak:3M", leak, 0, "peak:3M passed"},
-		{"--fail-on peak:3071K", leak, 10, "(3145728 bytes), above the limit of 3144704"},
+		{"--fail-on peak:3071K", leak, 10, "(3145728 bytes), above the limit of 3.0 MiB (3144704 bytes)"},
 		{"--fail-on leak --warmup 1us", leak, 10, "held 1.0 MiB in 4 cl_mem at exit"},
 		{"--fail-on leak --warmup 1h", leak, 11, "the run ended within the warm-up of 1h"},
 		{"--fail-on leak --suppressions innocent", leak, 10, "held 1.0 MiB in 4 cl_mem at exit"},

@@ -33,7 +33,9 @@ type Breakdown struct {
 // Explanation is what a Finding has beyond its summary.
 type Explanation struct {
 	Process events.ProcessID // whose Site it names, or 0
+	Line    events.Frame     // the one to look at, or zero
 	Bytes   uint64           // how much it explains
+	Minor   bool             // it explains too little to come before the peak
 	Advice  string           // one next step, or ""
 	Held    *Breakdown       // who held what at the moment in question, or nil
 }

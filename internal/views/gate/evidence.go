@@ -16,7 +16,7 @@ import (
 func (t *trial) examine(c condition) (proof, doubts []string) {
 	switch c.kind {
 	case peakAbove:
-		return t.peak(c.bytes, "the limit of "+units.Bytes(c.bytes), nil)
+		return t.peak(c.bytes, "the limit of "+exactly(c.bytes), nil)
 	case peakAboveBase:
 		return t.peakAboveBase(c)
 	case heldAbove:
@@ -34,6 +34,8 @@ func (t *trial) examine(c condition) (proof, doubts []string) {
 	}
 	return proof, doubts
 }
+
+func exactly(bytes uint64) string { return fmt.Sprintf("%s (%d bytes)", units.Bytes(bytes), bytes) }
 
 // mayOverstate reports whether a gap could make a process seem to hold more than it does.
 func mayOverstate(p *snapshot.Process) bool { return p.Certainty == snapshot.Doubtful }
@@ -201,14 +203,14 @@ func (t *trial) peakAboveBase(c condition) (proof, doubts []string) {
 	if gaps := t.unaccepted(t.base.Gaps); len(gaps) > 0 {
 		return nil, []string{fmt.Sprintf("the base has a gap: %s To decide in spite of it, add --accept-gap %s.", words.Gap(gaps[0]), gaps[0].Kind)}
 	}
-	return t.peak(c.above(base), fmt.Sprintf("the limit of %s, from a base of %s", units.Bytes(c.above(base)), units.Bytes(base)), t.base.Peak)
+	return t.peak(c.above(base), fmt.Sprintf("the limit of %s, from a base of %s", exactly(c.above(base)), units.Bytes(base)), t.base.Peak)
 }
 
 // peak judges all processes together. If one's figures may be too high, another
 // can still be over the limit by itself.
 func (t *trial) peak(limit uint64, limitText string, base *snapshot.Breakdown) (proof, doubts []string) {
 	over := func(who string, peak uint64, held *snapshot.Breakdown) []string {
-		return append([]string{fmt.Sprintf("%s peaked at %s (%d bytes), above %s:", who, units.Bytes(peak), peak, limitText)}, parts(held, base)...)
+		return append([]string{fmt.Sprintf("%s peaked at %s, above %s:", who, exactly(peak), limitText)}, parts(held, base)...)
 	}
 	if t.view.Memory.Peak > limit && t.view.Certainty != snapshot.Doubtful {
 		return over("memory", t.view.Memory.Peak, t.view.Peak), nil

@@ -46,6 +46,22 @@ type Result struct {
 	Reasons   []string `json:"reasons"`
 }
 
+// AddDoubt keeps a run from passing, for a reason that the snapshot does not show. A nil verdict stays so.
+func (v *Verdict) AddDoubt(text string) {
+	if v == nil {
+		return
+	}
+	v.Doubts = append(v.Doubts, text)
+	for i := range v.Conditions {
+		if v.Conditions[i].Outcome == Pass {
+			v.Conditions[i].Outcome = Unknown
+		}
+	}
+	if v.Outcome == Pass {
+		v.Outcome, v.Status = Unknown, CannotTell
+	}
+}
+
 // WriteText gives the outcome and its reasons.
 func (v *Verdict) WriteText(out io.Writer) {
 	var conditions []string

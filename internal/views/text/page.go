@@ -1,6 +1,7 @@
 package text
 
 import (
+	"cmp"
 	"io"
 	"strings"
 
@@ -8,8 +9,6 @@ import (
 
 	"github.com/gpumemtop/gpumemtop/internal/cli/safetext"
 )
-
-const pageWidth = 100
 
 // style is the parameters of an ANSI colour sequence.
 type style string
@@ -26,9 +25,15 @@ const (
 
 // page lays out text for a terminal. All that goes through it is made safe.
 type page struct {
-	lines  []string
-	colour bool
+	lines   []string
+	colour  bool
+	columns int // of the terminal, or 0
 }
+
+// width keeps lines short enough to read.
+func (p *page) width() int { return min(max(cmp.Or(p.columns, 100), 60), 120) }
+
+func spaces(count int) string { return strings.Repeat(" ", max(count, 0)) }
 
 func (p *page) paint(s style, text string) string {
 	if !p.colour || s == plain || strings.TrimSpace(text) == "" {
@@ -71,14 +76,14 @@ func wrap(width int, lead, text string) (lines []string) {
 }
 
 func (p *page) paragraph(indent int, s style, lead, text string) {
-	for _, line := range wrap(pageWidth-indent, lead, text) {
+	for _, line := range wrap(p.width()-indent, lead, text) {
 		p.line(indent, s, line)
 	}
 }
 
 // brief is a paragraph that is cut after some lines.
 func (p *page) brief(most, indent int, s style, lead, text string) {
-	lines := wrap(pageWidth-indent, lead, text)
+	lines := wrap(p.width()-indent, lead, text)
 	if len(lines) > most {
 		lines = append(lines[:most-1], lines[most-1]+" …")
 	}
@@ -95,15 +100,21 @@ type column struct {
 
 var left, right = column{}, column{right: true}
 
-// table leaves out the columns that are empty.
-func (p *page) table(indent int, columns []column, rows [][]string) {
-	widths := make([]int, len(columns))
+// widthsOf makes the cells safe, and measures their columns.
+func widthsOf(rows [][]string) (widths []int) {
 	for _, row := range rows {
+		widths = append(widths, make([]int, max(len(row)-len(widths), 0))...)
 		for i := range row {
 			row[i] = safetext.Line(row[i])
 			widths[i] = max(widths[i], uniseg.StringWidth(row[i]))
 		}
 	}
+	return widths
+}
+
+// table leaves out the columns that are empty.
+func (p *page) table(indent int, columns []column, rows [][]string) {
+	widths := widthsOf(rows)
 	for _, row := range rows {
 		var cells []string
 		for i, cell := range row {

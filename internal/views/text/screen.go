@@ -52,8 +52,16 @@ func (r *report) answer(rows, others int) {
 		tone = alarm
 	}
 	r.brief(5, 0, tone, "", r.summary(first))
-	// A request that is too large has nothing to do with what was held.
-	if held := cmp.Or(first.Held, r.Peak); held != nil && len(held.Lines) > 0 && first.Kind != snapshot.FindingTooLarge {
+	held := cmp.Or(first.Held, r.Peak)
+	if first.Kind == snapshot.FindingTooLarge {
+		held = nil // it has nothing to do with what was held
+	}
+	isFirst := func(line snapshot.Line) bool { return line.Frame == first.Line }
+	if first.Line.Text != "" && (held == nil || !slices.ContainsFunc(held.Lines[:min(rows-1, len(held.Lines))], isFirst)) {
+		r.gap()
+		r.table(2, []column{{style: place}, left}, [][]string{{words.Clip(origin.Label(first.Line), 36), words.Clip(quote(first.Line), r.width()-24)}})
+	}
+	if held != nil && len(held.Lines) > 0 {
 		if r.gap(); first.Held == nil {
 			r.line(0, faint, "At the peak of "+words.Bytes(held.Bytes, r.Certainty)+":")
 		}
@@ -84,7 +92,9 @@ func (r *report) otherFindings() (others []*snapshot.Finding) {
 		}
 		repeats := told[line] && slices.Contains([]string{snapshot.FindingHeldAtExit, snapshot.FindingGrowth}, f.Kind)
 		inTable := f.Kind == snapshot.FindingPeak && r.Findings[0].Kind != snapshot.FindingTooLarge
-		if i > 0 && !repeats && !inTable {
+		// Small matters get one place at most.
+		trifle := f.Minor && (len(others) > 0 || f.Bytes == 0 && f.Kind == snapshot.FindingHeldAtExit && r.Findings[0].Kind != snapshot.FindingPeak)
+		if i > 0 && !repeats && !inTable && (!trifle || f.Kind == snapshot.FindingGrowth) {
 			others = append(others, f)
 		}
 		told[line] = line != ""
@@ -158,6 +168,13 @@ func (r *report) figuresSentence(p *snapshot.Process) string {
 	if p.Heap != nil {
 		parts = append(parts, "CPU heap peak "+words.Bytes(p.Heap.Peak, p.Certainty)+" and "+words.Bytes(p.Heap.Outstanding, p.Certainty)+" "+heldLabel(p))
 	}
+	var failed uint64
+	for i := range p.Failures {
+		failed += p.Failures[i].Count
+	}
+	if failed > 0 {
+		parts = append(parts, words.Count(failed, "failed call"))
+	}
 	if len(parts) == 0 {
 		parts = []string{"no call was seen"}
 	}
@@ -165,5 +182,5 @@ func (r *report) figuresSentence(p *snapshot.Process) string {
 	if p.Exited && p.Traced {
 		return text // the driver's last figure is of some moment in the shutdown
 	}
-	return text + " " + r.driverSentence(p)
+	return text + " " + words.Driver(p, r.scope)
 }

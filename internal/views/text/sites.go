@@ -69,8 +69,8 @@ func amount(s *snapshot.Site, c snapshot.Certainty) string {
 	remark(s.Released > 0, words.Grouped(s.Released)+" released but still held")
 	remark(s.Usage.Peak > 0 && s.Kind != events.KindDevice && s.Tier != snapshot.TierHeap, s.Kind.String()+" memory")
 	remark(s.Tier == snapshot.TierBreakdown, "counted in the API below")
-	remark(s.Pool != "", "in the pool "+s.Pool)
-	remark(s.Reserves != "", "taken by the pool "+s.Reserves)
+	remark(s.Pool != "", "in "+words.Pool(s.Pool)+"'s pool")
+	remark(s.Reserves != "", "taken by "+words.Pool(s.Reserves)+"'s pool")
 	remark(s.Stack.Purpose != "" && s.Reserves == "", s.Stack.Purpose)
 	remark(s.Kept.Objects > s.Live && s.Kept.Bytes > 0, words.Bytes(s.Kept.Bytes, c)+" kept until the shutdown")
 	remark(s.Suppressed, "suppressed")
@@ -98,13 +98,9 @@ func (r *report) siteEntry(p *snapshot.Process, s *snapshot.Site) {
 	for _, hold := range s.HeldBy {
 		from := ""
 		if hold.Origin != (events.Frame{}) {
-			from = " from " + origin.Describe(hold.Origin)
+			from = ", at " + origin.Describe(hold.Origin)
 		}
-		if hold.Child != "" {
-			r.paragraph(6, warn, "why: ", fmt.Sprintf("kept by %s live %s made by %s%s", words.Grouped(hold.Count), hold.Child, hold.Call, from))
-		} else {
-			r.paragraph(6, warn, "why: ", fmt.Sprintf("%s never released: %s%s", words.Count(hold.Count, "reference"), hold.Call, from))
-		}
+		r.paragraph(6, warn, "why: ", words.HeldBy(&hold)+from)
 	}
 }
 

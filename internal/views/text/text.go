@@ -11,8 +11,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/rivo/uniseg"
+
 	"github.com/gpumemtop/gpumemtop/events"
-	"github.com/gpumemtop/gpumemtop/internal/cli/units"
 	"github.com/gpumemtop/gpumemtop/internal/ledger/snapshot"
 	"github.com/gpumemtop/gpumemtop/internal/views/words"
 )
@@ -21,6 +22,7 @@ import (
 type Options struct {
 	Verbose bool // every process, site and stack
 	Colour  bool
+	Width   int // of the terminal, or 0
 }
 
 // report is an explained snapshot on its way to a page.
@@ -33,7 +35,7 @@ type report struct {
 
 // Write needs a snapshot with all sites.
 func Write(w io.Writer, s *snapshot.Snapshot, scope snapshot.Scope, options Options) error {
-	r := &report{Snapshot: s, scope: scope, page: page{colour: options.Colour}}
+	r := &report{Snapshot: s, scope: scope, page: page{colour: options.Colour, columns: options.Width}}
 	for i := range s.Processes {
 		if s.Processes[i].Listed() {
 			r.processes = append(r.processes, &s.Processes[i])
@@ -121,28 +123,49 @@ func (r *report) breakdown(b *snapshot.Breakdown, certainty snapshot.Certainty, 
 		}
 		shown = append(slices.DeleteFunc(shown, func(line snapshot.Line) bool { return hidden[line.Key] }), rest)
 	}
+	r.parts(shown, b.Bytes, certainty)
+}
+
+// parts writes a row for each line. A note that has no room beside its quote goes beneath it.
+func (r *report) parts(lines []snapshot.Line, whole uint64, certainty snapshot.Certainty) {
+	const indent, longestLabel, gutter = 2, 36, 2
 	var rows [][]string
-	labels, notes := 0, 0
-	for i := range shown {
-		line := &shown[i]
-		row := []string{words.Bytes(line.Bytes, certainty), words.Percent(line.Bytes, b.Bytes), "", "", ""}
+	start := 0 // of the quotes
+	for i := range lines {
+		line := &lines[i]
+		row := []string{words.Bytes(line.Bytes, certainty), words.Percent(line.Bytes, whole), ""}
 		if len(line.Sites) > 0 {
-			row[2], row[4] = words.Clip(line.Label, 36), r.note(line)
-			labels, notes = max(labels, len([]rune(row[2]))), max(notes, len([]rune(row[4])))
+			row[2] = words.Clip(line.Label, longestLabel)
 		}
 		rows = append(rows, row)
 	}
-	// The quoted source gets the room that the rest leaves, within reason.
-	const figures, shortestQuote = 26, 36
-	for i := range shown {
-		if line := &shown[i]; len(line.Sites) > 0 {
-			rows[i][3] = words.Clip(quote(line.Frame), max(shortestQuote, pageWidth-figures-labels-notes))
+	widths := widthsOf(rows)
+	for _, width := range widths {
+		start += width + gutter
+	}
+	room, quoteWidth := max(r.width()-indent-start, 20), 0
+	quotes, notes := make([]string, len(lines)), make([]string, len(lines))
+	for i := range lines {
+		if len(lines[i].Sites) > 0 {
+			quotes[i], notes[i] = words.Clip(quote(lines[i].Frame), room), words.Clip(r.note(&lines[i]), room)
+		}
+		if width := uniseg.StringWidth(quotes[i]); notes[i] != "" && width+gutter+uniseg.StringWidth(notes[i]) <= room {
+			quoteWidth = max(quoteWidth, width+min(width, gutter))
 		}
 	}
-	r.table(2, []column{{true, strong}, right, {style: place}, left, {style: warn}}, rows)
-	for i := range shown {
-		if len(shown[i].Sites) == 0 {
-			r.lines[len(r.lines)-len(shown)+i] += "  " + r.paint(faint, words.Clip(shown[i].Label, 70))
+	table := page{colour: r.colour}
+	table.table(indent, []column{{true, strong}, right, {style: place}}, rows)
+	for i, row := range table.lines {
+		if len(lines[i].Sites) == 0 {
+			r.lines = append(r.lines, row+"  "+r.paint(faint, words.Clip(lines[i].Label, room+longestLabel/2)))
+			continue
+		}
+		row += spaces(widths[2]-uniseg.StringWidth(rows[i][2])+gutter) + quotes[i]
+		width, note := uniseg.StringWidth(quotes[i]), r.paint(warn, notes[i])
+		if notes[i] == "" || (width < quoteWidth || width == 0) && quoteWidth+uniseg.StringWidth(notes[i]) <= room {
+			r.lines = append(r.lines, strings.TrimRight(row+spaces(quoteWidth-width)+note, " "))
+		} else {
+			r.lines = append(r.lines, strings.TrimRight(row, " "), spaces(indent+start)+note)
 		}
 	}
 }
@@ -160,13 +183,13 @@ func (r *report) note(line *snapshot.Line) string {
 	if line.Processes > 1 {
 		parts = append(parts, "in "+words.Count(line.Processes, "process"))
 	}
-	if line.Test != "" {
+	if line.Test != "" && !strings.HasSuffix(line.Test, "::"+line.Frame.Function) {
 		parts = append(parts, line.Test[strings.LastIndexByte(line.Test, ':')+1:])
 	}
 	if site := r.site(line.Sites[0]); site != nil && site.Suppressed {
 		parts = append(parts, "suppressed")
 	}
-	return words.Clip(strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), "; "), 72)
+	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), "; ")
 }
 
 // overview lists at most so many processes.
@@ -197,24 +220,4 @@ func heldLabel(p *snapshot.Process) string {
 		return "held at exit"
 	}
 	return "held"
-}
-
-// driverSentence compares the driver's figure with ours; it is empty without one.
-func (r *report) driverSentence(p *snapshot.Process) string {
-	switch {
-	case p.DriverBytes == nil:
-		return ""
-	case p.Exited:
-		return "The driver last counted " + units.Bytes(*p.DriverBytes) + "."
-	}
-	text := "The driver counts " + units.Bytes(*p.DriverBytes)
-	switch driver, traced := *p.DriverBytes, p.Memory.Outstanding; {
-	case !p.Traced || r.scope.From > 0:
-		return text + "."
-	case driver > traced:
-		return text + ", " + units.Bytes(driver-traced) + " more than is traced (contexts, code, padding)."
-	case driver < traced:
-		return text + ", " + units.Bytes(traced-driver) + " less than is traced (buffers not used yet, or paged out)."
-	}
-	return text + ", the same as is traced."
 }

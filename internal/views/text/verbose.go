@@ -86,14 +86,14 @@ func (r *report) facts(p *snapshot.Process) []string {
 func (r *report) process(p *snapshot.Process) {
 	r.heading(0, strings.Join(r.facts(p), ", "))
 	if len(p.Command) > 0 {
-		r.line(2, plain, "$ "+words.Clip(words.Command(p.Command), 2*pageWidth))
+		r.line(2, plain, "$ "+words.Clip(words.Command(p.Command), 200))
 	}
 	if p.Traced {
 		r.figures(p)
 	} else {
 		r.line(2, plain, "No call of this process was seen.")
 	}
-	r.paragraph(2, plain, "", r.driverSentence(p))
+	r.paragraph(2, plain, "", words.Driver(p, r.scope))
 	for _, pool := range p.Pools {
 		r.paragraph(2, plain, "", r.poolSentence(p, &pool))
 	}
@@ -101,7 +101,7 @@ func (r *report) process(p *snapshot.Process) {
 		r.paragraph(2, warn, "Not exact: ", words.Gap(gap))
 	}
 	r.paragraph(2, plain, "", handleSentence(p))
-	r.parts(p)
+	r.accounts(p)
 	if p.Peak != nil && len(r.processes) > 1 {
 		r.heading(2, "At its peak, by line")
 		r.breakdown(p.Peak, p.Certainty, math.MaxInt)
@@ -139,7 +139,7 @@ func (r *report) poolSentence(p *snapshot.Process, pool *snapshot.Pool) string {
 	} else if certainty == snapshot.Exact {
 		certainty = snapshot.LowerBound
 	}
-	text := fmt.Sprintf("Pool %s on %s: %s reserved", pool.Name, words.Device(r.Devices, pool.Device), words.Bytes(pool.Reserved, certainty))
+	text := fmt.Sprintf("%s's pool on %s: %s reserved", words.Pool(pool.Name), words.Device(r.Devices, pool.Device), words.Bytes(pool.Reserved, certainty))
 	if pool.InUse == nil {
 		return text + "; what is in use cannot be seen."
 	}
@@ -164,8 +164,8 @@ func handleSentence(p *snapshot.Process) string {
 	return "Objects (live/made): " + strings.Join(counts, ", ") + "."
 }
 
-// parts leaves out each breakdown that would only repeat the process's total.
-func (r *report) parts(p *snapshot.Process) {
+// accounts leaves out each breakdown that would only repeat the process's total.
+func (r *report) accounts(p *snapshot.Process) {
 	rows := [][]string{{"", "HELD", "PEAK", "ALLOCATED", "FREED"}}
 	add := func(label string, u snapshot.Usage, always bool) {
 		if always || u != p.Memory {
@@ -201,7 +201,7 @@ func (r *report) failures(p *snapshot.Process) {
 	}
 	for i := range p.Failures {
 		f := &p.Failures[i]
-		r.paragraph(2, plain, "* ", r.failureTitle(f))
+		r.paragraph(2, plain, "* ", words.Failure(f, r.scope.Begin))
 		r.stack(f.Stack, f.Origin)
 		if !f.OutOfMemory || len(f.Holders) == 0 {
 			continue
@@ -213,26 +213,6 @@ func (r *report) failures(p *snapshot.Process) {
 		}
 		r.table(8, []column{right, right, right, left}, rows)
 	}
-}
-
-func (r *report) failureTitle(f *snapshot.Failure) string {
-	text := f.Call
-	if f.Size > 0 {
-		text += " of " + units.Bytes(f.Size)
-	}
-	text += " failed"
-	if f.Error != "" {
-		text += " with " + f.Error
-	}
-	if f.Count == 1 {
-		text += " at " + r.moment(f.First)
-	} else {
-		text += fmt.Sprintf(" %s, from %s to %s", words.Count(f.Count, "time"), r.moment(f.First), r.moment(f.Last))
-	}
-	if f.Recovered && f.OutOfMemory {
-		text += "; one as large succeeded later"
-	}
-	return text
 }
 
 func (r *report) tracedBy(h *snapshot.Holder) string {
