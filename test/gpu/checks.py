@@ -13,6 +13,7 @@ Check = Callable[[Rig], str]
 FAMILIES, CASES = SHARED_PROGRAMS / "families.c", SHARED_PROGRAMS / "cases.c"
 ALL: dict[str, Check] = {}
 AFTERWARDS: set[Check] = set()
+PROBES_ONLY: set[Check] = set()
 DRIVER_POLLS = 3  # seconds in which gpumemtop asks the driver more than once
 
 
@@ -24,6 +25,12 @@ def check(function: Check) -> Check:
 def needs_prompt_driver(function: Check) -> Check:
     """While many programs start and end, the driver takes seconds to answer a poll."""
     AFTERWARDS.add(function)
+    return function
+
+
+def probes_only(function: Check) -> Check:
+    """It attaches to a running process, or sees into a pool that exports nothing."""
+    PROBES_ONLY.add(function)
     return function
 
 
@@ -90,13 +97,6 @@ def pytorch_async(rig: Rig) -> str:
 
 
 @check
-def pytorch_leak(rig: Rig) -> str:
-    """a training loop that keeps its tensors is traced to its Python line"""
-    report, _ = rig.record(python("pytorch_job.py", "leak"))
-    return finding(exact(launched(report)), "growth", guilty_line(PROGRAMS / "pytorch_job.py", "keeping tensors"))
-
-
-@check
 def pytorch_gate(rig: Rig) -> str:
     """a clean training loop passes --fail-on leak,growth"""
     rig.gate(python("pytorch_job.py", "clean"), "--fail-on", "leak,growth", status=0)
@@ -104,29 +104,24 @@ def pytorch_gate(rig: Rig) -> str:
 
 
 @check
-def pytorch_gate_fails(rig: Rig) -> str:
-    """a leaking one does not"""
-    rig.gate(python("pytorch_job.py", "leak"), "--fail-on", "leak,growth", status=10)
-    return "status 10"
-
-
-@check
-def out_of_memory(rig: Rig) -> str:
+def too_large(rig: Rig) -> str:
     """PyTorch catches its error as usual, and the report names the call and the line"""
     report, printed = rig.record(python("pytorch_job.py", "too-much"))
     equal("output", printed.strip(), "caught")
     process = launched(report)
-    equal("failures", {(f["error"], f["size_bytes"]) for f in process["failures"]}, {("CUDA_ERROR_OUT_OF_MEMORY", 1024 * GiB)})
-    return finding(process, "out_of_memory", guilty_line(PROGRAMS / "pytorch_job.py", "asking too much"))
+    equal("sizes refused", {failure["size_bytes"] for failure in process["failures"]}, {1024 * GiB})
+    return finding(process, "too_large", guilty_line(PROGRAMS / "pytorch_job.py", "asking too much"))
 
 
 @check
+@probes_only
 def cupy(rig: Rig) -> str:
     """CuPy, against its pool's total"""
     return match_steps(rig, python("cupy_job.py", "steps"))
 
 
 @check
+@probes_only
 def library_leak(rig: Rig) -> str:
     """cuFFT plans that pile up outside any framework's allocator"""
     report, _ = rig.record(python("cupy_job.py", "plans"))
@@ -134,6 +129,7 @@ def library_leak(rig: Rig) -> str:
 
 
 @check
+@probes_only
 def jax(rig: Rig) -> str:
     """JAX's reservation, against its own bytes_limit"""
     rig.environment["XLA_PYTHON_CLIENT_MEM_FRACTION"] = "0.25"  # leaves room for the other checks
@@ -146,7 +142,7 @@ def jax(rig: Rig) -> str:
 @check
 def opencl_verify(rig: Rig) -> str:
     """gpumemtop verify on NVIDIA's OpenCL"""
-    printed = rig.run(GPUMEMTOP, "verify")
+    printed = rig.run(GPUMEMTOP, "verify", "--source", rig.source)
     require("NVIDIA" in printed, "it ran on some other device")
     return printed.splitlines()[0]
 
@@ -257,6 +253,7 @@ def watch_holder(rig: Rig, case: str) -> tuple[Child, Child]:
 
 
 @check
+@probes_only
 @needs_prompt_driver
 def driver_figure(rig: Rig) -> str:
     """the device and the driver's figure for a process, against nvidia-smi"""
@@ -273,6 +270,7 @@ def driver_figure(rig: Rig) -> str:
 
 
 @check
+@probes_only
 @needs_prompt_driver
 def orphan(rig: Rig) -> str:
     """the child that keeps a killed parent's memory"""

@@ -52,8 +52,8 @@ def guilty_line(source: pathlib.Path, what: str) -> str:
 class Rig(contextlib.AbstractContextManager):
     """Has a folder for a check's files, and ends what the check leaves running."""
 
-    def __init__(self, folder: pathlib.Path) -> None:
-        self.folder = folder
+    def __init__(self, folder: pathlib.Path, source: str) -> None:
+        self.folder, self.source = folder, source
         self.started: list[Child] = []
         (folder / "icd").mkdir(parents=True, exist_ok=True)
         # NVIDIA's driver does not always come with the file that names its OpenCL.
@@ -104,9 +104,9 @@ class Rig(contextlib.AbstractContextManager):
     def report(self, *arguments: str) -> Json:
         return json.loads(self.run(GPUMEMTOP, "report", "--format", "json", *arguments))
 
-    def record(self, command: Command) -> tuple[Json, str]:
+    def record(self, command: Command, status: int = 0) -> tuple[Json, str]:
         """Returns the report on a command, and what the command printed."""
-        printed = self.run(GPUMEMTOP, "record", "-o", "trace.gmt", "--", *command)
+        printed = self.run(GPUMEMTOP, "record", "--source", self.source, "-o", "trace.gmt", "--", *command, status=status)
         return self.report("trace.gmt"), printed
 
     def watch(self, pid: int) -> Child:
@@ -120,7 +120,7 @@ class Rig(contextlib.AbstractContextManager):
         return self.report("trace.gmt")
 
     def gate(self, command: Command, *flags: str, status: int) -> None:
-        self.run(GPUMEMTOP, "run", *flags, "--", *command, status=status)
+        self.run(GPUMEMTOP, "run", "--source", self.source, *flags, "--", *command, status=status)
 
     def nvidia_smi(self, query: str) -> list[list[str]]:
         rows = self.run("nvidia-smi", query, "--format=csv,noheader,nounits").splitlines()

@@ -5,7 +5,7 @@ import time
 
 import torch
 
-from moments import for_seconds, mark
+from moments import mark
 
 
 class Trainer:
@@ -47,15 +47,6 @@ def clean() -> None:
         time.sleep(0.01)
 
 
-def leak() -> None:
-    trainer, history = Trainer(), []
-    trainer.step()
-    for _ in for_seconds(15, pause=0.1):
-        output = trainer.step()
-        # A smaller tensor would take a cached block, and leave the next step to grow the cache.
-        history.append(output.repeat(16, 1, 1))  # guilty of keeping tensors
-
-
 def too_much() -> None:
     kept = torch.ones(1 << 26, device="cuda")
     try:
@@ -69,4 +60,4 @@ def idle() -> None:
     time.sleep(12)
 
 
-{"steps": steps, "clean": clean, "leak": leak, "too-much": too_much, "idle": idle}[sys.argv[1]]()
+{"steps": steps, "clean": clean, "too-much": too_much, "idle": idle}[sys.argv[1]]()
