@@ -5,6 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/gpumemtop/gpumemtop/internal/ledger/monitor"
 	"github.com/gpumemtop/gpumemtop/internal/stream"
 	"github.com/gpumemtop/gpumemtop/internal/tracer"
 	"github.com/gpumemtop/gpumemtop/internal/tracer/launch"
@@ -40,6 +41,13 @@ func (f *launchFlags) run(args []string, options tracer.Options, sink stream.Sin
 		return 0, &exitError{status: notStarted.Status, err: err}
 	}
 	return status, ownFailure(err)
+}
+
+// keepSmall gives the books of a command a budget, where memory that they take is the command's loss.
+func keepSmall(books *monitor.Monitor) {
+	if budget, tight := launch.MemoryBudget(); tight {
+		books.SetBudget(budget)
+	}
 }
 
 func exitWith(status int) error {

@@ -94,7 +94,7 @@ func Trace(command Command, options tracer.Options, sink stream.Sink) (status in
 		stub.abandon()
 		return 0, errors.Join(err, finish())
 	}
-	dieBeforeTheJob()
+	yieldMemory()
 	startErr := stub.release(library)
 	if startErr == nil {
 		openGate()
@@ -126,12 +126,6 @@ func watchCommand(job *job, command Command, options tracer.Options, sink stream
 		return nil, "", errors.Join(err, finish())
 	}
 	return finish, library, nil
-}
-
-// dieBeforeTheJob makes us the kernel's first choice when memory runs out. Processes that we
-// start afterwards would be so too.
-func dieBeforeTheJob() {
-	_ = os.WriteFile("/proc/self/oom_score_adj", []byte("1000"), 0) // some sandboxes lack it
 }
 
 func wait(cmd *exec.Cmd) (int, error) {

@@ -30,7 +30,7 @@ func tracerMain(address string) int {
 	_ = os.WriteFile("/proc/self/comm", []byte("gpumemtop"), 0) // or ps would call it "exe"
 	// Whoever stops the whole job signals us too. We leave when the caller does, who wants a report.
 	signal.Ignore(unix.SIGTERM, unix.SIGINT, unix.SIGHUP, unix.SIGQUIT)
-	dieBeforeTheJob()
+	yieldMemory()
 	socket, err := net.DialUnix("unix", nil, &net.UnixAddr{Net: "unix", Name: address})
 	if err != nil {
 		return 1
