@@ -1,0 +1,148 @@
+package agent
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/gpumemtop/gpumemtop/internal/dev/testrig"
+)
+
+var keptByChildren = []uint64{1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 1000}
+
+func TestEveryWayToStartAChildIsFollowed(t *testing.T) {
+	wantKept(t, unharmed(t, linked(t), "starts_children"), keptByChildren...)
+}
+
+func TestCallsThroughTheDriversLookUp(t *testing.T) {
+	document := unharmed(t, loading(t), "asks_the_driver", double(t))
+	wantKept(t, document, 1000)
+	wantCaller(t, document, "asks_the_driver")
+	wantGap(t, unharmed(t, loading(t), "uses_a_newer_allocator", double(t)), "unhooked_api", "")
+}
+
+// A copy of the double aborts if it is given another's block.
+func TestEachPluginKeepsItsOwnCopyOfARuntime(t *testing.T) {
+	second := library(t, "plugin2.so", "testdata/plugin.c", library(t, "libcuda-2.so.1", "-DCOPY=2", "testdata/double.c"))
+	document := unharmed(t, loading(t), "mixes_plugins", plugin(t), second)
+	if wantKept(t, document, 0); document.Processes[0].Memory.AllocatedBytes != 1+2+4+8 {
+		t.Errorf("%+v", document.Processes[0].Memory)
+	}
+}
+
+func TestKilledProcessLosesNoCall(t *testing.T) {
+	document, result := traced(t, linked(t), "is_killed")
+	if wantKept(t, document, 1000); result.Status != 137 || document.Processes[0].Memory.Allocations != 501 {
+		t.Errorf("%+v, %+v", result, document.Processes[0].Memory)
+	}
+}
+
+func TestThreadsWaitForRoomInASmallBuffer(t *testing.T) {
+	agentOnly(t)
+	document, _ := testrig.Traced(t, nil, "--buffer", "64K", "--", linked(t), "churns", "50000")
+	if wantKept(t, document, 1000); document.Processes[0].Memory.Allocations != 4*50000+1 {
+		t.Errorf("%+v", document.Processes[0].Memory)
+	}
+}
+
+func TestMusl(t *testing.T) {
+	dir := t.TempDir()
+	testrig.Must(t, exec.Command("musl-gcc", "-shared", "-fPIC", "-Wl,-Bsymbolic", "-o", dir+"/libcuda.so.1", "testdata/double.c"))
+	testrig.Must(t, exec.Command("musl-gcc", "-g", "-o", dir+"/loading", "testdata/loading.c"))
+	for _, scene := range []string{"asks_the_driver", "searches"} {
+		document := unharmed(t, dir+"/loading", scene, dir+"/libcuda.so.1")
+		wantKept(t, document, 1000)
+		wantCaller(t, document, scene)
+	}
+}
+
+// There dlsym is in a library of its own.
+func TestGlibc228(t *testing.T) {
+	root, dir := testrig.Fetched(t, "glibc-2.28/*/sysroot"), t.TempDir()
+	old := []string{"--sysroot=" + root, "-B" + root + "/usr/lib64", "-L" + root + "/usr/lib64", "-Wl,-rpath," + root + "/lib64"}
+	runtime := testrig.Compile(t, dir+"/libcuda.so.1", append(old, "-shared", "-fPIC", "-Wl,-Bsymbolic", "testdata/double.c")...)
+	program := testrig.Compile(t, dir+"/loading", append(old, "-Wl,--dynamic-linker="+root+"/lib64/ld-2.28.so", "testdata/loading.c", "-ldl")...)
+	for _, scene := range []string{"asks_the_driver", "searches"} {
+		document := unharmed(t, program, scene, runtime)
+		wantKept(t, document, 1000)
+		wantCaller(t, document, scene)
+	}
+}
+
+// The user has no right that a cluster or a container would withhold, and no folder allows execution.
+func TestOrdinaryUserInAConfinedPlace(t *testing.T) {
+	agentOnly(t)
+	const script = `for dir in /dev/shm /var/tmp "$0"; do mount -t tmpfs -o noexec,mode=1777 none "$dir"; done; cd "$0"
+		export TMPDIR="$0" HOME="$0" POCL_CACHE_DIR="$0"
+		exec setpriv --reuid ` + nobody + ` --regid ` + nobody + ` --clear-groups "$@"`
+	confined := func(args ...string) testrig.Result {
+		prefix := []string{"--mount", "sh", "-ec", script, testrig.PublicDir(t), built(t, "confine", "testdata/confine.c"), testrig.Binary(t)}
+		return testrig.Finish(t, exec.Command("unshare", append(prefix, args...)...))
+	}
+	result := confined("run", "--format", "json", "--", linked(t), "starts_children")
+	document := testrig.Parse(t, result.Stderr)
+	wantKept(t, document, keptByChildren...)
+	wantCaller(t, document, "starts_children")
+	if result := confined("verify", "--scenario", "leak,threads"); result.Status != 0 {
+		t.Errorf("verify: %+v", result)
+	}
+}
+
+func TestRootRunsTheCommandAsAnotherUser(t *testing.T) {
+	document, _ := testrig.Traced(t, nil, "--user", nobody, "--", linked(t), "starts_children")
+	wantKept(t, document, keptByChildren...)
+}
+
+func TestWhatTheAgentCannotSeeIsAGap(t *testing.T) {
+	agentOnly(t)
+	static := built(t, "static", "-static", "testdata/confine.c")
+	privileged := filepath.Join(t.TempDir(), "privileged")
+	testrig.Must(t, exec.Command("install", "-m", "2755", "-g", nobody, linked(t), privileged))
+	for words, command := range map[string][]string{
+		"linked statically": {static, "true"},
+		"other rights":      {privileged, "keep"},
+		"another user":      {"setpriv", "--reuid", nobody, linked(t), "keep"},
+		"in a sandbox":      {"unshare", "--pid", "--fork", "--mount-proc", linked(t), "keep"},
+		"network namespace": {linked(t), "leaves_the_network"},
+		"RTLD_DEEPBIND":     {loading(t), "binds_deeply", plugin(t)},
+		"dlmopen":           {loading(t), "opens_a_namespace", plugin(t)},
+	} {
+		t.Run(words, func(t *testing.T) {
+			t.Parallel()
+			wantGap(t, unharmed(t, command...), "not_followed", words)
+			gated := testrig.Finish(t, testrig.Command(t, append([]string{"run", "--fail-on", "leak", "--"}, command...)...))
+			if gated.Status != 11 {
+				t.Errorf("the gate could tell: %+v", gated)
+			}
+		})
+	}
+}
+
+func TestProgramStartedPastTheCLibraryIsFound(t *testing.T) {
+	agentOnly(t)
+	t.Parallel()
+	recording := filepath.Join(t.TempDir(), "job.gmt")
+	record := testrig.Start(t, testrig.Command(t, "record", "-o", recording, "--", linked(t), "execs_by_system_call"))
+	record.Await(t, "ready")
+	testrig.Eventually(t, "its gap to be recorded", func() bool {
+		time.Sleep(200 * time.Millisecond)
+		return strings.Contains(testrig.Finish(t, testrig.Command(t, "report", "--format", "json", recording)).Stdout, "left the agent out")
+	})
+	record.Wait(t)
+}
+
+// Python's ctypes and Triton run ldconfig, and ldd runs the loader. Both are static.
+func TestTheCLibrarysOwnToolsAreNoGap(t *testing.T) {
+	wantKept(t, unharmed(t, "sh", "-ec", `/sbin/ldconfig -p >/dev/null; ldd "$0" >/dev/null; exec "$0" keep`, linked(t)), 1000)
+}
+
+func TestStaticLauncherHandsTheAgentOn(t *testing.T) {
+	document := unharmed(t, built(t, "static", "-static", "testdata/confine.c"), linked(t), "keep")
+	last := document.Processes[len(document.Processes)-1]
+	if _, err := os.Stat(last.Command[0]); err != nil || !last.Complete || last.Memory.AllocatedBytes != 1000 {
+		t.Errorf("%+v", last)
+	}
+}

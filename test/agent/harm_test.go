@@ -1,0 +1,90 @@
+package agent
+
+import (
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/gpumemtop/gpumemtop/internal/dev/testrig"
+)
+
+// touchyPrograms would each notice one way of watching them. Each keeps 1000 bytes.
+func touchyPrograms(t *testing.T) map[string][]string {
+	unwinding := built(t, "unwinding", "testdata/unwinding.cc", double(t))
+	preloaded := func(library string) []string { return []string{"env", "LD_PRELOAD=" + library, linked(t), "churns", "100"} }
+	sanitized := func(kind string) []string {
+		return []string{built(t, "loading-"+kind, "-fsanitize="+kind, "testdata/loading.c"), "asks_the_driver", double(t)}
+	}
+	other := library(t, "preload.so", "testdata/preload.c")
+	return map[string][]string{
+		"no tracer, thread or descriptor": {linked(t), "looks_at_itself"},
+		"a wait is not interrupted":       {linked(t), "waits_while_a_child_ends"},
+		"errno, dlerror and the heap":     {linked(t), "keeps_its_state"},
+		"all descriptors closed":          {linked(t), "closes_all_descriptors"},
+		"fibers":                          {linked(t), "switches_fibers"},
+		"exception":                       {unwinding, "throws"},
+		"cancellation":                    {unwinding, "cancels"},
+		"all signals blocked":             {loading(t), "calls_with_signals_blocked", double(t)},
+		"what dlsym finds":                {loading(t), "searches", double(t)},
+		"jemalloc":                        preloaded("libjemalloc.so.2"),
+		"tcmalloc":                        preloaded("libtcmalloc_minimal.so.4"),
+		"AddressSanitizer":                sanitized("address"),
+		"another preload":                 {"env", "LD_PRELOAD=" + other, linked(t), "looks_at_itself"},
+	}
+}
+
+func TestProgramsBehaveAsWithoutRun(t *testing.T) {
+	for name, command := range touchyPrograms(t) {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			wantKept(t, unharmed(t, command...), 1000)
+		})
+	}
+}
+
+// In the agent's turn both watch the same process at once.
+func TestProgramsBehaveAsEverBesideServe(t *testing.T) {
+	programs, plain := touchyPrograms(t), map[string]testrig.Result{}
+	for name, command := range programs {
+		plain[name] = testrig.Finish(t, exec.Command(command[0], command[1:]...))
+	}
+	dir := t.TempDir()
+	server := testrig.Start(t, testrig.Command(t, "serve", "--listen", "127.0.0.1:0", "--socket", filepath.Join(dir, "socket"), "--dump-dir", dir))
+	server.Await(t, "gpumemtop: tracing")
+	for name, command := range programs {
+		var result testrig.Result
+		if testrig.ThroughAgent() {
+			document, underRun := traced(t, command...)
+			wantKept(t, document, 1000)
+			result = underRun
+		} else {
+			result = testrig.Finish(t, exec.Command(command[0], command[1:]...))
+		}
+		if result != plain[name] {
+			t.Errorf("%s: alone %+v\nbeside serve: %+v", name, plain[name], result)
+		}
+	}
+}
+
+func TestValgrindFindsNoFault(t *testing.T) {
+	t.Parallel()
+	document := unharmed(t, "valgrind", "--quiet", "--error-exitcode=1", linked(t), "churns", "10")
+	if testrig.ThroughAgent() {
+		wantKept(t, document, 1000)
+		wantCaller(t, document, "keep")
+	}
+}
+
+func TestDebuggerStopsInAHookedFunction(t *testing.T) {
+	t.Parallel()
+	document, result := traced(t, "gdb", "-batch", "-nx", "-ex", "set breakpoint pending on", "-ex", "break double.c:cuMemAlloc_v2",
+		"-ex", "run", "-ex", "backtrace", "-ex", "continue", "--args", linked(t), "keep")
+	if slices.ContainsFunc([]string{"size=1000", " in main ", "exited normally"}, func(s string) bool { return !strings.Contains(result.Stdout, s) }) {
+		t.Errorf("%+v", result)
+	}
+	if testrig.ThroughAgent() {
+		wantKept(t, document, 1000)
+	}
+}

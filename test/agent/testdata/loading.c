@@ -1,0 +1,113 @@
+/* Scenes of a program that loads the libraries that it is given. It builds with musl and with old glibcs too. */
+#include "subject.h"
+
+#include <dlfcn.h>
+#include <signal.h>
+
+typedef int allocator(long *pointer, size_t size);
+
+static void *load(const char *path, int flags)
+{
+	void *library = dlopen(path, RTLD_NOW | flags);
+
+	require(library);
+	return library;
+}
+
+static __attribute__((noinline)) void keep_through(void *function, size_t size)
+{
+	long pointer;
+
+	require(function && !((allocator *)function)(&pointer, size));
+}
+
+/* Servers that use signalfd block every signal. It calls at once, and leaves at once. */
+static void calls_with_signals_blocked(char **paths)
+{
+	sigset_t all;
+
+	sigfillset(&all);
+	sigprocmask(SIG_BLOCK, &all, NULL);
+	keep_through(dlsym(load(*paths, 0), "cuMemAlloc_v2"), 1000);
+}
+
+static void *ask_driver(const char *path, const char *name)
+{
+	int (*look_up)(const char *, void **, int, long, int *) = dlsym(load(path, 0), "cuGetProcAddress_v2");
+	void *function;
+
+	/* CUDA's runtime first asks the look-up for itself. */
+	require(!look_up("cuGetProcAddress", (void **)&look_up, 12000, 0, NULL) && !look_up(name, &function, 12000, 0, NULL));
+	return function;
+}
+
+static void asks_the_driver(char **paths)
+{
+	keep_through(ask_driver(*paths, "cuMemAlloc"), 1000);
+	ask_driver(*paths, "cuMemAllocFromTheFuture");
+}
+
+static void uses_a_newer_allocator(char **paths)
+{
+	keep_through(ask_driver(*paths, "cuMemAllocFromTheFuture"), 1000);
+}
+
+static void say_where(void *handle, const char *name)
+{
+	void *function = dlsym(handle, name);
+	const char *error = dlerror();
+	Dl_info info = { "nowhere" };
+
+	if (function)
+		require(dladdr(function, &info));
+	printf("%s is in %s, with %s error\n", name, info.dli_fname, error ? "an" : "no");
+}
+
+/* A runtime that is not loaded, or not global, must not seem to be. */
+static void searches(char **paths)
+{
+	for (int stage = 0; stage < 3; stage++) {
+		say_where(RTLD_DEFAULT, "cuMemAlloc_v2");
+		say_where(RTLD_NEXT, "cuMemAlloc_v2");
+		say_where(load(NULL, 0), "cuMemAlloc_v2");
+		say_where(RTLD_NEXT, "getpid");
+		say_where(load(*paths, stage ? RTLD_GLOBAL : 0), "cuMemCreate");
+	}
+	keep_through(dlsym(RTLD_DEFAULT, "cuMemAlloc_v2"), 1000);
+}
+
+static void use(void *plugin, size_t size)
+{
+	require(!((int (*)(size_t))dlsym(plugin, "use_runtime"))(size));
+}
+
+/* Each plugin has its own copy of the runtime. They take 1, 2, 4 and 8 bytes. */
+static void mixes_plugins(char **paths)
+{
+	void *first = load(paths[0], 0), *second = load(paths[1], 0);
+
+	use(first, 1);
+	use(second, 2);
+	require(!dlclose(first) && !dlclose(second));
+	use(load(paths[1], 0), 4);
+	use(load(paths[0], 0), 8);
+}
+
+#ifdef __GLIBC__
+static void binds_deeply(char **paths)
+{
+	use(load(*paths, RTLD_DEEPBIND), 1000);
+}
+
+static void opens_a_namespace(char **paths)
+{
+	use(dlmopen(LM_ID_NEWLM, *paths, RTLD_NOW), 1000);
+}
+
+#define ONLY_WITH_GLIBC SCENE(binds_deeply), SCENE(opens_a_namespace)
+#else
+#define ONLY_WITH_GLIBC
+#endif
+
+MAIN(SCENE(calls_with_signals_blocked), SCENE(asks_the_driver), SCENE(uses_a_newer_allocator), SCENE(searches), SCENE(mixes_plugins),
+     ONLY_WITH_GLIBC)
