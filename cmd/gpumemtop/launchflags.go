@@ -34,7 +34,6 @@ func addSourceFlag(cmd *cobra.Command) *launch.Source {
 // run runs a program under the tracer and returns its status. With an error there
 // is nothing to report.
 func (f *launchFlags) run(args []string, options tracer.Options, sink stream.Sink) (int, error) {
-	options.NoHold = true
 	status, err := launch.Trace(launch.Command{Args: args, User: f.user, Source: *f.source, NoHold: f.noHold}, options, sink)
 	var notStarted *launch.StartError
 	if errors.As(err, &notStarted) {

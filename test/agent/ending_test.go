@@ -67,7 +67,8 @@ func TestDaemonOutlivesTheCommand(t *testing.T) {
 	run, finish := startRun(t, nil, "--", "sh", "-c", `(read -r _ <"$1"; exec "$0" churns_on_cue 10 </dev/null) &`, linked(t), cue)
 	testrig.Eventually(t, "run to end", func() bool { return syscall.Kill(run.PID, 0) != nil })
 	check(t, os.WriteFile(cue, []byte("\n"), 0))
-	if _, result := finish(); !strings.HasSuffix(result.Stdout, "and started another\n") || result.Stderr != "" {
+	document, result := finish()
+	if wantGap(t, document, "not_followed", "still ran"); !strings.HasSuffix(result.Stdout, "and started another\n") || result.Stderr != "" {
 		t.Errorf("%+v", result)
 	}
 }

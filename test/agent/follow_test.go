@@ -55,7 +55,7 @@ func TestMusl(t *testing.T) {
 	for _, scene := range []string{"asks_the_driver", "searches"} {
 		document := unharmed(t, dir+"/loading", scene, dir+"/libcuda.so.1")
 		wantKept(t, document, 1000)
-		wantCaller(t, document, scene)
+		wantCaller(t, document, "keep_through")
 	}
 }
 
@@ -63,12 +63,13 @@ func TestMusl(t *testing.T) {
 func TestGlibc228(t *testing.T) {
 	root, dir := testrig.Fetched(t, "glibc-2.28/*/sysroot"), t.TempDir()
 	old := []string{"--sysroot=" + root, "-B" + root + "/usr/lib64", "-L" + root + "/usr/lib64", "-Wl,-rpath," + root + "/lib64"}
+	old = append(old, "-idirafter", "/usr/include", "-idirafter", "/usr/include/x86_64-linux-gnu") // the kernel's headers
 	runtime := testrig.Compile(t, dir+"/libcuda.so.1", append(old, "-shared", "-fPIC", "-Wl,-Bsymbolic", "testdata/double.c")...)
 	program := testrig.Compile(t, dir+"/loading", append(old, "-Wl,--dynamic-linker="+root+"/lib64/ld-2.28.so", "testdata/loading.c", "-ldl")...)
 	for _, scene := range []string{"asks_the_driver", "searches"} {
 		document := unharmed(t, program, scene, runtime)
 		wantKept(t, document, 1000)
-		wantCaller(t, document, scene)
+		wantCaller(t, document, "keep_through")
 	}
 }
 

@@ -3,11 +3,13 @@
 package agent
 
 import (
+	"encoding/json"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/gpumemtop/gpumemtop/internal/dev/testrig"
@@ -32,8 +34,12 @@ func check(t *testing.T, err error) {
 	}
 }
 
+var building sync.Mutex
+
 func built(t *testing.T, name string, args ...string) string {
 	t.Helper()
+	building.Lock()
+	defer building.Unlock()
 	path := filepath.Join(testrig.SharedDir(t), name)
 	if _, err := os.Stat(path); err != nil {
 		testrig.Compile(t, path, args...)
@@ -120,7 +126,8 @@ func wantCaller(t *testing.T, document *report.Document, function string) {
 			}
 		}
 	}
-	t.Errorf("no stack has %s: %+v", function, document.Processes)
+	text, _ := json.Marshal(document.Processes)
+	t.Errorf("no stack has %s: %s", function, text)
 }
 
 func wantGap(t *testing.T, document *report.Document, kind, words string) {

@@ -120,6 +120,7 @@ struct ring {
 	uint64_t head, apart[15];
 	uint64_t tail; /* what lies before it has been dealt with, and zeroed */
 	uint64_t lost;
+	uint64_t leaving_since; /* when the process last began to exit or exec, which may yet fail */
 };
 
 enum record_kind { RECORD_UNFINISHED, RECORD_PADDING, RECORD_CALL, RECORD_STACK, RECORD_LOOK };

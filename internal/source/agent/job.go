@@ -35,6 +35,7 @@ type Plan struct {
 type Job struct {
 	Rendezvous Rendezvous
 	library    *os.File
+	libraryID  unix.Stat_t
 	page       *sharedMemory
 	state      *cJob
 	// stackMemory is the source's, but the stack resolver uses it for longer.
@@ -49,7 +50,10 @@ func NewJob() (*Job, error) {
 	if j.library, err = memoryFile(FileName); err != nil {
 		return nil, err
 	}
-	if j.page, err = newSharedMemory("gpumemtop-job", int(unsafe.Sizeof(cJob{}))); err != nil {
+	if err = unix.Fstat(int(j.library.Fd()), &j.libraryID); err == nil {
+		j.page, err = newSharedMemory("gpumemtop-job", int(unsafe.Sizeof(cJob{})))
+	}
+	if err != nil {
 		j.library.Close()
 		return nil, err
 	}
@@ -63,13 +67,9 @@ func (j *Job) Files() []*os.File { return []*os.File{j.library, j.page.file} }
 // Write fills the library, and returns the path that LD_PRELOAD takes.
 func (j *Job) Write(plan Plan) (path string, err error) {
 	kept := func(index int) string { return fmt.Sprintf("/proc/%d/fd/%d", plan.Keeper, plan.KeptFrom+index) }
-	var status unix.Stat_t
-	if err := unix.Fstat(int(j.library.Fd()), &status); err != nil {
-		return "", err
-	}
 	settings := cSettings{
 		observer_uid: u32(os.Geteuid()), observer_pid: u32(os.Getpid()), job_uid: u32(plan.UID), job_gid: u32(plan.GID),
-		library_inode: u64(status.Ino),
+		library_inode: u64(j.libraryID.Ino),
 	}
 	copy(bytesOf(&settings.secret), j.Rendezvous.Secret[:])
 	copy(bytesOf(&settings.address), j.Rendezvous.Address)

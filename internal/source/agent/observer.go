@@ -9,7 +9,9 @@ import (
 	"github.com/gpumemtop/gpumemtop/events"
 	"github.com/gpumemtop/gpumemtop/internal/apis"
 	"github.com/gpumemtop/gpumemtop/internal/host/clock"
+	"github.com/gpumemtop/gpumemtop/internal/host/procs"
 	"github.com/gpumemtop/gpumemtop/internal/source"
+	"github.com/gpumemtop/gpumemtop/internal/stacks/capture"
 	"github.com/gpumemtop/gpumemtop/internal/stacks/capture/shared"
 )
 
@@ -29,20 +31,25 @@ type observer struct {
 	handler source.Handler
 	server  *Server
 	stacks  *shared.Area // nil without stacks
+	// startTicks is when the command started, as /proc counts it.
+	startTicks uint64
 
 	mutex  sync.Mutex
 	posted []func()
 	// checkEnds asks for a look at each process before the posted functions run.
 	checkEnds, closing bool
 
-	stopped, done chan struct{}
-	closeOnce     sync.Once
+	stopped, closed chan struct{}
+	// jobEnded begins to watch for that.
+	jobEnded  func() <-chan struct{}
+	closeOnce sync.Once
 
 	// The rest belongs to the reading goroutine.
 	processes
-	call     source.Call
-	lastTick time.Duration
-	unheard  uint32
+	call      source.Call
+	lastTick  time.Duration
+	lastRound uint64
+	unheard   uint32
 }
 
 // Source returns the source that reads the job's calls. The job must outlive it.
@@ -51,10 +58,13 @@ func (j *Job) Source() source.Kind {
 }
 
 func (j *Job) open(config source.Config) (_ source.Source, err error) {
-	o := &observer{job: j, config: config, stopped: make(chan struct{}), done: make(chan struct{})}
+	o := &observer{job: j, config: config, stopped: make(chan struct{}), closed: make(chan struct{})}
+	o.jobEnded = sync.OnceValue(o.watchForEnd)
 	o.byPID, o.libraries.closedPools = map[int]*process{}, map[string]*apis.API{}
 	o.call.Values = make([]uint64, apis.MaxValues)
-	var link any
+	command, _ := procs.Describe(config.PIDs[0]) // without it, more processes are looked at
+	o.startTicks = command.StartTicks
+	var link capture.Link
 	if config.Stacks {
 		if j.stackMemory, err = newSharedMemory("gpumemtop-stacks", shared.Bytes); err != nil {
 			return nil, err
@@ -100,11 +110,15 @@ func (o *observer) run() {
 
 // round passes on all that happened before it began.
 func (o *observer) round(checkEnds bool) {
-	o.findEnded(checkEnds)
+	if checkEnds {
+		o.findEnded(true) // so that these ends lie before the round's time
+	}
 	now := clock.Monotonic()
+	o.findEnded(false)
 	o.readUntil(uint64(now))
 	o.reportLosses()
-	o.retireEnded(uint64(now))
+	o.retireEnded()
+	o.lastRound = uint64(now)
 	if checkEnds || now-o.lastTick >= tickEvery {
 		o.handler.Tick(uint64(now))
 		o.lastTick = now
@@ -162,7 +176,10 @@ func (o *observer) await(work func(), checkEnds bool) {
 
 func (o *observer) Post(work func()) { o.post(work, false) }
 
-func (o *observer) Sync() { o.await(func() { o.handler.Pause(0) }, true) }
+func (o *observer) Sync() {
+	o.noteStragglers()
+	o.await(func() { o.handler.Pause(0) }, true)
+}
 
 func (o *observer) Deepen(int) error {
 	if o.config.Deep {
@@ -171,13 +188,10 @@ func (o *observer) Deepen(int) error {
 	return errors.New("the agent cannot add the hot calls to a job that has started: run it with --deep")
 }
 
-// Done is never closed: whoever launched the job waits for it.
-func (o *observer) Done() <-chan struct{} { return nil }
-
 func (o *observer) Close() {
 	o.closeOnce.Do(func() {
 		word(&o.job.state.closed).Store(1)
-		close(o.done)
+		close(o.closed)
 		o.server.Close()
 		o.mutex.Lock()
 		o.closing = true

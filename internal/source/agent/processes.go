@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/prometheus/procfs"
+	"golang.org/x/sys/unix"
 
 	"github.com/gpumemtop/gpumemtop/events"
 	"github.com/gpumemtop/gpumemtop/internal/host/clock"
@@ -26,7 +27,6 @@ type processes struct {
 	byPID map[int]*process
 	// reporting are those that have a ring.
 	reporting  []*process
-	ending     []*process
 	lastSerial uint32
 	nextCheck  time.Time
 	libraries  libraries
@@ -37,6 +37,8 @@ type process struct {
 	source.Process
 	image    image
 	replaced bool // by an exec
+	endedAt  uint64
+	endTold  bool
 	children map[int]bool
 
 	memory     *sharedMemory
@@ -72,47 +74,60 @@ func (i image) isProgramOf(other image) bool {
 	return i.started == other.started && (i.layout == other.layout || i.layout == "" || other.layout == "")
 }
 
-func (o *observer) findEnded(now bool) {
+// findEnded runs between taking a round's time and reading up to it, so that what follows from a
+// process's end is never passed on before that end. Reading /proc is dear, so between the regular
+// looks it is done only for a process that has said goodbye, or whose PID is free.
+func (o *observer) findEnded(lookAtAll bool) {
 	began := time.Now()
-	if !now && began.Before(o.nextCheck) {
-		return
-	}
+	lookAtAll = lookAtAll || !began.Before(o.nextCheck)
 	for _, p := range o.byPID {
+		if !lookAtAll && p.leavingSince() == 0 && unix.Kill(p.PID, 0) != unix.ESRCH {
+			continue
+		}
 		if current, alive := readImage(p.PID); !alive || !current.isProgramOf(p.image) {
 			o.end(p, alive && current.started == p.image.started)
 		}
 	}
-	o.nextCheck = began.Add(max(readEvery, endsRest*time.Since(began)))
+	if lookAtAll {
+		o.nextCheck = began.Add(max(readEvery, endsRest*time.Since(began)))
+	}
 }
 
-// end takes effect in the next round, once the last of the ring has been read.
+func (p *process) leavingSince() uint64 {
+	if p.ring == nil {
+		return 0
+	}
+	return longWord(&p.ring.header.leaving_since).Load()
+}
+
+// end is told once the last of the ring has been read. Its time is the latest at which the
+// process is known to have lived.
 func (o *observer) end(p *process, replaced bool) {
 	delete(o.byPID, p.PID)
-	if p.replaced = replaced; p.ring != nil {
+	p.replaced, p.endedAt = replaced, max(o.lastRound, min(p.leavingSince(), uint64(clock.Monotonic())))
+	if p.ring != nil {
 		p.ring.abandoned = true
+		return
 	}
-	o.ending = append(o.ending, p)
+	o.handler.End(p.Serial, p.endedAt, replaced)
+	o.handler.Retire(p.Serial)
 }
 
-func (o *observer) retireEnded(time uint64) {
-	for _, p := range o.ending {
-		o.handler.End(p.Serial, time, p.replaced)
-		o.handler.Retire(p.Serial)
-		if p.ring != nil {
-			o.reporting = slices.DeleteFunc(o.reporting, func(other *process) bool { return other == p })
+func (o *observer) retireEnded() {
+	o.reporting = slices.DeleteFunc(o.reporting, func(p *process) bool {
+		if p.endTold {
+			o.handler.Retire(p.Serial)
 			p.memory.close()
 		}
-	}
-	o.ending = nil
+		return p.endTold
+	})
 }
 
 // endNow is for a process whose PID another image needs.
 func (o *observer) endNow(p *process, replaced bool) {
-	o.end(p, replaced)
-	now := uint64(clock.Monotonic())
-	o.readUntil(now)
-	o.reportLosses()
-	o.retireEnded(now)
+	for o.end(p, replaced); p.ring != nil && !p.endTold; {
+		o.round(false)
+	}
 }
 
 // track returns nil for a process that has gone. One that is not to have a ring yet must have

@@ -8,6 +8,8 @@ import (
 
 const (
 	callHeaderBytes = int(unsafe.Sizeof(cCallRecord{}))
+	// processEnd is a kind that no record in a ring can have.
+	processEnd = 1 << 16
 	// writerPatience is how long the other processes' calls wait for a record that is half written.
 	writerPatience = 200 * time.Millisecond
 	writerPoll     = 50 * time.Microsecond
@@ -54,14 +56,19 @@ func (o *observer) readFrom(p *process, others, cutoff uint64) bool {
 // peek reports whether the ring has a record in front, from before the cutoff.
 func (p *process) peek(cutoff uint64) bool {
 	r := p.ring
-	if !r.peek() && !p.awaitWriter() {
+	switch {
+	case r.peek():
+	case r.abandoned && !p.endTold:
+		r.front = record{kind: processEnd, time: p.endedAt}
+		return p.endedAt <= cutoff
+	case !p.awaitWriter():
 		return false
 	}
 	if r.front.time <= cutoff {
 		return true
 	}
 	// What lies before the fence was stamped before it, so only a false clock can be late twice.
-	if r.abandoned || p.deferredAt == r.next+1 {
+	if p.deferredAt == r.next+1 {
 		r.front.time = cutoff
 		return true
 	}
@@ -97,6 +104,9 @@ func (o *observer) deliver(p *process) {
 		p.ring.advance()
 		p.ring.release() // the process waits for this
 		return
+	case processEnd:
+		o.handler.End(p.Serial, p.endedAt, p.replaced)
+		p.endTold = true
 	default:
 		p.ring.damaged = true
 	}

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"path"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/gpumemtop/gpumemtop/events"
@@ -83,7 +82,7 @@ func matches(pattern, name string) bool {
 func (o *observer) patrol() {
 	for rest := patrolEvery; ; {
 		select {
-		case <-o.done:
+		case <-o.closed:
 			return
 		case <-time.After(rest):
 		}
@@ -106,7 +105,7 @@ func (o *observer) visit(pid int) {
 		return
 	}
 	identity := o.identify(pid)
-	hasAgent := slices.ContainsFunc(mappings, func(m procs.Mapping) bool { return strings.Contains(m.Path, FileName) })
+	hasAgent := slices.ContainsFunc(mappings, o.job.isLibrary)
 	o.Post(func() {
 		if !hasAgent {
 			detail := fmt.Sprintf("it has %s, but was started in a way that left the agent out", path.Base(mappings[runtime].Path))

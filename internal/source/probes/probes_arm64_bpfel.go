@@ -225,6 +225,7 @@ type BpfPythonLayout struct {
 	CodeLines        uint16
 	CodeVersion      uint16
 	CodeInstructions uint16
+	Collecting       uint16
 	AsciiData        uint16
 	UnicodeData      uint16
 	StateSlot        uint16
@@ -403,6 +404,7 @@ type BpfStackRuntime struct {
 	GoTlsG   int32
 	GoCurg   uint32
 	Python   BpfPythonLayout
+	_        [2]byte
 }
 
 type BpfStackSample struct {
@@ -452,6 +454,7 @@ type BpfStackThread struct {
 	_             structs.HostLayout
 	Sample        BpfStackSample
 	Runtime       BpfStackRuntime
+	_             [4]byte
 	Key           BpfStackNodeKey
 	ThreadPointer uint64
 	ModuleList    uint64

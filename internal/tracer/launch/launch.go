@@ -13,6 +13,7 @@ import (
 	"os"
 	"os/exec"
 	"syscall"
+	"time"
 
 	"github.com/gpumemtop/gpumemtop/internal/stream"
 	"github.com/gpumemtop/gpumemtop/internal/tracer"
@@ -24,6 +25,8 @@ const (
 	raiseRole  = "__raise"
 	tracerRole = "__tracer"
 )
+
+const stragglerPatience = time.Second
 
 // During initialisation we are on the main thread, from which the stub must exec.
 func init() {
@@ -83,7 +86,7 @@ func Trace(command Command, options tracer.Options, sink stream.Sink) (status in
 	}
 	options.PIDs, options.Launched = []int{stub.cmd.Process.Pid}, true
 	// A command that cannot start leaves no events, so no file is overwritten for it.
-	gated, openGate := stream.Gate(sink)
+	gated, openGate := stream.Withhold(sink)
 	finish, library, err := watchCommand(job, command, options, gated)
 	if err != nil {
 		stub.abandon()
@@ -116,7 +119,10 @@ func watchCommand(job *job, command Command, options tracer.Options, sink stream
 		return err
 	}, func() error {
 		trace, err := tracer.StartWith(job.Source(), options, sink)
-		finish = trace.Close
+		finish = func() error {
+			awaitStragglers(trace)
+			return trace.Close()
+		}
 		return err
 	})
 	if err != nil || withProbes && command.NoHold {
@@ -126,6 +132,14 @@ func watchCommand(job *job, command Command, options tracer.Options, sink stream
 		return nil, "", errors.Join(err, finish())
 	}
 	return finish, library, nil
+}
+
+// awaitStragglers gives a moment to helpers that end just after the command, as Python's do.
+func awaitStragglers(trace *tracer.Tracer) {
+	select {
+	case <-trace.Done():
+	case <-time.After(stragglerPatience):
+	}
 }
 
 func wait(cmd *exec.Cmd) (int, error) {

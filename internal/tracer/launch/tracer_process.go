@@ -36,7 +36,7 @@ func tracerMain(address string) int {
 		return 1
 	}
 	var out sender
-	gated, openGate := stream.Gate(out.send)
+	gated, openGate := stream.Withhold(out.send)
 	trace, holds, err := startAsAsked(socket, gated)
 	if err != nil {
 		fmt.Fprintln(socket, safetext.Line(err.Error()))
@@ -51,6 +51,7 @@ func tracerMain(address string) int {
 	}
 	openGate()
 	_, _ = io.Copy(io.Discard, socket) // until the command ends, or the caller dies
+	awaitStragglers(trace)
 	trace.Sync()
 	out.close()
 	return 0
@@ -72,15 +73,11 @@ func startAsAsked(socket *net.UnixConn, send stream.Sink) (*tracer.Tracer, *agen
 	if err != nil {
 		return nil, nil, err
 	}
-	holds, err := agent.ServeHolds(request.Holds, admitTo(trace))
+	holds, err := agent.ServeHolds(request.Holds, trace.AdmitAt)
 	if err != nil {
 		return nil, nil, errors.Join(err, trace.Close())
 	}
 	return trace, holds, nil
-}
-
-func admitTo(trace *tracer.Tracer) func(int, uint64) {
-	return func(pid int, _ uint64) { trace.Admit(pid) }
 }
 
 func checkRequest(options tracer.Options, caller *unix.Ucred) error {

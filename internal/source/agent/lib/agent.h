@@ -136,6 +136,7 @@ void *reserve(size_t payload_bytes);
 void commit(void *payload, enum record_kind kind);
 void wake_observer(void);
 void wait_for_look(void);
+void note_leaving(void);
 
 /* stacks.c */
 uint32_t take_stack(uint64_t ip, uint64_t sp, uint64_t fp, uint64_t size);

@@ -48,9 +48,24 @@ static struct outlook announce(struct outlook outlook, const char *path, uint32_
 	return outlook;
 }
 
+static struct outlook before_exec(struct outlook outlook, const char *path)
+{
+	note_leaving();
+	return announce(outlook, path, 0);
+}
+
+/* Python's workers leave this way. */
+EXPORT void _exit(int status)
+{
+	start();
+	note_leaving();
+	NEXT(_exit)(status);
+	__builtin_unreachable();
+}
+
 EXPORT int execve(const char *path, char *const arguments[], char *const environment[])
 {
-	struct outlook outlook = announce(outlook_for(AT_FDCWD, path), path, 0);
+	struct outlook outlook = before_exec(outlook_for(AT_FDCWD, path), path);
 
 	ADD_AGENT(outlook, environment);
 	return NEXT(execve)(path, arguments, environment);
@@ -59,7 +74,7 @@ EXPORT int execve(const char *path, char *const arguments[], char *const environ
 EXPORT int execvpe(const char *name, char *const arguments[], char *const environment[])
 {
 	start();
-	struct outlook outlook = announce(outlook_for_command(name), name, 0);
+	struct outlook outlook = before_exec(outlook_for_command(name), name);
 
 	ADD_AGENT(outlook, environment);
 	return NEXT(execvpe)(name, arguments, environment);
@@ -67,7 +82,7 @@ EXPORT int execvpe(const char *name, char *const arguments[], char *const enviro
 
 EXPORT int execveat(int folder, const char *path, char *const arguments[], char *const environment[], int flags)
 {
-	struct outlook outlook = announce(outlook_for(folder, path), path, 0);
+	struct outlook outlook = before_exec(outlook_for(folder, path), path);
 
 	ADD_AGENT(outlook, environment);
 	return NEXT(execveat)(folder, path, arguments, environment, flags);
@@ -75,7 +90,7 @@ EXPORT int execveat(int folder, const char *path, char *const arguments[], char 
 
 EXPORT int fexecve(int file, char *const arguments[], char *const environment[])
 {
-	struct outlook outlook = announce(outlook_for(file, ""), arguments && *arguments ? *arguments : "", 0);
+	struct outlook outlook = before_exec(outlook_for(file, ""), arguments && *arguments ? *arguments : "");
 
 	ADD_AGENT(outlook, environment);
 	return NEXT(fexecve)(file, arguments, environment);

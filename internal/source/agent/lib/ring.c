@@ -92,3 +92,10 @@ void wait_for_look(void)
 		wait_for_tail(LOAD(process->ring->head) & POSITION_MASK);
 	}
 }
+
+/* A child of vfork has its parent's memory, but is not its parent. */
+void note_leaving(void)
+{
+	if (process && LOAD(process->link_state) == LINKED && process->pid == sys(SYS_GETPID))
+		STORE(process->ring->leaving_since, now());
+}

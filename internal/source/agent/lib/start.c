@@ -59,6 +59,7 @@ __attribute__((destructor)) static void end(void)
 	if (!have_process())
 		return;
 	audit(true);
+	note_leaving();
 	/* The tracer names stacks from the process's mappings, which are about to go. */
 	if (process->loads_when_held)
 		hold(0);
