@@ -47,7 +47,7 @@ func (c *recordCommand) check(launching bool) error {
 	case launching:
 		return refuseFlags(c.cmd, "cannot go with a command, which is recorded from its start to its end", "pid", "duration", "connect", "socket")
 	}
-	return refuseFlags(c.cmd, "needs a command: gpumemtop record -o FILE -- CMD", "heap", "user", "no-hold")
+	return refuseFlags(c.cmd, "needs a command: gpumemtop record -o FILE -- CMD", "heap", "user", "no-hold", "source")
 }
 
 func (c *recordCommand) run(command []string) error {

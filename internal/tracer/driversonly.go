@@ -34,6 +34,7 @@ type DriversOnly struct {
 type holder struct {
 	id events.ProcessID
 	procs.Info
+	stuck bool
 }
 
 // StartDriversOnly never fails: a machine with no GPU gives a stream with no device.
@@ -90,25 +91,29 @@ func (d *DriversOnly) sampled(sample drivers.Sample) {
 
 // lookAt tells of a process's start, new title or end. One that /proc hides is known by its PID alone.
 func (d *DriversOnly) lookAt(pid int, named bool) {
-	info, err := procs.Describe(pid)
-	if err != nil {
-		info.PID = pid
-	}
 	known, isKnown := d.holders[pid]
-	if isKnown && (info.StartTicks != known.StartTicks || !named && (err != nil || info.Zombie)) {
+	info := ask(&known.stuck, func() procs.Info { info, _ := procs.Describe(pid); return info })
+	visible := info.PID != 0
+	if info.PID = pid; known.stuck && isKnown {
+		info = known.Info
+	}
+	if isKnown && (info.StartTicks != known.StartTicks || !named && (!visible || info.Zombie)) {
 		d.add(events.Event{Op: events.OpExit, Process: known.id})
 		delete(d.holders, pid)
-		isKnown, named = false, named && err == nil
+		isKnown, named = false, named && visible
 	}
 	switch {
-	case isKnown && sameTitle(&known.Process, &info.Process), !isKnown && !named:
+	case !isKnown && !named:
+		return
+	case isKnown && sameTitle(&known.Process, &info.Process):
+		d.holders[pid] = known
 		return
 	case !isKnown:
 		d.lastID++
 		known.id = d.lastID
 	}
 	info.Ancestors = procs.Ancestors(info.PPID)
-	d.holders[pid] = holder{known.id, info}
+	d.holders[pid] = holder{known.id, info, known.stuck}
 	d.add(events.Event{Process: known.id, Detail: &info.Process})
 }
 

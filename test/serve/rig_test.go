@@ -149,6 +149,7 @@ func startHolder(t *testing.T, s *server) *holder {
 	t.Helper()
 	h := startUnwatchedHolder(t)
 	testrig.Eventually(t, "probes on "+h.library, func() bool { return slices.Contains(s.report(t).Libraries, h.library) })
+	awaitProbes(t, h.PID)
 	return h
 }
 

@@ -1,8 +1,10 @@
 package serve_test
 
 import (
+	"errors"
 	"fmt"
 	"maps"
+	"os"
 	"os/exec"
 	"regexp"
 	"slices"
@@ -12,14 +14,13 @@ import (
 	"testing"
 
 	"github.com/gpumemtop/gpumemtop/internal/dev/testrig"
+	"github.com/gpumemtop/gpumemtop/internal/host/procs"
 	"github.com/gpumemtop/gpumemtop/internal/views/report"
 )
 
-// The launcher and its shells make no GPU call. One shell is there before anyone watches.
-const launcher = `mkfifo "$1/early"
-sh -c 'read go <"$1/early"; (sleep 1; echo +1111) | "$0"; true' "$0" "$1" &
-echo ready; read go; echo >"$1/early"
-sh -c '(sleep 1; echo +2222) | "$0"; true' "$0"
+// The launcher and its shells make no GPU call. Each holder takes one order from a pipe.
+const launcher = `sh -c '"$0" <"$1/0"; true' "$0" "$1" &
+sh -c 'sh -c "$0 <$1/1; true"; true' "$0" "$1"
 wait; echo finished; read end`
 
 func heldByPID(document *report.Document) map[int]uint64 {
@@ -37,8 +38,20 @@ func TestEveryWayToSelectFindsTheSameFamily(t *testing.T) {
 	s, dir := startServer(t, nil), t.TempDir()
 	stranger := startHolder(t, s)
 	stranger.do(t, "+777")
+	must(t, errors.Join(syscall.Mkfifo(dir+"/0", 0o600), syscall.Mkfifo(dir+"/1", 0o600)))
 	family := testrig.Start(t, exec.Command("sh", "-c", launcher, stranger.program, dir))
-	family.Await(t, "ready")
+	var orders [2]*os.File
+	for i := range orders {
+		var err error
+		orders[i], err = os.OpenFile(fmt.Sprint(dir, "/", i), os.O_WRONLY, 0)
+		must(t, err)
+	}
+	family.Await(t, "ready\nready")
+	for _, member := range procs.Descendants(family.PID) {
+		if name, _ := procs.Title(member); name == "holder" {
+			awaitProbes(t, member)
+		}
+	}
 	pid := strconv.Itoa(family.PID)
 	watchers := []*testrig.Process{
 		testrig.Start(t, testrig.Command(t, "record", "-p", pid, "-o", dir+"/live.gmt")),
@@ -48,7 +61,10 @@ func TestEveryWayToSelectFindsTheSameFamily(t *testing.T) {
 	for _, watcher := range watchers {
 		watcher.Await(t, "gpumemtop: tracing")
 	}
-	fmt.Fprintln(family.Stdin)
+	for i, pipe := range orders {
+		fmt.Fprintf(pipe, "+%d\n", 1111*(i+1))
+		must(t, pipe.Close())
+	}
 	family.Await(t, "finished")
 	stranger.do(t, "+1")
 	for _, watcher := range watchers {

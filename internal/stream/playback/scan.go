@@ -9,13 +9,16 @@ import (
 
 	"github.com/gpumemtop/gpumemtop/events"
 	"github.com/gpumemtop/gpumemtop/internal/cli/progress"
+	"github.com/gpumemtop/gpumemtop/internal/host/invoker"
 	"github.com/gpumemtop/gpumemtop/internal/stream/recording"
 )
 
 var errNoEvents = errors.New("it ends before its first event")
 
 // OpenFile opens a recording with the rights of the user who ran sudo, if one did; "-" is standard input.
-func OpenFile(path string) (*recording.File, error) { return recording.Open(path) }
+func OpenFile(path string) (*recording.File, error) {
+	return recording.OpenWith(path, invoker.OpenFile)
+}
 
 // Scan gives every event to visit, which may change them, with a progress bar on terminal if that
 // is one. It leaves out all checkpoints but one that the recording starts with.

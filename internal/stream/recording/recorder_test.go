@@ -59,7 +59,7 @@ func TestAnyCheckpointAndItsTailEqualTheWholeRun(t *testing.T) {
 	if err := os.WriteFile(path, data, 0o600); err != nil {
 		t.Fatal(err)
 	}
-	file, err := Open(path)
+	file, err := OpenWith(path, os.OpenFile)
 	if err != nil {
 		t.Fatal(err)
 	}
