@@ -228,7 +228,7 @@ func (p *Player) restart(usable int) (books *monitor.Monitor, err error) {
 		return nil, err
 	}
 	p.reader.SkipCheckpoints()
-	if p.pending, err = p.reader.Next(); err != nil {
+	if p.pending, err = nextNamed(p.reader); err != nil {
 		return nil, err
 	}
 	books, at := monitor.New(), beginning(&p.pending[0])
@@ -264,7 +264,7 @@ func (p *Player) advance(books *monitor.Monitor, wanted func(*events.Event) bool
 		if p.pending = p.pending[n:]; len(p.pending) > 0 {
 			return nil
 		}
-		if p.pending, err = p.reader.Next(); errors.Is(err, io.EOF) {
+		if p.pending, err = nextNamed(p.reader); errors.Is(err, io.EOF) {
 			return nil
 		} else if err != nil {
 			return err

@@ -31,7 +31,7 @@ func Scan(file *recording.File, terminal *os.File, visit func([]events.Event) er
 	bar := progress.New(terminal, file.Size)
 	defer bar.Erase()
 	for empty := true; ; empty = false {
-		batch, err := reader.Next()
+		batch, err := nextNamed(reader)
 		switch {
 		case errors.Is(err, io.EOF) && empty:
 			return false, errNoEvents
