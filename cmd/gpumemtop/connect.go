@@ -43,15 +43,27 @@ func (f *connectFlag) wanted() bool { return f.connect || f.cmd.Flags().Changed(
 // tracerFlags are those that change the probes.
 var tracerFlags = []string{"no-stacks", "deep", "buffer", "exclude-user", "exclude-cgroup"}
 
+// asksToTrace reports whether a flag was given that only a tracer of our own can follow.
+func (f *connectFlag) asksToTrace() bool { return slices.ContainsFunc(tracerFlags, f.cmd.Flags().Changed) }
+
+// usesServer is true also for someone who may not trace, but whom a server answers.
+func (f *connectFlag) usesServer() bool {
+	return f.wanted() || preflight.Privileges() != nil && !f.asksToTrace() && remote.Reachable(f.socket)
+}
+
 func (f *connectFlag) start(options tracer.Options, sink stream.Sink) (liveStream, error) {
-	if !f.wanted() {
-		return tracer.Start(options, sink)
+	if f.usesServer() {
+		return f.startViewer(options.PIDs, sink)
 	}
+	return tracer.Start(options, sink)
+}
+
+func (f *connectFlag) startViewer(pids []int, sink stream.Sink) (*remote.Client, error) {
 	const why = "does not go with --connect, for a viewer never changes the probes: give it to `gpumemtop serve`"
 	if err := refuseFlags(f.cmd, why, tracerFlags...); err != nil {
 		return nil, err
 	}
-	return remote.Connect(f.socket, options.PIDs, sink)
+	return remote.Connect(f.socket, pids, sink)
 }
 
 // screenStream is a liveStream, with what the screen says of it.
@@ -65,22 +77,19 @@ type screenStream struct {
 
 // startScreen opens the best stream that we may have: our own trace, a server's, or the drivers' view.
 func (f *connectFlag) startScreen(options tracer.Options, sink stream.Sink) (screenStream, error) {
-	mayTrace, served := preflight.Privileges() == nil, f.wanted() || remote.Reachable(f.socket)
-	asksToTrace := slices.ContainsFunc(tracerFlags, f.cmd.Flags().Changed)
 	switch {
-	case !f.wanted() && (mayTrace || asksToTrace):
-		live, err := f.start(options, sink)
-		if served {
+	case f.usesServer():
+		viewer, err := f.startViewer(options.PIDs, sink)
+		if err == nil && viewer.OwnOnly() {
+			return screenStream{viewer, "server", "You see your own processes in full. Of other users', only root sees more."}, nil
+		}
+		return screenStream{viewer, "server", ""}, err
+	case preflight.Privileges() == nil || f.asksToTrace():
+		live, err := tracer.Start(options, sink)
+		if remote.Reachable(f.socket) {
 			return screenStream{live, "", "A server is running: with --connect you see processes from their birth."}, err
 		}
 		return screenStream{liveStream: live}, err
-	case served:
-		f.connect = true
-		live, err := f.start(options, sink)
-		if err == nil && live.(*remote.Client).OwnOnly() {
-			return screenStream{live, "server", "You see your own processes in full. Of other users', only root sees more."}, nil
-		}
-		return screenStream{live, "server", ""}, err
 	}
 	live, err := startDriversOnly(options.PIDs, sink)
 	return screenStream{live, "drivers", "The drivers' view. For lines: sudo gpumemtop, or gpumemtop run -- CMD"}, err

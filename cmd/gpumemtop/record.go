@@ -76,7 +76,9 @@ func prepareRecording(path string) (*outfile.File, error) {
 }
 
 func (c *recordCommand) newRecorder(file *outfile.File) *recording.Recorder {
-	options := recording.RecorderOptions{Books: monitor.New()}
+	books := monitor.New()
+	keepSmall(books)
+	options := recording.RecorderOptions{Books: books}
 	if c.redact {
 		options.Transform = redact.New()
 	}

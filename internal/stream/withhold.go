@@ -30,6 +30,3 @@ func Withhold(sink Sink) (withheld Sink, open func()) {
 		waiting, opened = nil, true
 	}
 }
-
-// Gate is Withhold.
-var Gate = Withhold

@@ -208,6 +208,11 @@ func (f *Filter) outline(m *member) *events.Process {
 }
 
 func (f *Filter) exit(e *events.Event, m *member) {
+	if m.shown && !m.chosen && f.listsOthers { // there is nothing left to list it for
+		gone := publicIdentity(m.identity)
+		gone.Bystander = true
+		f.inform(e, e.Process, gone)
+	}
 	if m.chosen || m.shown {
 		f.kept = append(f.kept, events.Event{Time: e.Time, Process: e.Process, Op: events.OpExit})
 	}

@@ -182,6 +182,7 @@ func TestOthersKeepTheDriversFigure(t *testing.T) {
 	own := start(trace, events.Process{PID: 1, UID: new(uint32(1))})
 	other := start(trace, events.Process{PID: 2, Name: "hog", UID: new(uint32(2))})
 	start(trace, events.Process{PID: 3})
+	start(trace, events.Process{PID: 4}).Exit()
 	joined := len(trace.Events)
 	trace.Sample(events.DriverUse{Process: other.ID, Device: scripted.GPU0, Bytes: 777})
 	own.RunOut(scripted.Mem, 1<<30, "CL_OUT_OF_RESOURCES")
