@@ -220,6 +220,9 @@ func (b *Books) nameCall(call events.Call) {
 func (b *Books) nameType(t events.Type) {
 	t.Name, t.API, t.Pool = clip(t.Name), clip(t.API), clip(t.Pool)
 	b.types[t.ID] = objectType{t, b.api(t.API)}
+	for _, p := range b.processes {
+		clear(p.recentSites[:])
+	}
 }
 
 func (b *Books) callName(id events.CallID) string {

@@ -20,7 +20,7 @@ type process struct {
 
 	objects store
 	// Recent entries of siteByKey and releaseCalls: a map would double the cost of an event.
-	recentSites [16]*site
+	recentSites [16]recentSite
 	recentCalls [16]*releaseCall
 	// unrecovered is set while some failure may yet be followed by a success.
 	unrecovered bool

@@ -60,19 +60,35 @@ func sourceOf(from origin, objectType events.TypeID, class class) uint64 {
 	return uint64(from.stack)<<32 | uint64(from.call)<<16 | uint64(objectType)<<8 | class.bits()
 }
 
+// recentSite has all of a creation that decides its site, as long as no type is named anew.
+type recentSite struct {
+	source, rest uint64
+	site         *site
+}
+
 // site finds or adds the site of a creation. Once room is short, new stacks are
 // left out; it returns nil only when even that does not help.
 func (b *Books) site(p *process, e *events.Event, device events.DeviceID) *site {
+	source := uint64(e.Stack)<<32 | uint64(e.Call)<<16 | uint64(e.Type)<<8 | uint64(e.Kind)
+	rest := uint64(device)<<8 | uint64(e.Traits)
+	recent := &p.recentSites[(uint32(e.Stack)+uint32(e.Call))%uint32(len(p.recentSites))]
+	if recent.site != nil && recent.source == source && recent.rest == rest {
+		return recent.site
+	}
+	s := b.findSite(p, e, device)
+	if s != nil && s.stack == e.Stack {
+		*recent = recentSite{source, rest, s}
+	}
+	return s
+}
+
+func (b *Books) findSite(p *process, e *events.Event, device events.DeviceID) *site {
 	from, t := origin{e.Call, e.Stack}, &b.types[e.Type]
 	class := classOf(e.Kind, t.api, e.Traits, t.Pool != "")
 	key := siteKey{source: sourceOf(from, e.Type, class)}
 	// A pool is on one device, and so is a context: an idle one can then be named.
 	if class.pooled() || t.Role == events.RoleContext {
 		key.device = uint64(device)
-	}
-	recent := &p.recentSites[(uint32(e.Stack)+uint32(e.Call))%uint32(len(p.recentSites))]
-	if s := *recent; s != nil && s.key == key {
-		return s
 	}
 	s := p.siteByKey[key]
 	if s == nil && (len(p.sites) >= b.limits.sitesPerProcess || !b.admit(p, siteRoom)) {
@@ -92,7 +108,6 @@ func (b *Books) site(p *process, e *events.Event, device events.DeviceID) *site 
 		p.addSite(s)
 		b.charge(p, load{siteRoom: 1})
 	}
-	*recent = s
 	return s
 }
 
