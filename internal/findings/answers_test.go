@@ -75,6 +75,20 @@ func TestALeakInEveryRankIsOneFinding(t *testing.T) {
 	}
 }
 
+func TestAFailureInEveryRankIsOneFinding(t *testing.T) {
+	p := start()
+	for rank := range 2 {
+		worker := p.Start("rank")
+		worker.Device += events.DeviceID(rank)
+		worker.Line(1).Buffer(8000 * mib)
+		worker.Line(2).RunOut(scripted.Mem, 500*mib, "CL_MEM_OBJECT_ALLOCATION_FAILURE")
+	}
+	expectFirst(t, p, "out_of_memory", "rank (PID 102) held", "main.c:1", "main.c:2", "1 other process")
+	if all := viewOf(p).Findings; len(all) != 2 {
+		t.Errorf("want the failure and the peak, got %+v", all)
+	}
+}
+
 func TestLookingPastAnAllocator(t *testing.T) {
 	helper, constructor := source("get", "/src/gpu.c", 3), source("Buffer::Buffer", "/src/gpu.c", 9)
 	mesh, texture := source("load_mesh", "/src/a.c", 1), source("load_texture", "/src/a.c", 2)

@@ -25,10 +25,8 @@ var (
 		"node::FreeEnvironment", "mono_runtime_cleanup",
 	}
 	collectorFunctions = []string{
-		"gc_collect_main", "gc_collect_region", "gc_collect_with_callback", "collect_with_callback", "PyGC_Collect", "_PyGC_Collect", "_Py_RunGC",
-		// A stripped CPython names only what starts its collector.
-		"_PyObject_GC_New", "_PyObject_GC_NewVar", "_PyObject_GC_Malloc", "_PyObject_GC_Link", "PyType_GenericAlloc", "PyTuple_New", "PyList_New",
-		"PyDict_New", "_Py_HandlePending",
+		"gc_collect_main", // the unwinder adds this frame whenever CPython collects
+		"collect_with_callback", "gc_collect_with_callback",
 		"runtime.runfinq", "runtime.runFinalizers", "runtime.runCleanups", "run_finalizers", "jl_gc_run_pending_finalizers",
 		"mono_gc_run_finalize", "v8::internal::GlobalHandles::InvokeSecondPassPhantomCallbacks",
 	}

@@ -380,7 +380,7 @@ func (short *shortage) byUse() diagnosis {
 		return diagnosis{reason: found.reason, advice: closedPoolAdvice(pool.Name)}
 	}
 	found.reason = short.who(short.process) + " held " + short.process.size(short.own)
-	if lines := short.mainLines(short.held); lines != "" {
+	if lines := short.mainLines(short.held, short.process.ID); lines != "" {
 		found.reason += ", with " + lines
 	}
 	for _, g := range short.groups {

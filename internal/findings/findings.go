@@ -8,8 +8,10 @@ import (
 	"sync"
 	"time"
 
+	"github.com/gpumemtop/gpumemtop/events"
 	"github.com/gpumemtop/gpumemtop/internal/ledger/snapshot"
 	"github.com/gpumemtop/gpumemtop/internal/stacks/origin"
+	"github.com/gpumemtop/gpumemtop/internal/views/words"
 )
 
 // Explainer is safe for concurrent use. The zero value is ready.
@@ -97,18 +99,51 @@ func (q *inquiry) findings(peak *snapshot.Breakdown) []snapshot.Finding {
 	}
 	// Of findings that explain the same bytes, those that say more come first.
 	all := slices.Concat(q.extraReleases(), q.collectedLate(), q.ratchets(), q.heldBy(), q.growth(), q.heldAtExit(), q.explainPeak(peak), q.closedPools())
+	var ofProcesses []ranked
 	for _, s := range q.subjects {
-		all = slices.Concat(all, q.failures(s), q.orphaned(s), q.backlog(s), q.untracedGrowth(s), q.driverSteps(s), q.idleContexts(s))
+		own := slices.Concat(q.failures(s), q.orphaned(s), q.backlog(s), q.untracedGrowth(s), q.driverSteps(s), q.idleContexts(s))
+		ofProcesses = append(ofProcesses, own...)
 	}
-	slices.SortStableFunc(all, func(a, b ranked) int {
-		return cmp.Or(cmp.Compare(a.standing, b.standing), cmp.Compare(b.Bytes, a.Bytes))
-	})
+	all = append(all, joinRanks(ofProcesses)...)
+	slices.SortStableFunc(all, byRank)
 	findings := make([]snapshot.Finding, len(all))
 	for i := range all {
 		findings[i] = all[i].Finding
 		findings[i].Minor = all[i].standing == minor
 	}
 	return findings
+}
+
+func byRank(a, b ranked) int {
+	return cmp.Or(cmp.Compare(a.standing, b.standing), cmp.Compare(b.Bytes, a.Bytes))
+}
+
+// joinRanks keeps, of what several processes met at one line, the weightiest's findings.
+func joinRanks(all []ranked) (kept []ranked) {
+	type sort struct {
+		kind, line string
+		standing
+	}
+	first, others := map[sort]int{}, map[int]map[events.ProcessID]bool{}
+	slices.SortStableFunc(all, byRank)
+	for _, f := range all {
+		key := sort{f.Kind, origin.Key(f.Line), f.standing}
+		i, seen := first[key]
+		switch {
+		case !seen && key.line != "":
+			first[key], others[len(kept)] = len(kept), map[events.ProcessID]bool{}
+		case seen && kept[i].Process != f.Process:
+			others[i][f.Process] = true
+			continue
+		}
+		kept = append(kept, f)
+	}
+	for i, processes := range others {
+		if len(processes) > 0 {
+			kept[i].Summary += " The same goes for " + words.Count(len(processes), "other process") + "."
+		}
+	}
+	return kept
 }
 
 // standingOf makes a cause of what is at least one part in so many of the peak.

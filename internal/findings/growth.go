@@ -23,7 +23,7 @@ func (q *inquiry) growth() (findings []ranked) {
 		findings = append(findings, f)
 	}
 	if others > 0 {
-		findings[len(findings)-1].Summary += fmt.Sprintf(" So it is with %s.", words.Count(others, "smaller line"))
+		findings[len(findings)-1].Summary += fmt.Sprintf(" The same goes for %s.", words.Count(others, "smaller line"))
 	}
 	for _, s := range q.subjects {
 		if s.spread != nil {

@@ -50,7 +50,7 @@ func (q *inquiry) heldAtExit() (findings []ranked) {
 		findings = append(findings, f)
 	}
 	if others > 0 {
-		findings[len(findings)-1].Summary += fmt.Sprintf(" So it is with %s.", words.Count(others, "smaller line"))
+		findings[len(findings)-1].Summary += fmt.Sprintf(" The same goes for %s.", words.Count(others, "smaller line"))
 	}
 	return findings
 }

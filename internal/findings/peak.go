@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/gpumemtop/gpumemtop/events"
 	"github.com/gpumemtop/gpumemtop/internal/ledger/snapshot"
 	"github.com/gpumemtop/gpumemtop/internal/views/words"
 )
@@ -151,7 +152,8 @@ func (q *inquiry) largest(b *snapshot.Breakdown) *site {
 }
 
 // mainLines writes "144.0 MiB from forward (train.py:18) and 48.0 MiB from …". Small ones are left out.
-func (q *inquiry) mainLines(b *snapshot.Breakdown) string {
+// It names the processes, but for one that has just been named.
+func (q *inquiry) mainLines(b *snapshot.Breakdown, named events.ProcessID) string {
 	const most = 3
 	var parts []string
 	for _, line := range b.Lines[:min(most, len(b.Lines))] {
@@ -172,6 +174,8 @@ func (q *inquiry) mainLines(b *snapshot.Breakdown) string {
 		}
 		if line.Processes > 1 {
 			part += " in " + words.Count(line.Processes, "process")
+		} else if line.Sites[0].Process != named {
+			part, named = part+q.among([]*site{at}), line.Sites[0].Process
 		}
 		if line.Test != "" && !strings.HasSuffix(line.Test, "::"+line.Frame.Function) {
 			part += " under " + line.Test
@@ -188,7 +192,7 @@ func (q *inquiry) explainPeak(b *snapshot.Breakdown) []ranked {
 	at := q.largest(b)
 	f := newFinding(snapshot.FindingPeak, q.subjects[0], at, thePeak, b.Bytes)
 	f.Held, f.Summary = b, "The peak was "+q.size(b.Bytes)
-	if lines := q.mainLines(b); lines != "" {
+	if lines := q.mainLines(b, 0); lines != "" {
 		f.Summary += ": " + lines
 	}
 	f.Summary += "." + q.roseAndStayed()

@@ -140,7 +140,7 @@ func TestOutOfMemoryBecauseOfAnotherPool(t *testing.T) {
 
 func TestTheLineThatGrowsAClosedPoolIsNotSaidToKeepIt(t *testing.T) {
 	const bin = 4<<20 + 256<<10 - 1 // what pyopencl's pool takes for 4 MiB
-	p := start().At(native("", site+"pyopencl/_cl.so"), python("flux", "/u/a.py", 14))
+	p := start().At(native("pyopencl::memory_pool<cl_allocator>::allocate", site+"pyopencl/_cl.so"), python("flux", "/u/a.py", 14))
 	loop(p, 30, 50*time.Millisecond, func(int) { p.Buffer(bin) })
 	expectFirst(t, p, "growth", "pyopencl's pool grows", "cannot be seen into", "a.py:14", "any line", "without the pool")
 	if pools := viewOf(p).Processes[0].Pools; len(pools) != 1 || pools[0].Name != "pyopencl" || pools[0].Reserved != 30*bin || pools[0].InUse != nil {

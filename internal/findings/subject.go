@@ -1,8 +1,6 @@
 package findings
 
 import (
-	"cmp"
-	"math/bits"
 	"slices"
 	"time"
 
@@ -41,7 +39,7 @@ func (e *Explainer) newSubject(view *snapshot.Snapshot, p *snapshot.Process) *su
 		at.reading = e.read(at.Site)
 		at.Origin, at.Library = at.blame.Frame, at.blame.Library
 		if at.Reserves == "" && at.Pool == "" && at.Tier == snapshot.TierCounted {
-			at.Reserves = cmp.Or(at.blame.Pool, at.binnedBy())
+			at.Reserves = at.blame.Pool
 		}
 		for j := range at.HeldBy {
 			at.HeldBy[j].Origin = origin.Frame(at.HeldBy[j].Stack)
@@ -56,19 +54,6 @@ func (e *Explainer) newSubject(view *snapshot.Snapshot, p *snapshot.Process) *su
 	s.markStartUp()
 	s.addClosedPools()
 	return s
-}
-
-// binnedBy knows the pools of PyOpenCL and PyCUDA, which ship without symbols, by the
-// sizes that they ask for: a few leading bits, and then nothing but ones.
-func (s *site) binnedBy() string {
-	binned := func(size uint64) bool {
-		ones := bits.TrailingZeros64(^size)
-		return ones >= 4 && bits.Len64(size)-ones <= 9
-	}
-	if (s.Library == "pyopencl" || s.Library == "pycuda") && binned(s.Trend.FirstSize) && binned(s.Trend.LargestSize) {
-		return s.Library
-	}
-	return ""
 }
 
 // addClosedPools lists the pools that only the stacks tell of.

@@ -207,7 +207,7 @@ func (s *subject) roseAndStayed(g *group) *growth {
 		}
 	}
 	slices.SortStableFunc(rises, func(a, b rise) int { return cmp.Compare(a.progress, b.progress) })
-	if len(climb(rises).occasions()) < 3 {
+	if len(climb(rises).occasions()) < fewestRises {
 		return nil
 	}
 	return newGrowth(rises, sites...)

@@ -122,19 +122,11 @@ func (s *subject) deviceName(key string) string {
 	return words.Device(s.view.Devices, key)
 }
 
-// describe leaves out the name of a script's top level.
-func describe(f events.Frame) string {
-	if f.Python && f.Function == "<module>" {
-		return origin.Label(f)
-	}
-	return origin.Describe(f)
-}
-
 // Place says in a few words where a site of an explained snapshot lies, the user's line first.
 func Place(site *snapshot.Site) string {
 	blame := origin.Of(site.Stack)
 	if site.LineFrame != blame.Frame {
-		return describe(site.LineFrame) + " through " + functionName(blame.Frame)
+		return origin.Describe(site.LineFrame) + " through " + functionName(blame.Frame)
 	}
 	return placeOf(site.Call, blame)
 }
@@ -148,7 +140,7 @@ func functionName(f events.Frame) string {
 }
 
 // LinePlace is Place for a line.
-func LinePlace(line *snapshot.Line) string { return cmp.Or(describe(line.Frame), line.Label) }
+func LinePlace(line *snapshot.Line) string { return cmp.Or(origin.Describe(line.Frame), line.Label) }
 
 func (s *site) place() string { return Place(s.Site) }
 
@@ -159,12 +151,12 @@ func placeOf(call string, b origin.Blame) string {
 	}
 	// The entry point of a Python binding is nothing that the user wrote or knows.
 	if b.Library == "" || b.Library == origin.LibraryName(b.Frame.Module) || slices.Contains(pythonBindings, b.Library) {
-		return describe(b.Frame)
+		return origin.Describe(b.Frame)
 	}
 	if b.Entry == "" {
-		return describe(b.Frame) + " via " + b.Library
+		return origin.Describe(b.Frame) + " via " + b.Library
 	}
-	return describe(b.Frame) + " via " + b.Entry + " in " + b.Library
+	return origin.Describe(b.Frame) + " via " + b.Entry + " in " + b.Library
 }
 
 // callAt is placeOf for where the call is the point.

@@ -55,6 +55,7 @@ func TestPythonPrograms(t *testing.T) {
 		answer{"keep_until_return", "growth", 10, "20 made, none freed", []string{"collecting"}},
 		answer{"load_and_release", "peak", 0, "when the program freed it", []string{"loading"}},
 		answer{"hold_layers", "peak", 0, "34.0 MiB: 24.0 MiB from", []string{"stacking", "weighing"}},
+		answer{"make_cycles", "collected_late", 0, "of 1.0 MiB each", []string{"cycling"}},
 		answer{"flush_batches", "peak", 0, "100.0 MiB", []string{"batching"}},
 		answer{"start_workers", "peak", 0, "in 3 processes", []string{"copying"}},
 	)

@@ -110,7 +110,7 @@ var (
 	conditionStart = regexp.MustCompile(`(?:^|\s)(!?)\s*([A-Za-z]+)\s*:(?:[^:]|$)`)
 )
 
-// Parse reads a suppressions file, as docs/leaks.md describes it.
+// Parse reads a suppressions file, as docs/gate.md describes it.
 func Parse(file io.Reader) (Rules, error) {
 	text, err := io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(transform.Nop)), MaxFileBytes+1))
 	switch {

@@ -29,8 +29,9 @@ type Options struct {
 type report struct {
 	*snapshot.Snapshot
 	page
-	scope     snapshot.Scope
-	processes []*snapshot.Process // those with most memory first
+	scope      snapshot.Scope
+	processes  []*snapshot.Process // those with most memory first
+	sitesByRef map[snapshot.SiteRef]*snapshot.Site
 }
 
 // Write needs a snapshot with all sites.
@@ -87,16 +88,17 @@ func (r *report) silence() string {
 	return "No GPU allocation was seen in " + words.Clip(strings.Join(slices.Compact(names), ", "), 120) + ". If some is missing, ask `gpumemtop doctor PID`."
 }
 
+// site returns nil for one that is not known.
 func (r *report) site(ref snapshot.SiteRef) *snapshot.Site {
-	for _, p := range r.processes {
-		if p.ID != ref.Process {
-			continue
-		}
-		if i := slices.IndexFunc(p.Sites, func(s snapshot.Site) bool { return s.ID == ref.Site }); i >= 0 {
-			return &p.Sites[i]
+	if r.sitesByRef == nil {
+		r.sitesByRef = map[snapshot.SiteRef]*snapshot.Site{}
+		for _, p := range r.processes {
+			for i := range p.Sites {
+				r.sitesByRef[snapshot.SiteRef{Process: p.ID, Site: p.Sites[i].ID}] = &p.Sites[i]
+			}
 		}
 	}
-	return nil
+	return r.sitesByRef[ref]
 }
 
 func (r *report) siteOf(f *snapshot.Finding) *snapshot.Site {
@@ -182,6 +184,9 @@ func (r *report) note(line *snapshot.Line) string {
 	parts := []string{line.Purpose, line.Note}
 	if line.Processes > 1 {
 		parts = append(parts, "in "+words.Count(line.Processes, "process"))
+	} else if len(r.processes) > 1 {
+		owner := slices.IndexFunc(r.processes, func(p *snapshot.Process) bool { return p.ID == line.Sites[0].Process })
+		parts = append(parts, "in "+words.Process(&r.processes[owner].Process))
 	}
 	if line.Test != "" && !strings.HasSuffix(line.Test, "::"+line.Frame.Function) {
 		parts = append(parts, line.Test[strings.LastIndexByte(line.Test, ':')+1:])
