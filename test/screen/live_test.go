@@ -52,7 +52,7 @@ func TestShowsAPythonScriptDownToItsLine(t *testing.T) {
 	term.press("m", "Enter")
 	term.await(`total 56.0M 64.0M \S+ 72.0M 16.0M 3 1`)
 	term.press("Enter")
-	term.await(`^ 48.0M .*clCreateBuffer .*script.py:11 return cl.Buffer`)
+	term.await(`^ 48.0M .*clCreateBuffer .*script.py:14 kept = \[load_weights`)
 	term.press("Home", "Enter")
 	term.await(`cl_mem device 48.0 MiB`)
 	term.press("Enter")

@@ -8,8 +8,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/gpumemtop/gpumemtop/events"
 	"github.com/gpumemtop/gpumemtop/internal/cli/units"
 	"github.com/gpumemtop/gpumemtop/internal/ledger/snapshot"
+	"github.com/gpumemtop/gpumemtop/internal/stacks/origin"
 	"github.com/gpumemtop/gpumemtop/internal/views/compare"
 	"github.com/gpumemtop/gpumemtop/internal/views/words"
 )
@@ -89,8 +91,20 @@ func (c *comparison) peakLines(most int) {
 	if len(c.Lines) > most {
 		rows = append(rows, []string{c.change(rest), "", "", words.Count(len(c.Lines)-most, "more line")})
 	}
+	if first := c.Lines[0]; first.Frame != (events.Frame{}) {
+		c.paragraph(0, plain, "", "The largest change is at "+words.Clip(origin.Describe(first.Frame), 160)+"."+c.moved())
+	}
 	c.gap()
 	c.table(2, []column{{true, strong}, right, right, {false, place}, left, {false, faint}}, rows)
+}
+
+// moved explains why lines that were not touched are listed.
+func (c *comparison) moved() string {
+	atBoth := func(l compare.Line) bool { return l.Base > 0 && l.Current > 0 }
+	if c.UnchangedLines > 0 || slices.ContainsFunc(c.Lines, atBoth) || c.Base.Memory.Peak == 0 || c.Current.Memory.Peak == 0 {
+		return ""
+	}
+	return " The peak is now in another part of the program."
 }
 
 // leftovers lists the sites that end with more or less alive or, if verbose, all that changed.
