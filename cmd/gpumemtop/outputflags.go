@@ -14,6 +14,7 @@ import (
 	"github.com/gpumemtop/gpumemtop/events"
 	"github.com/gpumemtop/gpumemtop/internal/cli/safetext"
 	"github.com/gpumemtop/gpumemtop/internal/host/outfile"
+	"github.com/gpumemtop/gpumemtop/internal/ledger/monitor"
 	"github.com/gpumemtop/gpumemtop/internal/ledger/snapshot"
 	"github.com/gpumemtop/gpumemtop/internal/stream"
 	"github.com/gpumemtop/gpumemtop/internal/views/report"
@@ -65,9 +66,6 @@ func (f *outputFlags) open(fallback *os.File) (err error) {
 	if f.format.Heap {
 		f.path = cmp.Or(f.path, os.Getenv("HEAP_TRACE_LOG"))
 	}
-	if f.format.Timeline {
-		f.history = levels.NewHistory()
-	}
 	f.fallback = fallback
 	if f.path != "" {
 		if f.file, err = outfile.Prepare(f.path, 0o666); err != nil {
@@ -82,24 +80,35 @@ func (f *outputFlags) open(fallback *os.File) (err error) {
 
 func (f *outputFlags) wantsHeap() bool { return f.heap || f.format.Heap }
 
-// sink must be given the whole stream, for the formats that draw a timeline.
-func (f *outputFlags) sink() stream.Sink {
-	if f.history == nil {
+// sink feeds the books and, for the formats that draw one, a timeline.
+func (f *outputFlags) sink(books *monitor.Monitor) stream.Sink {
+	if !f.format.Timeline {
+		return books.Apply
+	}
+	f.history = levels.NewHistory(books)
+	return f.history.Apply
+}
+
+// timelineSink is sink for a stream whose books are kept elsewhere.
+func (f *outputFlags) timelineSink() stream.Sink {
+	if !f.format.Timeline {
 		return ignoreEvents
 	}
-	return f.history.Apply
+	return f.sink(monitor.New())
 }
 
 func ignoreEvents([]events.Event) {}
 
 // input completes what a format needs.
 func (f *outputFlags) input(s *snapshot.Snapshot, scope snapshot.Scope) report.Input {
-	onTerminal := term.IsTerminal(int(f.fallback.Fd()))
+	options, out := text.Options{Verbose: f.verbose}, f.fallback
 	if f.file != nil {
-		onTerminal = f.file.IsTerminal()
+		out = f.file.Stream()
 	}
-	colour := onTerminal && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"
-	return report.Input{Snapshot: s, Scope: scope, History: f.history, Warn: warn, Text: text.Options{Verbose: f.verbose, Colour: colour}}
+	if columns, _, err := term.GetSize(int(out.Fd())); err == nil {
+		options.Width, options.Colour = columns, os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"
+	}
+	return report.Input{Snapshot: s, Scope: scope, History: f.history, Warn: warn, Text: options}
 }
 
 // overwrites reports whether the report would go to the file at a path.

@@ -71,7 +71,7 @@ func (c *reportCommand) live(timer *phases.Timer) error {
 	}
 	books := monitor.New()
 	stop := timer.Start("trace")
-	begun, broken := c.watch(stream.Tee(books.Apply, c.output.sink()), nil)
+	begun, broken := c.watch(c.output.sink(books), nil)
 	if stop(); !begun {
 		return broken
 	}
@@ -115,7 +115,7 @@ func (c *reportCommand) recorded(path string, timer *phases.Timer) error {
 			return err
 		}
 	}
-	folded, err := c.output.fold(path, selection, c.output.sink(), timer)
+	folded, err := c.output.fold(path, selection, c.output.timelineSink(), timer)
 	if err != nil {
 		return err
 	}
@@ -149,6 +149,12 @@ func judged(in report.Input, flags *gateFlags, source snapshot.Source, base *pla
 		in.Comparison = compare.Of(compare.Run{Snapshot: before, Scope: base.Scope}, compare.Run{Snapshot: in.Snapshot, Scope: in.Scope})
 	}
 	in.Verdict = flags.gate.Judge(source, in.Snapshot, before)
+	if in.Scope.CutShort {
+		in.Verdict.AddDoubt("the recording was cut short")
+	}
+	if base != nil && base.Scope.CutShort {
+		in.Verdict.AddDoubt("the base was cut short")
+	}
 	return in
 }
 

@@ -96,7 +96,8 @@ func (c *runCommand) prepareRecording() (err error) {
 // run reports even if the recording fails, and the command's own failure or the gate's then decides the status.
 func (c *runCommand) run(args []string, options tracer.Options) error {
 	books := monitor.New()
-	sink, finishRecording := stream.Tee(books.Apply, c.output.sink()), func(bool) error { return nil }
+	keepSmall(books)
+	sink, finishRecording := c.output.sink(books), func(bool) error { return nil }
 	if c.recording != nil {
 		recorder := c.record.newRecorder(c.recording)
 		sink = stream.Tee(sink, recorder.Apply)

@@ -48,9 +48,10 @@ func traceScenarios(t *testing.T, names []string, sink stream.Sink) {
 
 func TestLiveAndRecordedReportsAreEqualForEveryScenario(t *testing.T) {
 	var file bytes.Buffer
-	names, books, history := scenarios(t), monitor.New(), levels.NewHistory()
+	names, books := scenarios(t), monitor.New()
+	history := levels.NewHistory(books)
 	recorder := recording.NewRecorder(&file, recording.RecorderOptions{Books: monitor.New()})
-	traceScenarios(t, names, stream.Tee(books.Apply, history.Apply, recorder.Apply))
+	traceScenarios(t, names, stream.Tee(history.Apply, recorder.Apply))
 	path := filepath.Join(t.TempDir(), "all.gmt")
 	summary, err := recorder.Close(true)
 	if err = errors.Join(err, os.WriteFile(path, file.Bytes(), 0o600)); err != nil {

@@ -107,8 +107,17 @@ func TestMistakesAreNamed(t *testing.T) {
 		"record":                                        "2 name the recording with -o",
 		"record -o DIR/r --heap":                        "2 --heap needs a command",
 		"record -o DIR/r -d 1s -- true":                 "2 --duration cannot go with a command",
-		"record -o DIR/r --redact --socket DIR/s":       "2 --redact cannot go with --connect",
-		"record -o DIR/no/r -- true":                    "125 write DIR/no/r: no such file",
+		"report --fail-on leak":                         "2 --fail-on needs a recording",
+		"report GOOD -o DIR/r.gmt":                      "2 -o DIR/r.gmt would be a report",
+		"report GOOD -p 0":                              `2 invalid argument "0"`,
+		"rnu":                                           `2 unknown command "rnu": did you mean run?`,
+		"sh job.sh":                                     `2 unknown command "sh": to trace that program, use: gpumemtop run -- sh job.sh`,
+		"GOOD --deep":                                   "2 --deep is for tracing",
+		"run true --fail-on leak":                       "125 --fail-on after true would go to that program",
+		"run --record DIR/r -o DIR/./r -- true":         "125 --record needs a file of its own",
+		"run --record DIR/damaged --base DIR/damaged -- true": "125 --record DIR/damaged would replace the base",
+		"run --base DIR/missing -- true":                      "125 read DIR/missing: no such file",
+		"record -o DIR/no/r -- true":                          "125 write DIR/no/r: no such file",
 	} {
 		expand := strings.NewReplacer("DIR", dir, "GOOD", fixture).Replace
 		result := testrig.Finish(t, testrig.Command(t, strings.Fields(expand(args))...))

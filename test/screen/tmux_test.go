@@ -7,9 +7,11 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/gpumemtop/gpumemtop/internal/dev/testrig"
 )
@@ -34,6 +36,7 @@ exec cat
 // open starts a command in a UTF-8 locale; it may begin with NAME=value words.
 func open(t *testing.T, width, height int, command ...string) *terminal {
 	t.Helper()
+	testrig.NeedRoot(t)
 	term := &terminal{t: t, dir: testrig.PublicDir(t)}
 	term.tmux(append([]string{
 		"-u", "-f", "/dev/null", "new-session", "-d", "-c", term.dir, "-x", strconv.Itoa(width), "-y", strconv.Itoa(height),
@@ -60,23 +63,20 @@ func (term *terminal) await(patterns ...string) (screen string) {
 	for _, pattern := range patterns {
 		wanted = append(wanted, regexp.MustCompile("(?m)"+strings.ReplaceAll(pattern, " ", " +")))
 	}
-	found := false
-	defer func() {
-		if !found {
-			term.t.Log(screen)
-		}
-	}()
-	testrig.Eventually(term.t, fmt.Sprintf("%q", patterns), func() bool {
+	patience := 3 * time.Minute
+	if end, limited := term.t.Deadline(); limited {
+		patience = min(patience, time.Until(end)/2) // so that the screen is shown before go test gives up
+	}
+	for began := time.Now(); ; time.Sleep(20 * time.Millisecond) {
 		screen = term.text()
-		for _, pattern := range wanted {
-			if !pattern.MatchString(screen) {
-				return false
-			}
+		missing := slices.IndexFunc(wanted, func(pattern *regexp.Regexp) bool { return !pattern.MatchString(screen) })
+		if missing < 0 {
+			return screen
 		}
-		return true
-	})
-	found = true
-	return screen
+		if time.Since(began) > patience {
+			term.t.Fatalf("the screen never showed %q:\n%s", patterns[missing], screen)
+		}
+	}
 }
 
 // click sends what a terminal does for a click on the first text that matches.

@@ -64,6 +64,9 @@ func (f *File) probe() error {
 // IsTerminal reports whether what is written would be shown on a terminal.
 func (f *File) IsTerminal() bool { return f.file != nil && term.IsTerminal(int(f.file.Fd())) }
 
+// Stream returns the pipe or terminal that will be written to, or nil for a regular file.
+func (f *File) Stream() *os.File { return f.file }
+
 // Is reports whether writing would change the open file other.
 func (f *File) Is(other *os.File) bool {
 	theirs, err := other.Stat()

@@ -12,17 +12,14 @@ import (
 	"github.com/gpumemtop/gpumemtop/internal/views/words"
 )
 
-// Scope is snapshot.Scope.
-type Scope = snapshot.Scope
-
 // builder turns the ledger's times, which count from the start, into dates.
 type builder struct {
 	start time.Time
-	scope Scope
+	scope snapshot.Scope
 }
 
-// Build makes the document of a snapshot.
-func Build(s *snapshot.Snapshot, scope Scope) *Document {
+// Build makes the whole document of a snapshot at once, for a caller that reads it in memory.
+func Build(s *snapshot.Snapshot, scope snapshot.Scope) *Document {
 	b := newBuilder(s, scope)
 	doc := b.outline(s)
 	for p := range listed(s) {
@@ -61,7 +58,6 @@ func (b builder) outline(s *snapshot.Snapshot) *Document {
 		Devices:            convert(s.Devices, b.device),
 		Processes:          []Process{},
 		ForgottenProcesses: s.Forgotten,
-		begin:              b.scope.Begin,
 	}
 	if b.scope.Partial {
 		doc.Span = &Span{FromSeconds: b.scope.From.Seconds(), ToSeconds: (s.Now - b.scope.Begin).Seconds()}
@@ -70,9 +66,6 @@ func (b builder) outline(s *snapshot.Snapshot) *Document {
 }
 
 var certainties = [...]Certainty{snapshot.Exact: Exact, snapshot.LowerBound: LowerBound, snapshot.Doubtful: Approximate}
-
-// Listed is (*snapshot.Process).Listed.
-func Listed(p *snapshot.Process) bool { return p.Listed() }
 
 // listed yields the processes that a report is about.
 func listed(s *snapshot.Snapshot) iter.Seq[*snapshot.Process] {
@@ -88,7 +81,10 @@ func listed(s *snapshot.Snapshot) iter.Seq[*snapshot.Process] {
 func gap(g events.Gap) Gap { return Gap{string(g.Kind), g.Count, g.Detail, known(words.GapRemedy(g))} }
 
 func finding(f snapshot.Finding) Finding {
-	finding := Finding{Kind: f.Kind, Summary: f.Summary, Site: known(uint32(f.Site)), Bytes: f.Bytes, Advice: known(f.Advice), Held: breakdown(f.Held)}
+	finding := Finding{
+		Kind: f.Kind, Summary: f.Summary, Site: known(uint32(f.Site)), Bytes: f.Bytes,
+		Line: optionalFrame(f.Line), Advice: known(f.Advice), Held: breakdown(f.Held),
+	}
 	if f.Process != 0 {
 		finding.Process = new(processID(f.Process))
 	}
@@ -289,11 +285,13 @@ func (b builder) site(s snapshot.Site) Site {
 		Line:        known(s.LineLabel),
 		Suppressed:  s.Suppressed,
 		Library:     known(s.Library),
-		HeldBy: convert(s.HeldBy, func(h snapshot.HeldBy) HeldBy {
-			return HeldBy{h.Call, h.Count, known(h.Child), optionalFrame(h.Origin), callStack(h.Stack)}
-		}),
-		CallStack: callStack(s.Stack),
+		HeldBy:      convert(s.HeldBy, heldBy),
+		CallStack:   callStack(s.Stack),
 	}
+}
+
+func heldBy(h snapshot.HeldBy) HeldBy {
+	return HeldBy{h.Call, h.Count, known(h.Child), optionalFrame(h.Origin), callStack(h.Stack)}
 }
 
 func callStack(s events.Stack) CallStack {
@@ -301,7 +299,7 @@ func callStack(s events.Stack) CallStack {
 }
 
 func frame(f events.Frame) Frame {
-	return Frame{known(f.Function), known(f.File), known(f.Line), known(f.Module), known(f.BuildID), known(f.Offset), f.Python, known(f.Text)}
+	return Frame{known(f.Function), known(f.File), known(f.Line), known(f.Module), known(f.BuildID), known(f.Offset), f.Python, known(f.Text), f.User}
 }
 
 func optionalFrame(f events.Frame) *Frame {
@@ -318,30 +316,4 @@ func rate(bytesPerMinute float64) int64 {
 		return 0
 	}
 	return int64(math.Round(max(-limit, min(limit, bytesPerMinute))))
-}
-
-// known returns nil for the zero value, by which the ledger means "not known".
-func known[T comparable](value T) *T {
-	var zero T
-	if value == zero {
-		return nil
-	}
-	return &value
-}
-
-// orZero undoes known.
-func orZero[T any](pointer *T) (value T) {
-	if pointer != nil {
-		value = *pointer
-	}
-	return value
-}
-
-// convert maps a list, and never returns nil.
-func convert[From, To any](list []From, one func(From) To) []To {
-	converted := make([]To, len(list))
-	for i, item := range list {
-		converted[i] = one(item)
-	}
-	return converted
 }

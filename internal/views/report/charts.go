@@ -115,7 +115,7 @@ func (in Input) chart() *charter {
 		From: in.Scope.From.Seconds(), To: c.seconds(s.Now), PeakAt: c.seconds(peakTime(s)), Mark: words.Mark(s.Certainty),
 		Cache: "free in pools", Processes: []string{}, Lines: []chartLine{}, Sites: []chartSite{}, Frames: []chartFrame{}, Nodes: []int{0, 0},
 		Weights: convert(c.weights, func(w weight) chartWeight { return chartWeight{w.title, w.unit} }),
-		Markers: convert(first(in.markers(), chartMarkers), func(m marker) chartMarker {
+		Markers: convert(atMost(in.markers(), chartMarkers), func(m marker) chartMarker {
 			return chartMarker{c.seconds(m.at), words.Clip(m.text, 200), m.outOfMemory}
 		}),
 	}
@@ -234,7 +234,7 @@ func (c *charter) node(parent int, frame chartFrame) int {
 
 // addTracks keeps what the moments do not tell: the total, which may be older than they are, and the drivers' figures.
 func (c *charter) addTracks(tracks []track) {
-	tracks = first(slices.DeleteFunc(tracks, func(t track) bool { return !t.Driver && t.Key != levels.Key{} }), chartTracks)
+	tracks = atMost(slices.DeleteFunc(tracks, func(t track) bool { return !t.Driver && t.Key != levels.Key{} }), chartTracks)
 	all, points := make([]*levels.Series, len(tracks)), 0
 	for i := range tracks {
 		all[i], points = &tracks[i].series, points+len(tracks[i].series)

@@ -3,6 +3,7 @@ package report
 import (
 	"io"
 
+	"github.com/gpumemtop/gpumemtop/events"
 	"github.com/gpumemtop/gpumemtop/internal/ledger/snapshot"
 	"github.com/gpumemtop/gpumemtop/internal/views/compare"
 	"github.com/gpumemtop/gpumemtop/internal/views/gate"
@@ -72,8 +73,13 @@ func writeJSONComparison(w io.Writer, in Input) error {
 		Schema: Schema, Verdict: in.Verdict, Base: runOf(r.Base), Current: runOf(r.Current),
 		Lines: convert(r.Lines, lineChange), UnchangedLines: r.UnchangedLines, Sites: []SiteChange{}, UnchangedSites: r.UnchangedSites,
 	}
-	return endLine(w, encodeAround(w, outline, "", "sites", r.Sites, func(s compare.Site, margin string) error {
-		change := SiteChange{s.Type, s.Call, s.Kind.String(), s.Tier.String(), optionalFrame(s.Origin), s.Base, s.Current, s.Change(), callStack(s.Stack)}
-		return encode(w, change, margin)
-	}))
+	j := &jsonWriter{out: w}
+	return j.document(outline, list{"sites", len(r.Sites), func(i int, margin string) {
+		s := r.Sites[i]
+		change := SiteChange{
+			Type: s.Type, Call: s.Call, Kind: s.Kind.String(), Tier: s.Tier.String(), Origin: optionalFrame(s.Origin),
+			Base: s.Base, Current: s.Current, Change: s.Change(), CallStack: callStack(events.Stack{Truncated: s.Stack.Truncated, Note: s.Stack.Note}),
+		}
+		j.object(change, margin, j.stack(s.Stack.Frames))
+	}})
 }

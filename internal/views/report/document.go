@@ -37,8 +37,6 @@ type Document struct {
 	Processes       []Process     `json:"processes"`
 	// ForgottenProcesses exited so long ago that only the totals remember them.
 	ForgottenProcesses uint64 `json:"forgotten_processes"`
-
-	begin time.Duration // as in Scope
 }
 
 // SinceBase is how a run differs from that of `run --base`.
@@ -241,8 +239,6 @@ type Site struct {
 	Suppressed  bool     `json:"suppressed"`
 	HeldBy      []HeldBy `json:"held_by"`
 	CallStack
-
-	absorbed int // other sites that a text report has added to this one
 }
 
 // HeldBy is one reason why some of a site's objects are alive.
@@ -271,6 +267,7 @@ type Frame struct {
 	Offset   *uint64 `json:"offset"`
 	Python   bool    `json:"python"`
 	Text     *string `json:"text"`
+	User     bool    `json:"user"`
 }
 
 // Finding is a conclusion in plain words.
@@ -280,6 +277,7 @@ type Finding struct {
 	Process *string    `json:"process"`
 	Site    *uint32    `json:"site"`
 	Bytes   uint64     `json:"bytes"` // how much it explains
+	Line    *Frame     `json:"line"`
 	Advice  *string    `json:"advice"`
 	Held    *Breakdown `json:"held"`
 }

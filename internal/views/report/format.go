@@ -64,7 +64,7 @@ func writeText(w io.Writer, in Input) error {
 	if err := text.Write(w, in.Snapshot, in.Scope, in.Text); err != nil || in.Comparison == nil {
 		return err
 	}
-	if err := endLine(w, nil); err != nil {
+	if _, err := fmt.Fprintln(w); err != nil {
 		return err
 	}
 	return writeTextComparison(w, in)

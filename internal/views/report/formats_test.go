@@ -20,6 +20,7 @@ import (
 	"google.golang.org/protobuf/encoding/protowire"
 
 	"github.com/gpumemtop/gpumemtop/events"
+	"github.com/gpumemtop/gpumemtop/internal/ledger/monitor"
 	"github.com/gpumemtop/gpumemtop/internal/ledger/snapshot"
 	"github.com/gpumemtop/gpumemtop/internal/views/compare"
 	"github.com/gpumemtop/gpumemtop/internal/views/report/levels"
@@ -174,7 +175,7 @@ func TestGoToolPprofOpensTheProfile(t *testing.T) {
 }
 
 func TestPerfettoKeepsASpikeOfAMicrosecond(t *testing.T) {
-	history := levels.NewHistory()
+	history := levels.NewHistory(monitor.New())
 	create := events.Event{Time: time.Second, Op: events.OpCreate, Process: 1, Type: 1, Handle: 1, Size: 12345, Kind: events.KindDevice, Device: 1}
 	history.Apply([]events.Event{
 		{Detail: &events.Device{ID: 1, Key: sample}}, create,
@@ -219,10 +220,10 @@ func TestStreamedJSONIsTheWholeDocument(t *testing.T) {
 	s := hostileSnapshot()
 	s.Processes[0].Name = "\n      \"sites\": ["
 	var want bytes.Buffer
-	if err := encode(&want, Build(s, snapshot.Scope{}), ""); err != nil {
+	if err := (&jsonWriter{out: &want}).document(Build(s, snapshot.Scope{})); err != nil {
 		t.Fatal(err)
 	}
-	if got, _ := render(t, "json", Input{Snapshot: s}); string(got) != want.String()+"\n" {
+	if got, _ := render(t, "json", Input{Snapshot: s}); string(got) != want.String() {
 		t.Errorf("streamed:\n%s\nat once:\n%s", got, &want)
 	}
 }

@@ -53,8 +53,8 @@ type pageView struct {
 
 // findingView leads to a site in the chart or, where it has no bytes, to an entry of its process.
 type findingView struct {
-	Kind, Summary, Advice, Anchor string
-	Site                          int // or -1
+	Kind, Summary, Quote, Advice, Anchor string
+	Site                                 int // or -1
 }
 
 // writeHTML writes one page that needs no other file and no network. Its policy
@@ -103,11 +103,11 @@ func (in Input) pageView() pageView {
 		if !found {
 			site = -1
 		}
-		return findingView{f.Kind, f.Summary, f.Advice, anchor(f.Process, f.Site), site}
+		return findingView{f.Kind, f.Summary, words.Clip(f.Line.Text, 160), f.Advice, anchor(f.Process, f.Site), site}
 	})
-	view.Findings = first(findings, openFindings)
+	view.Findings = atMost(findings, openFindings)
 	view.MoreFindings = findings[len(view.Findings):]
-	view.Processes = convert(first(processes, pageProcesses), in.processView)
+	view.Processes = convert(atMost(processes, pageProcesses), in.processView)
 	view.MoreProcesses = len(processes) - len(view.Processes)
 	for i := range s.Devices {
 		view.addDevice(words.Device(s.Devices, s.Devices[i].Key), &s.Devices[i])
@@ -128,7 +128,7 @@ func changeRows(r *compare.Result) [][]string {
 		return []string{label, words.Bytes(base, r.Base.Certainty), words.Bytes(current, r.Current.Certainty), change}
 	}
 	rows := [][]string{row("The peak", r.Base.Memory.Peak, r.Current.Memory.Peak)}
-	for _, line := range first(r.Lines, pageEntries) {
+	for _, line := range atMost(r.Lines, pageEntries) {
 		rows = append(rows, row(words.Clip(line.Label+"  "+line.Frame.Text, 100), line.Base, line.Current))
 	}
 	return rows

@@ -50,8 +50,8 @@ func (b *browser) awaitHolders(want string) {
 }
 
 func folded(trace *scripted.Trace) Input {
-	books, history := monitor.New(), levels.NewHistory()
-	books.Apply(trace.Events)
+	books := monitor.New()
+	history := levels.NewHistory(books)
 	history.Apply(trace.Events)
 	return Input{Snapshot: books.Snapshot(snapshot.Query{AllSites: true, Timelines: true}), History: history}
 }

@@ -81,7 +81,7 @@ func (in Input) processView(p *snapshot.Process) processView {
 
 func addGroup[T any](view *processView, title string, items []T, entry func(T) entryView) {
 	if len(items) > 0 {
-		view.Groups = append(view.Groups, groupView{title, convert(first(items, pageEntries), entry), max(0, len(items)-pageEntries)})
+		view.Groups = append(view.Groups, groupView{title, convert(atMost(items, pageEntries), entry), max(0, len(items)-pageEntries)})
 	}
 }
 

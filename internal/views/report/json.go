@@ -6,74 +6,121 @@ import (
 	"fmt"
 	"io"
 	"slices"
-	"strings"
 	"unicode"
 	"unicode/utf16"
 
+	"github.com/gpumemtop/gpumemtop/events"
 	"github.com/gpumemtop/gpumemtop/internal/ledger/snapshot"
 )
 
 const indent = "  "
 
-// writeJSON writes the Document one site at a time, since sites with their stacks can be gigabytes.
+// jsonWriter writes long lists one item at a time, since sites with their stacks can be
+// gigabytes. It keeps its first error.
+type jsonWriter struct {
+	out io.Writer
+	err error
+	// frames has the text of those met lately: most stacks share most of theirs.
+	frames map[placedFrame][]byte
+}
+
+type placedFrame struct {
+	events.Frame
+	margin string
+}
+
+// list is a field that an object has empty, and whose items are written in its place.
+type list struct {
+	name   string
+	length int
+	write  func(index int, margin string)
+}
+
 func writeJSON(w io.Writer, in Input) error {
-	b := newBuilder(in.Snapshot, in.Scope)
-	outline := b.outline(in.Snapshot)
+	j, b := &jsonWriter{out: w}, newBuilder(in.Snapshot, in.Scope)
+	outline, processes := b.outline(in.Snapshot), slices.Collect(listed(in.Snapshot))
 	outline.Verdict = in.Verdict
 	if in.Comparison != nil {
 		outline.SinceBase = &SinceBase{runOf(in.Comparison.Base), convert(in.Comparison.Lines, lineChange)}
 	}
-	return endLine(w, encodeAround(w, outline, "", "processes", slices.Collect(listed(in.Snapshot)),
-		func(p *snapshot.Process, margin string) error {
-			return encodeAround(w, b.process(p), margin, "sites", p.Sites,
-				func(site snapshot.Site, margin string) error { return encode(w, b.site(site), margin) })
-		}))
+	return j.document(outline, list{"processes", len(processes), func(i int, margin string) {
+		sites := processes[i].Sites
+		j.object(b.process(processes[i]), margin, list{"sites", len(sites), func(i int, margin string) { j.site(b, sites[i], margin) }})
+	}})
 }
 
-func endLine(w io.Writer, err error) error {
-	if err == nil {
-		_, err = io.WriteString(w, "\n")
-	}
-	return err
+func (j *jsonWriter) site(b builder, site snapshot.Site, margin string) {
+	reasons, frames := site.HeldBy, site.Stack.Frames
+	site.HeldBy, site.Stack.Frames = nil, nil
+	j.object(b.site(site), margin, list{"held_by", len(reasons), func(i int, margin string) {
+		reason := reasons[i]
+		reason.Stack.Frames = nil
+		j.object(heldBy(reason), margin, j.stack(reasons[i].Stack.Frames))
+	}}, j.stack(frames))
 }
 
-// encodeAround writes an object whose list of that name is empty, with items in the list.
-func encodeAround[T any](w io.Writer, object any, margin, name string, items []T, write func(item T, margin string) error) error {
-	var text bytes.Buffer
-	if err := encode(&text, object, margin); err != nil {
-		return err
+func (j *jsonWriter) stack(frames []events.Frame) list {
+	const mostRemembered = 1 << 14
+	return list{"stack", len(frames), func(i int, margin string) {
+		key := placedFrame{frames[i], margin}
+		if j.frames[key] == nil {
+			if j.frames == nil || len(j.frames) == mostRemembered {
+				j.frames = map[placedFrame][]byte{}
+			}
+			j.frames[key] = j.encode(frame(frames[i]), margin)
+		}
+		j.write(j.frames[key])
+	}}
+}
+
+func (j *jsonWriter) document(value any, lists ...list) error {
+	j.object(value, "", lists...)
+	j.write([]byte("\n"))
+	return j.err
+}
+
+// object takes the lists in the order of their fields.
+func (j *jsonWriter) object(value any, margin string, lists ...list) {
+	text, inner := j.encode(value, margin), margin+indent+indent
+	separator := []byte(",\n" + inner)
+	for _, l := range lists {
+		if l.length == 0 || j.err != nil {
+			continue
+		}
+		// No string holds a bare newline, so this can only be the object's own field.
+		opening := []byte("\n" + margin + indent + `"` + l.name + `": [`)
+		before, after, _ := bytes.Cut(text, opening)
+		j.write(before, opening, separator[1:])
+		for i := 0; i < l.length && j.err == nil; i++ {
+			if i > 0 {
+				j.write(separator)
+			}
+			l.write(i, inner)
+		}
+		j.write([]byte("\n" + margin + indent))
+		text = after
 	}
-	// No string holds a bare newline, so this can only be the object's own field.
-	opening := "\n" + margin + indent + `"` + name + `": [`
-	before, after, _ := strings.Cut(text.String(), opening)
-	lead, inner := before+opening, margin+indent+indent
-	for i, item := range items {
-		if i > 0 {
-			lead = ","
+	j.write(text)
+}
+
+func (j *jsonWriter) write(parts ...[]byte) {
+	for _, part := range parts {
+		if j.err == nil {
+			_, j.err = j.out.Write(part)
 		}
-		if _, err := io.WriteString(w, lead+"\n"+inner); err != nil {
-			return err
-		}
-		if err := write(item, inner); err != nil {
-			return err
-		}
-		lead = "\n" + margin + indent
 	}
-	_, err := io.WriteString(w, lead+after)
-	return err
 }
 
 // encode puts margin before every line but the first, and ends without a newline.
-func encode(w io.Writer, value any, margin string) error {
+func (j *jsonWriter) encode(value any, margin string) []byte {
 	var plain bytes.Buffer
 	encoder := json.NewEncoder(&plain)
 	encoder.SetEscapeHTML(false)
 	encoder.SetIndent(margin, indent)
 	if err := encoder.Encode(value); err != nil {
-		return fmt.Errorf("encode the report: %w", err)
+		j.err = fmt.Errorf("encode the report: %w", err)
 	}
-	_, err := w.Write(escapeInvisible(bytes.TrimSuffix(plain.Bytes(), []byte("\n"))))
-	return err
+	return escapeInvisible(bytes.TrimSuffix(plain.Bytes(), []byte("\n")))
 }
 
 // escapeInvisible escapes the controls that JSON allows in strings and that a

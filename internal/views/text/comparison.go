@@ -25,7 +25,7 @@ type comparison struct {
 
 // WriteComparison says how the peak changed and which lines explain that, then what is left at the end.
 func WriteComparison(w io.Writer, result *compare.Result, o Options) error {
-	c := &comparison{Result: result, page: page{colour: o.Colour}}
+	c := &comparison{Result: result, page: page{colour: o.Colour, columns: o.Width}}
 	if c.Base.Certainty != snapshot.Exact || c.Current.Certainty != snapshot.Exact {
 		c.doubt = snapshot.Doubtful
 	}

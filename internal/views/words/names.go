@@ -79,7 +79,10 @@ func Command(arguments []string) string {
 	return strings.Join(quoted, " ")
 }
 
-var poolNames = map[string]string{"pytorch": "PyTorch", "torch": "PyTorch", "jax": "JAX", "cupy": "CuPy", "cuda": "CUDA", "bfc": "BFC", "xla": "XLA"}
+var poolNames = map[string]string{
+	"pytorch": "PyTorch", "xla": "XLA", "cupy": "CuPy", "cuda": "CUDA", "pycuda": "PyCUDA",
+	"rmm": "RMM", "vma": "VMA", "cub": "CUB", "onnxruntime": "ONNX Runtime",
+}
 
 // Pool spells a pool's name as its makers do.
 func Pool(name string) string { return cmp.Or(poolNames[name], name) }

@@ -211,11 +211,11 @@ func framePlace(f events.Frame, folders bool) string {
 // long the function's name still is.
 func frameLine(f events.Frame, width int) canvas.Line {
 	place := framePlace(f, false)
-	if place == "" || f.Function == "" {
-		return text(cmp.Or(origin.Describe(f), "?"))
+	function, named := strings.CutSuffix(origin.Describe(f), " ("+place+")")
+	if !named {
+		return text(cmp.Or(function, words.Unknown))
 	}
 	tail := muted(" " + place)
-	function := strings.TrimSuffix(origin.Describe(f), " ("+place+")")
 	return append(text(function).Clip(max(width-tail.Width(), width/3)), tail...)
 }
 

@@ -28,7 +28,7 @@ type Key struct {
 	Driver   bool // the driver's figure, not ours
 }
 
-// History keeps every change of level in a stream, in books of its own.
+// History keeps every change of level in a stream.
 // It is safe for concurrent use.
 type History struct {
 	mutex  sync.Mutex
@@ -45,9 +45,9 @@ type History struct {
 	thinAt int
 }
 
-// NewHistory returns an empty history.
-func NewHistory() *History {
-	h := &History{books: monitor.New(), series: map[Key]*Series{}}
+// NewHistory takes empty books, which only its own Apply may feed.
+func NewHistory(books *monitor.Monitor) *History {
+	h := &History{books: books, series: map[Key]*Series{}}
 	h.books.Watch(func(change snapshot.Change) {
 		h.add(Key{}, change.Time, change.TotalBytes)
 		h.add(Key{Process: change.Process}, change.Time, change.ProcessBytes)

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/gpumemtop/gpumemtop/events"
+	"github.com/gpumemtop/gpumemtop/internal/ledger/monitor"
 	"github.com/gpumemtop/gpumemtop/internal/ledger/snapshot"
 )
 
@@ -18,7 +19,7 @@ func TestThinningKeepsExtremesAndTheLastLevel(t *testing.T) {
 
 func TestALongHistoryIsBoundedAndKeepsItsSpike(t *testing.T) {
 	const rounds, spikeRound = maxPoints / 4, 1234
-	history := NewHistory()
+	history := NewHistory(monitor.New())
 	for round := range rounds {
 		at, size := time.Duration(round)*time.Millisecond, uint64(100+round%7)
 		if round == spikeRound {
@@ -36,7 +37,7 @@ func TestALongHistoryIsBoundedAndKeepsItsSpike(t *testing.T) {
 }
 
 func TestADriverLineFallsWhenItsProcessIsNoLongerNamed(t *testing.T) {
-	history := NewHistory()
+	history := NewHistory(monitor.New())
 	history.Apply([]events.Event{
 		{Time: 1, Detail: &events.DriverSample{Uses: []events.DriverUse{{Process: 1, Device: 1, Bytes: 5}, {Process: 1, Device: 2, Bytes: 6}}}},
 		{Time: 2, Detail: &events.DriverSample{}},
