@@ -87,16 +87,6 @@ type Process interface {
 	Device(key, name string, totalBytes uint64) events.DeviceID
 }
 
-// PCI vendor identifiers.
-const (
-	VendorAMD    = hardware.VendorAMD
-	VendorIntel  = hardware.VendorIntel
-	VendorNVIDIA = hardware.VendorNVIDIA
-)
-
-// Hardware is a device as its driver reports it.
-type Hardware = hardware.Device
-
 // Emitter collects the events of calls.
 type Emitter struct {
 	Events []events.Event

@@ -11,6 +11,7 @@ import (
 	"github.com/gpumemtop/gpumemtop/internal/apis/hsa"
 	"github.com/gpumemtop/gpumemtop/internal/apis/vulkan"
 	"github.com/gpumemtop/gpumemtop/internal/dev/testrig/expect"
+	"github.com/gpumemtop/gpumemtop/internal/host/hardware"
 )
 
 func TestOneAPIsEndLeavesAnothersObjects(t *testing.T) {
@@ -60,4 +61,15 @@ func TestLibrariesAreKnownByName(t *testing.T) {
 	} {
 		expect.Equal(t, name, library.HasName(name), want)
 	}
+}
+
+func TestARequestToHIPThatNoCardCouldMeetNeedsNoResult(t *testing.T) {
+	card := hardware.Device{Key: "a", Vendor: hardware.VendorAMD, TotalBytes: 1000}
+	p := apistest.StartAll(t, apistest.Machine{Hardware: []hardware.Device{card}}, hsa.API, hip.API)
+	p.Unfollowed = true
+	p.Call("hipMalloc", 1000)
+	p.Call("hipMallocManaged", 1001)
+	expect.Equal(t, "requests that may be met", p.LastCause(), nil)
+	p.Call("hipMallocPitch", 11, 100)
+	expect.Equal(t, "one that cannot", p.LastCause(), &events.Failure{TooLarge: true})
 }

@@ -20,7 +20,9 @@ func TestPiglitGivesTheSameResultsTraced(t *testing.T) {
 	if len(tests) < 40 {
 		t.Fatalf("%d of piglit's tests were found: see scripts/packages/opencl.txt", len(tests))
 	}
-	const script = `for test; do echo "$test"; { "$test"; echo "status $?"; } 2>/dev/null | grep -E '^(PIGLIT|status)'; done`
+	// Each test's results make one line.
+	const one = `echo $0 $({ $0; echo "status $?"; } 2>/dev/null | grep -E "^(PIGLIT|status)")`
+	const script = `printf '%s\n' "$@" | xargs -P 4 -n 1 sh -c '` + one + `' | sort`
 	command := append([]string{"sh", "-c", script, "sh"}, tests...)
 	if piglitUntraced == "" {
 		piglitUntraced = testrig.Must(t, withPoCL(exec.Command(command[0], command[1:]...)))

@@ -153,6 +153,17 @@ func save(t *testing.T, stream []events.Event) string {
 	return path
 }
 
+func TestReplayLeavesOutWhatLiesInsideAPool(t *testing.T) {
+	const tensor = 3
+	inside := allocate(first, 1, 3*mib, 0)
+	inside.Type = tensor
+	path := save(t, madeUp(
+		events.Event{Detail: &events.Type{ID: tensor, Name: "tensor", API: "pytorch", Pool: "pytorch"}},
+		allocate(first, 1, 4*mib, 0), inside, do(events.OpRelease, first, tensor, 1), allocate(first, 2, mib, 0),
+	))
+	expectWords(t, testrig.Must(t, withPoCL(testrig.Command(t, "verify", path))), "PASS", "5242880", "inside a framework's pool")
+}
+
 func TestReplayOfAnotherAPI(t *testing.T) {
 	path := save(t, madeUp(
 		allocate(first, 1, 8*mib, 0),
@@ -248,6 +259,8 @@ func TestRefusals(t *testing.T) {
 		{[]string{"replay", tooLarge}, 1, "would not fit: the recording's peak is 3.0 GiB"},
 		{[]string{"replay", tooLarge, "--force"}, 1, "could not give 3.0 GiB more"},
 		{[]string{"replay", tooLarge, "-p", "7"}, 1, "no process with PID 7"},
+		{[]string{"replay", tooLarge, "-p", "third"}, 1, `no process called "third"`},
+		{[]string{"replay", tooLarge, "-p", "second"}, 1, "no call to replay"},
 		{[]string{"replay", tooLarge, "--speed", "-1"}, 2, "--speed"},
 		{[]string{"replay", save(t, madeUp())}, 1, "no call to replay"},
 		{[]string{"replay", "testdata/stub.c"}, 1, "testdata/stub.c"},

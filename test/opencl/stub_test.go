@@ -41,8 +41,13 @@ func TestStub(t *testing.T) {
 		})
 	})
 	t.Run("failed releases and retains have no effect", func(t *testing.T) {
-		process := g.expectMemory(t, "failed_releases", figures{1224, 1254, 200})
-		expectHandles(t, process, "cl_mem", 3, 2)
+		// The probes take the release of a live handle to succeed.
+		want, live := figures{1024, 1254, 1224}, uint64(0)
+		if testrig.ThroughAgent() {
+			want, live = figures{1224, 1254, 200}, 2
+		}
+		process := g.expectMemory(t, "failed_releases", want)
+		expectHandles(t, process, "cl_mem", 3, live)
 		expectHandles(t, process, "svm_pointer", 2, 2)
 	})
 	t.Run("each enqueue gives its event", func(t *testing.T) {

@@ -112,11 +112,13 @@ func (t *translator) enqueued(call *apis.Call, waitList []uint64, out *apis.Emit
 	if !call.Deep { // neither the event's release nor any wait would be seen
 		return
 	}
-	var event uint64
-	if call.Returned {
-		event = call.Values[valueEvent]
-	}
+	waitList = t.eventKeys(waitList)
+	event := call.Values[valueEvent]
 	if event != 0 {
+		if !call.Returned {
+			event = 0 // so far it is the pointer through which the handle will come
+		}
+		event = t.eventNames.add(event)
 		emitChild(out, typeEvent, event, typeQueue, call.Values[valueQueue])
 	}
 	made := t.backlog.enqueue(call.Values[valueQueue], event, waitList, out)
@@ -128,6 +130,13 @@ func (t *translator) enqueued(call *apis.Call, waitList []uint64, out *apis.Emit
 	} else {
 		t.beginWait(call, wait{commands: []*command{made}})
 	}
+}
+
+func (t *translator) eventKeys(handles []uint64) []uint64 {
+	for i, handle := range handles {
+		handles[i] = t.eventNames.use(handle, 0)
+	}
+	return handles
 }
 
 func (t *translator) waitCall(call *apis.Call, out *apis.Emitter) {
@@ -143,7 +152,7 @@ func (t *translator) waitCall(call *apis.Call, out *apis.Emitter) {
 	case call.Hook.Op == opFinish:
 		t.beginWait(call, wait{commands: t.backlog.queued(call.Values[0]), device: t.queueDevice(call.Values[0])})
 	default:
-		awaited := wait{commands: t.backlog.commandsOf(blobHandles(call))}
+		awaited := wait{commands: t.backlog.commandsOf(t.eventKeys(blobHandles(call)))}
 		if len(awaited.commands) > 0 {
 			awaited.device = t.queueDevice(awaited.commands[0].line.queue)
 		}

@@ -6,9 +6,6 @@ import (
 )
 
 func (t *translator) handleCall(call *apis.Call, out *apis.Emitter) {
-	if call.Unfollowed {
-		return // its handle is not known
-	}
 	if call.Failed {
 		t.handleFailure(call, out)
 		return
@@ -23,14 +20,18 @@ func (t *translator) handleCall(call *apis.Call, out *apis.Emitter) {
 		t.backlog.newQueue(call.Result, isOutOfOrder(call))
 		emitChild(out, typeQueue, call.Result, typeContext, parent).Device = device
 	case opProgram:
-		emitChild(out, typeProgram, call.Result, typeContext, parent)
+		var handle uint64
+		if call.Returned {
+			handle = call.Result
+		}
+		emitChild(out, typeProgram, t.programNames.add(handle), typeContext, parent)
 	case opSampler:
 		emitChild(out, typeSampler, call.Result, typeContext, parent)
 	case opUserEvent:
 		t.backlog.byEvent.Delete(call.Result)
-		emitChild(out, typeEvent, call.Result, typeContext, parent)
+		emitChild(out, typeEvent, t.eventNames.add(call.Result), typeContext, parent)
 	case opKernel:
-		t.emitKernel(call.Result, parent, out)
+		t.emitKernel(call.Result, t.programNames.use(parent, 0), out)
 	case opCloneKernel:
 		program, _ := t.programs.Get(parent)
 		t.emitKernel(call.Result, program, out)
@@ -71,7 +72,7 @@ func (t *translator) allKernels(call *apis.Call, out *apis.Emitter) {
 	}
 	for _, kernel := range handlesIn(call, count, out) {
 		if kernel != 0 {
-			t.emitKernel(kernel, program, out)
+			t.emitKernel(kernel, t.programNames.use(program, 0), out)
 		}
 	}
 }

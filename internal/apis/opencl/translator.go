@@ -19,6 +19,8 @@ type translator struct {
 	// counted is the last program whose number of kernels was asked for.
 	counted struct{ program, kernels uint64 }
 
+	eventNames, programNames names
+
 	backlog   backlog
 	waits     map[uint32]wait       // by thread
 	mappings  recent.Map[[]mapping] // by buffer
@@ -42,7 +44,8 @@ func (t *translator) Translate(call *apis.Call, out *apis.Emitter) {
 		t.release(call, events.TypeID(op-opRelease), out)
 	case op >= opRetain:
 		if !call.Failed {
-			out.Emit(events.OpRetain, events.TypeID(op-opRetain), call.Values[0])
+			objectType := events.TypeID(op - opRetain)
+			out.Emit(events.OpRetain, objectType, t.keyOf(objectType, call.Values[0], 1))
 		}
 	case op <= opEnqueueSVMFree:
 		t.storageCall(call, out)
@@ -57,12 +60,23 @@ func (t *translator) Translate(call *apis.Call, out *apis.Emitter) {
 
 func (t *translator) release(call *apis.Call, objectType events.TypeID, out *apis.Emitter) {
 	if !call.Returned {
-		if event := out.Emit(events.OpRelease, objectType, call.Values[0]); objectType == typeMem {
+		if event := out.Emit(events.OpRelease, objectType, t.keyOf(objectType, call.Values[0], -1)); objectType == typeMem {
 			t.backlog.mark(event)
 		}
 	} else if call.Failed {
 		out.Emit(events.OpUndoRelease, objectType, call.Values[0])
 	}
+}
+
+// keyOf returns what the ledger calls an object whose references change by some number.
+func (t *translator) keyOf(objectType events.TypeID, handle uint64, change int) uint64 {
+	switch objectType {
+	case typeEvent:
+		return t.eventNames.use(handle, change)
+	case typeProgram:
+		return t.programNames.use(handle, change)
+	}
+	return handle
 }
 
 func (t *translator) query(call *apis.Call) {

@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/gpumemtop/gpumemtop/internal/cli/phases"
+	"github.com/gpumemtop/gpumemtop/internal/cli/pidflag"
 )
 
 // The generator's commands, besides the names of scenarios.
@@ -85,7 +86,7 @@ func (o *WorkloadOptions) PaceOr(usual time.Duration) time.Duration {
 const (
 	SeedUsage    = "`NUMBER` that decides the random choices"
 	ExhaustUsage = "let enqueue-failure fill a GPU, which other programs on it will feel"
-	PIDUsage     = "only the recorded processes with these `PID`s"
+	PIDUsage     = "only these recorded processes, by `PID` or name, and their descendants"
 )
 
 // AddFlags adds the flags that both programs have for workloads.
@@ -115,7 +116,7 @@ func (o *WorkloadOptions) Validate() error {
 // ReplayOptions say how to replay a recording.
 type ReplayOptions struct {
 	Target
-	PIDs       []int
+	Processes  pidflag.Value
 	Speed      float64
 	Force      bool
 	TimeReport bool
@@ -124,7 +125,7 @@ type ReplayOptions struct {
 // AddFlags adds the flags that both programs have for replays.
 func (o *ReplayOptions) AddFlags(flags *pflag.FlagSet) {
 	o.Target.AddFlags(flags)
-	flags.IntSliceVarP(&o.PIDs, "pid", "p", nil, PIDUsage)
+	flags.VarP(&o.Processes, "pid", "p", PIDUsage)
 	flags.Float64Var(&o.Speed, "speed", 0, "keep the recorded timing, `FACTOR` times as fast (default as fast as can be)")
 	flags.BoolVar(&o.Force, "force", false, "start even if the recording's peak is more than the device has")
 	flags.BoolVar(&o.TimeReport, "time-report", false, phases.FlagUsage)

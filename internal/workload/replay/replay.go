@@ -36,7 +36,7 @@ type Result struct {
 // Run replays the recording at path.
 func Run(path string, options generator.ReplayOptions, timer *phases.Timer) (*Result, error) {
 	stop := timer.Start("read recording")
-	recorded, err := script.Open(path, options.PIDs, os.Stderr)
+	recorded, err := script.Open(path, options.Processes.PIDs, os.Stderr, options.Processes.Names...)
 	if stop(); err != nil {
 		return nil, err
 	}

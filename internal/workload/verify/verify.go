@@ -14,6 +14,7 @@ import (
 
 	"github.com/gpumemtop/gpumemtop/internal/apis/opencl"
 	"github.com/gpumemtop/gpumemtop/internal/cli/phases"
+	"github.com/gpumemtop/gpumemtop/internal/cli/pidflag"
 	"github.com/gpumemtop/gpumemtop/internal/ledger/snapshot"
 	"github.com/gpumemtop/gpumemtop/internal/stream"
 	"github.com/gpumemtop/gpumemtop/internal/tracer"
@@ -46,7 +47,7 @@ type Options struct {
 	Exhaust bool
 
 	// For a recording.
-	PIDs []int
+	pidflag.Value
 }
 
 // TraceOptions suit Options.Trace. The ring is large because every core may be
@@ -136,7 +137,7 @@ func (o *observation) devices() string {
 // it. It returns an error if a figure differs.
 func Recording(path string, options Options, w io.Writer) error {
 	stop := options.Timer.Start("read recording")
-	recorded, err := script.Open(path, options.PIDs, os.Stderr)
+	recorded, err := script.Open(path, options.PIDs, os.Stderr, options.Names...)
 	if stop(); err != nil {
 		return err
 	}
@@ -145,8 +146,8 @@ func Recording(path string, options Options, w io.Writer) error {
 	seen, err := observe(options, func() (err error) {
 		defer options.Timer.Start("replay")()
 		args := append([]string{generator.ReplayCommand, "--" + generator.BookFlag}, options.Target.Args()...)
-		for _, pid := range options.PIDs {
-			args = append(args, "--pid="+strconv.Itoa(pid))
+		if chosen := options.Value.String(); chosen != "" {
+			args = append(args, "--pid="+chosen)
 		}
 		replay, err = generator.Ask[tally.Replay](options.Generator, append(args, "--", path)...)
 		return err

@@ -30,14 +30,14 @@ type Script struct {
 }
 
 // Open reads a recording once through, with a progress bar on terminal if that is one.
-// It takes the processes with the PIDs and their descendants or, with none, all.
-func Open(path string, pids []int, terminal *os.File) (*Script, error) {
-	file, err := recording.Open(path)
+// It takes the processes with the PIDs or names and their descendants or, with neither, all.
+func Open(path string, pids []int, terminal *os.File, names ...string) (*Script, error) {
+	file, err := playback.OpenFile(path)
 	if err != nil {
 		return nil, err
 	}
-	s := &Script{file: file, choice: selection.Choice{PIDs: pids}, undone: map[uint64]struct{}{}}
-	if err := s.survey(terminal); err != nil {
+	s := &Script{file: file, undone: map[uint64]struct{}{}}
+	if err := s.survey(playback.Selection{PIDs: pids, Names: names}, terminal); err != nil {
 		return nil, errors.Join(err, file.Close())
 	}
 	return s, nil
@@ -46,13 +46,21 @@ func Open(path string, pids []int, terminal *os.File) (*Script, error) {
 // Close closes the file.
 func (s *Script) Close() error { return s.file.Close() }
 
-func (s *Script) survey(terminal *os.File) error {
+func (s *Script) survey(part playback.Selection, terminal *os.File) error {
 	if info, err := s.file.Stat(); err == nil && !info.Mode().IsRegular() && !info.IsDir() {
 		return s.file.Explain(errors.New("a replay reads its recording twice: save it to a file first"))
 	}
+	part, err := part.Resolve(s.file, terminal)
+	if err != nil {
+		return err
+	}
+	if len(part.Names) > 0 && len(part.PIDs) == 0 {
+		return fmt.Errorf("the recording has no process called %q: gpumemtop report lists those that it has", part.Names[0])
+	}
+	s.choice = part.Choice()
 	books, releases := monitor.New(), pendingReleases{}
 	var place uint64
-	err := s.scan(terminal, func(batch []events.Event) error {
+	err = s.scan(terminal, func(batch []events.Event) error {
 		books.Apply(batch)
 		for i := range batch {
 			if failed, found := releases.follow(&batch[i], place); found {
