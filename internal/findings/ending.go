@@ -68,7 +68,7 @@ func (e *Explainer) endingOf(s *site) ending {
 	p := s.process
 	for i := range s.FreedBy {
 		by := &s.FreedBy[i]
-		who := remember(e, &e.freers, keyOfStack(by.Stack), func() freer { return freerOf(by.Stack) })
+		who := remember(e, &e.freers, s.keyOf(by.Stack), func() freer { return freerOf(by.Stack) })
 		if who == freerCollector {
 			collected = plus(collected, by.Level)
 		}

@@ -14,7 +14,7 @@ import (
 	"github.com/gpumemtop/gpumemtop/internal/views/words"
 )
 
-// Explainer is safe for concurrent use. The zero value is ready.
+// Explainer explains the snapshots of one trace, and is safe for concurrent use. The zero value is ready.
 type Explainer struct {
 	// Warmup is the start of the trace in which nothing counts as growth.
 	Warmup time.Duration

@@ -8,11 +8,11 @@ import (
 
 	"github.com/gpumemtop/gpumemtop/events"
 	"github.com/gpumemtop/gpumemtop/internal/findings/suppress"
-	"github.com/gpumemtop/gpumemtop/internal/ledger/snapshot"
 	"github.com/gpumemtop/gpumemtop/internal/stacks/origin"
 )
 
-// reading is what a site's call, type and stack say by themselves.
+// reading is what a site's call, type and stack say by themselves. It outlives the
+// snapshot, so it points into none of its stacks.
 type reading struct {
 	blame origin.Blame
 	// frames are the innermost few of the user's own, one for each function of a recursion.
@@ -20,8 +20,9 @@ type reading struct {
 	test     string
 	backing  bool // of AMD's OpenCL, whose own sites say more
 	hipEntry *events.Frame
-	// expected reports whether runtimes or frameworks keep its objects on purpose.
-	expected func() bool
+	// shipped says that a shipped suppression matches. That is slow to tell, and seldom asked.
+	shipped  bool
+	matching sync.Once
 }
 
 type userFrame struct {
@@ -29,14 +30,15 @@ type userFrame struct {
 	key string
 }
 
-// stackKey knows a stack by its frames' address, since they never change.
-type stackKey *events.Frame
+// stackKey knows a stack, which never changes once it has frames. So an Explainer serves one trace.
+type stackKey struct {
+	process events.ProcessID
+	id      events.StackID
+	named   bool
+}
 
-func keyOfStack(stack events.Stack) stackKey {
-	if len(stack.Frames) == 0 {
-		return nil
-	}
-	return &stack.Frames[0]
+func (s *site) keyOf(stack events.Stack) stackKey {
+	return stackKey{s.process.ID, stack.ID, len(stack.Frames) > 0}
 }
 
 type readingKey struct {
@@ -62,15 +64,20 @@ func remember[K comparable, V any](e *Explainer, table *map[K]V, key K, work fun
 	return value
 }
 
-func (e *Explainer) read(site *snapshot.Site) *reading {
-	return remember(e, &e.readings, readingKey{keyOfStack(site.Stack), site.Call, site.Type, site.Kind}, func() *reading {
-		bare, blame := &snapshot.Site{Call: site.Call, Type: site.Type, Stack: site.Stack}, origin.Of(site.Stack)
+func (e *Explainer) read(s *site) *reading {
+	return remember(e, &e.readings, readingKey{s.keyOf(s.Stack), s.Call, s.Type, s.Kind}, func() *reading {
+		blame := origin.Of(s.Stack)
 		return &reading{
-			blame: blame, frames: userFrames(site.Stack, blame), test: testOf(site.Stack), hipEntry: hipEntry(site.Stack),
-			backing:  site.API == "hsa" && site.Kind != events.KindNone && passesThrough(site.Stack, "libamdocl"),
-			expected: sync.OnceValue(func() bool { return suppress.Shipped().Match(bare) }),
+			blame: blame, frames: userFrames(s.Stack, blame), test: testOf(s.Stack), hipEntry: hipEntry(s.Stack),
+			backing: s.API == "hsa" && s.Kind != events.KindNone && passesThrough(s.Stack, "libamdocl"),
 		}
 	})
+}
+
+// expected reports whether runtimes or frameworks keep the site's objects on purpose.
+func (s *site) expected() bool {
+	s.matching.Do(func() { s.shipped = suppress.Shipped().Match(s.Site) })
+	return s.shipped
 }
 
 func userFrames(stack events.Stack, blame origin.Blame) (frames []userFrame) {
@@ -84,7 +91,7 @@ func userFrames(stack events.Stack, blame origin.Blame) (frames []userFrame) {
 			return u.key == key || f.Function != "" && functionOf(u.Frame) == functionOf(f)
 		})
 		if !known && len(frames) <= deepestAllocator {
-			frames = append(frames, userFrame{f, key})
+			frames = append(frames, userFrame{new(*f), key})
 		}
 	}
 	return frames

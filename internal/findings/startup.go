@@ -12,7 +12,7 @@ import (
 func hipEntry(stack events.Stack) *events.Frame {
 	for i := range slices.Backward(stack.Frames) {
 		if f := &stack.Frames[i]; strings.HasPrefix(f.Function, "hip") && strings.HasPrefix(path.Base(f.Module), "libamdhip64") {
-			return f
+			return new(*f)
 		}
 	}
 	return nil

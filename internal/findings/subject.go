@@ -36,7 +36,7 @@ func (e *Explainer) newSubject(view *snapshot.Snapshot, p *snapshot.Process) *su
 	for i := range p.Sites {
 		at := &sites[i]
 		at.Site, at.process = &p.Sites[i], s
-		at.reading = e.read(at.Site)
+		at.reading = e.read(at)
 		at.Origin, at.Library = at.blame.Frame, at.blame.Library
 		if at.Reserves == "" && at.Pool == "" && at.Tier == snapshot.TierCounted {
 			at.Reserves = at.blame.Pool
