@@ -130,7 +130,7 @@ func (t *tracker) coverUse(p *process, u *use) {
 	gone := errors.Is(u.failure, fs.ErrNotExist) || errors.Is(u.failure, unix.ESRCH)
 	if u.failure != nil && (!gone || p.PID == 0) && (u.Runtime || p.PID != 0) {
 		t.unprobed(p, u.where.path, u.failure)
-	} else if u.Runtime && !u.judged && (!u.inherited || gone && p.idleSince == 0) {
+	} else if u.Runtime && !u.judged && !u.inherited {
 		t.beginTrial(p, u)
 	}
 	if u.attached != before {

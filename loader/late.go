@@ -58,6 +58,15 @@ func (t *tracker) beginTrial(p *process, u *use) {
 	}
 }
 
+// tryUntried is for an image that has ended while its links were still to come.
+func (t *tracker) tryUntried(p *process) {
+	for _, u := range p.uses {
+		if u.Runtime && !u.judged && !u.inherited && !p.parked && p.spared == nil && t.needsProbes(p, u) {
+			t.beginTrial(p, u)
+		}
+	}
+}
+
 // holdTrialsSoon waits for the news of the vendors' libraries that the evidence may show.
 func (t *tracker) holdTrialsSoon() {
 	go func() {

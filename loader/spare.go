@@ -97,10 +97,11 @@ func (s screen) judge(now standing) *reason {
 // statusField returns the first word of a line of /proc/PID/status.
 func statusField(status []byte, name string) string {
 	_, rest, _ := bytes.Cut(status, []byte("\n"+name+":\t"))
-	if end := bytes.IndexAny(rest, "\t\n "); end >= 0 {
-		rest = rest[:end]
+	line, _, _ := bytes.Cut(rest, []byte("\n"))
+	for word := range bytes.FieldsSeq(line) {
+		return string(word)
 	}
-	return string(rest)
+	return ""
 }
 
 func (s screen) look(pid int) (found standing, err error) {

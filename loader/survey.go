@@ -8,6 +8,7 @@ import (
 
 	"github.com/gpumemtop/gpumemtop/internal/apis"
 	"github.com/gpumemtop/gpumemtop/internal/source"
+	"github.com/gpumemtop/gpumemtop/internal/stacks/capture"
 )
 
 // Survey tries the probes on some processes, or on all, and says how that went.
@@ -15,7 +16,7 @@ func Survey(table *apis.Table, pids []int) (survey source.Survey, err error) {
 	// With Stacks the kernel checks that code too. Nothing reads what it yields.
 	s, err := open(source.Config{
 		Table: table, PIDs: pids, Stacks: true, BufferBytes: 1 << 20,
-		Connect: func(any) (source.Handler, error) { return source.Discard{}, nil },
+		Connect: func(capture.Link) (source.Handler, error) { return source.Discard{}, nil },
 	}, true)
 	if err != nil {
 		return survey, err

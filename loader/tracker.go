@@ -329,6 +329,7 @@ func (t *tracker) ended(record *probes.BpfLifecycleRecord) {
 // process, where the next program may read the library as data.
 func (t *tracker) retire(serial uint32, exec bool) {
 	if p := t.processes[serial]; p != nil {
+		t.tryUntried(p)
 		t.holdTrials(func(pending trial) bool { return pending.process == p })
 		if !p.hasAgent {
 			t.voiceDoubts(p)

@@ -4,6 +4,8 @@ package doctor
 import (
 	"fmt"
 	"io"
+	"maps"
+	"slices"
 
 	"golang.org/x/sys/unix"
 
@@ -63,6 +65,7 @@ func Examine(out io.Writer, pid int) (healthy bool, err error) {
 		survey, err := loader.Survey(registry.Table(false), pids)
 		if e.require("probes", "they load and attach", err) {
 			e.kernel(survey)
+			e.spared(survey.Spared, pid)
 			e.libraries(survey.Libraries, pid, true)
 		}
 	} else {
@@ -97,14 +100,25 @@ func (e *examination) machine() bool {
 
 func (e *examination) kernel(survey source.Survey) {
 	if survey.MultiLinks {
-		e.add(fine, "uprobe_multi", "a new library gets its probes within milliseconds")
+		e.add(fine, "uprobe_multi", "a new process gets its probes within milliseconds")
 	} else {
-		e.add(remark, "uprobe_multi", "missing, so attaching and quitting are slow: Linux 6.10 or later has it in full")
+		e.add(remark, "uprobe_multi", "missing, so probes come and go slowly, and new processes are often marked late: Linux 6.10 or later has it")
 	}
 	if survey.Hazard {
 		e.add(fault, "safety", hazard.Explanation+": update it (6.12.14 and 6.14 have the fix), or use -p or run on unconfined processes")
 	} else {
 		e.add(fine, "safety", "a child confined by seccomp survives a return probe")
+	}
+}
+
+// spared is a fault only for the process that was asked about.
+func (e *examination) spared(reasons map[int]string, asked int) {
+	for _, pid := range slices.Sorted(maps.Keys(reasons)) {
+		g := remark
+		if pid == asked {
+			g = fault
+		}
+		e.add(g, "process", fmt.Sprintf("%d gets no probes: %s", pid, reasons[pid]))
 	}
 }
 
@@ -128,9 +142,9 @@ func (e *examination) libraries(libraries []source.Library, pid int, tried bool)
 	}
 	switch {
 	case traceable == 0 && pid != 0:
-		e.add(fault, "library", "it has no OpenCL, HSA or CUDA runtime mapped that we can read: the work may be in a child (`pstree -p` shows them), or not have begun")
+		e.add(fault, "library", "it has no GPU runtime mapped that we can read: the work may be in a child (`pstree -p` shows them), or not have begun")
 	case traceable == 0:
-		e.add(remark, "library", "no OpenCL, HSA or CUDA runtime is installed or in use; one is probed as soon as a program maps it")
+		e.add(remark, "library", "no GPU runtime is installed or in use; one is probed as soon as a program maps it")
 	case pid != 0:
 		e.add(remark, "history", "what it allocated before tracing began is never counted: start it with `gpumemtop run`, or keep `gpumemtop serve` running")
 	}

@@ -5,6 +5,7 @@ package source
 import (
 	"github.com/gpumemtop/gpumemtop/events"
 	"github.com/gpumemtop/gpumemtop/internal/apis"
+	"github.com/gpumemtop/gpumemtop/internal/stacks/capture"
 )
 
 // Kind is one way to see calls.
@@ -28,7 +29,7 @@ type Config struct {
 	Stacks, Deep bool
 	BufferBytes  uint32
 	// Connect is called once, before anything is reported. Without Stacks the link is zero.
-	Connect func(stacks any) (Handler, error)
+	Connect func(stacks capture.Link) (Handler, error)
 }
 
 // Exclusions name processes that are listed, but left untouched.

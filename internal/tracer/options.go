@@ -10,10 +10,8 @@ type Options struct {
 	// none, the whole machine is traced.
 	PIDs []int
 	// Launched says that the one process in PIDs is ours and waits to start its
-	// command. It and its descendants are held while a new library gets its probes,
-	// unless NoHold is set.
+	// command.
 	Launched bool
-	NoHold   bool
 	Exclude  source.Exclusions
 
 	Stacks bool

@@ -46,8 +46,7 @@ func StartWith(kind source.Kind, options Options, sink stream.Sink) (*Tracer, er
 	t.source, err = kind.Open(source.Config{
 		Table: t.builder.table, Private: heap.API, PIDs: options.PIDs, Launched: options.Launched, Exclude: options.Exclude,
 		Stacks: options.Stacks, Deep: options.Deep, BufferBytes: uint32(cmp.Or(options.BufferBytes, defaultBufferBytes)),
-		Connect: func(stacks any) (source.Handler, error) {
-			link, _ := stacks.(capture.Link)
+		Connect: func(link capture.Link) (source.Handler, error) {
 			t.builder.connect(kind.Name, link)
 			return t.builder, nil
 		},
@@ -63,10 +62,7 @@ func StartWith(kind source.Kind, options Options, sink stream.Sink) (*Tracer, er
 	return t, nil
 }
 
-// Admit is that of source.Admitter, for the sources that need it.
-func (t *Tracer) Admit(pid int) { t.AdmitAt(pid, 0) }
-
-// AdmitAt also names a return site.
+// AdmitAt is source.Admitter's Admit, for the sources that need it.
 func (t *Tracer) AdmitAt(pid int, returnAddress uint64) {
 	if admitter, ok := t.source.(source.Admitter); ok {
 		admitter.Admit(pid, returnAddress)

@@ -11,7 +11,6 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
-	"strings"
 	"testing"
 
 	"golang.org/x/sys/unix"
@@ -39,7 +38,7 @@ func newImage(t *testing.T) string {
 	t.Cleanup(func() { _ = unix.Unmount(store, unix.MNT_DETACH) })
 	image := filepath.Join(store, "image")
 	install(t, image, actor(t), "actor")
-	copyFile(t, double(t), filepath.Join(image, libraryInImage), 0o644)
+	copyFile(t, paced(t), filepath.Join(image, libraryInImage), 0o644)
 	return image
 }
 
@@ -85,7 +84,7 @@ func (c container) runc(t *testing.T, privileged bool, args ...string) *testrig.
 
 func (c container) act(t *testing.T, script string) *testrig.Process {
 	t.Helper()
-	return c.runc(t, false, append([]string{"/actor"}, steps(script, libraryInImage)...)...)
+	return pace(t, c.runc(t, false, append([]string{"/actor"}, steps(script, libraryInImage)...)...), script)
 }
 
 func (c container) process(t *testing.T, document *report.Document) report.Process {
@@ -99,12 +98,6 @@ func (c container) process(t *testing.T, document *report.Document) report.Proce
 	return document.Processes[at]
 }
 
-// openCount counts the files that a process has open whose paths end in name.
-func openCount(t *testing.T, pid int, name string) int {
-	t.Helper()
-	return len(slices.DeleteFunc(descriptorsOf(t, pid), func(target string) bool { return !strings.HasSuffix(target, name) }))
-}
-
 func TestContainersThatShareALayer(t *testing.T) {
 	image := newImage(t)
 	first, second, changed := newContainer(t, image), newContainer(t, image), newContainer(t, image)
@@ -115,17 +108,15 @@ func TestContainersThatShareALayer(t *testing.T) {
 	for _, c := range []container{first, second, changed} {
 		process := c.act(t, "load LIB say ready wait alloc 128 alloc 64 free")
 		process.Await(t, "ready")
-		awaitDiscovery(t, watcher)
 		running = append(running, process)
 	}
 	for _, process := range running {
 		succeed(t, process)
 	}
-	testrig.Eventually(t, "the containers' files to be let go", func() bool { return openCount(t, watcher.PID, libraryInImage) == 0 })
 	document := watcher.Report(t)
-	wantBooks(t, first.process(t, document), books{192, 192, 64})
+	wantExact(t, first.process(t, document), books{192, 192, 64})
 	wantExact(t, second.process(t, document), books{192, 192, 64})
-	wantBooks(t, changed.process(t, document), books{192, 192, 64})
+	wantExact(t, changed.process(t, document), books{192, 192, 64})
 	if p := second.process(t, document); *p.NSPID != 1 || p.PID == 1 || p.Command[0] != "/actor" || *p.User != "root" {
 		t.Errorf("it is %q of %s, with PID %d and inner PID %d", p.Command, *p.User, p.PID, *p.NSPID)
 	}
@@ -135,7 +126,7 @@ func TestContainersThatShareALayer(t *testing.T) {
 func TestSnapshotsOfBtrfsAreEachProbed(t *testing.T) {
 	dir := t.TempDir()
 	setUp := exec.Command("sh", "-ec", `truncate -s 128M disk; mkfs.btrfs -q disk; mkdir top; mount -o loop disk top
-		btrfs subvolume create top/first; cp "$0" top/first/libcuda.so; btrfs subvolume snapshot top/first top/second`, double(t))
+		btrfs subvolume create top/first; cp "$0" top/first/libcuda.so; btrfs subvolume snapshot top/first top/second`, paced(t))
 	setUp.Dir = dir
 	t.Cleanup(func() { _ = unix.Unmount(filepath.Join(dir, "top"), unix.MNT_DETACH) })
 	testrig.Must(t, setUp)
@@ -143,9 +134,8 @@ func TestSnapshotsOfBtrfsAreEachProbed(t *testing.T) {
 	var pids []int
 	for _, snapshot := range []string{"first", "second"} {
 		library := filepath.Join(dir, "top", snapshot, "libcuda.so")
-		keepProbed(t, watcher, library)
-		process := act(t, "load LIB alloc 50", library)
-		succeed(t, process)
+		process := actPaced(t, "load LIB alloc 50 say ready wait", library)
+		process.Await(t, "ready")
 		pids = append(pids, process.PID)
 	}
 	document := watcher.Report(t)
@@ -161,8 +151,7 @@ func TestMountIsFreeOnceItsLastProcessHasGone(t *testing.T) {
 	watcher := testrig.Watch(t)
 	inside := func(c container, script string) *testrig.Process {
 		process := testrig.Start(t, exec.Command("chroot", append([]string{c.root, "/actor"}, steps(script, libraryInImage)...)...))
-		process.Await(t, "ready")
-		awaitDiscovery(t, watcher)
+		pace(t, process, script).Await(t, "ready")
 		return process
 	}
 	unmount := func(c container) {
@@ -177,7 +166,6 @@ func TestMountIsFreeOnceItsLastProcessHasGone(t *testing.T) {
 	const pairs = 60000
 	leaving := inside(first, "load LIB say ready wait alloc 1")
 	staying := inside(second, fmt.Sprintf("load LIB say ready wait churn %d wait alloc 5", pairs))
-	// The probes move to the other mount while it calls as fast as it can.
 	proceed(t, staying)
 	succeed(t, leaving)
 	unmount(first)
@@ -195,21 +183,19 @@ func TestTracingFromInsideAPrivilegedContainer(t *testing.T) {
 	pid, err := os.ReadFile(filepath.Join(observer.bundle, "pid"))
 	check(t, err)
 	watcher.PID = printedPID(t, "pid="+string(pid))
-	library := freshDouble(t)
-	keepProbed(t, watcher, library)
-	onHost := act(t, "load LIB alloc 77", library)
+	library := pacedDouble(t)
+	onHost := actPaced(t, "load LIB alloc 77", library)
 	succeed(t, onHost)
 	contained := neighbour.act(t, "load LIB say ready wait alloc 33")
 	contained.Await(t, "ready")
-	awaitDiscovery(t, watcher)
 	succeed(t, contained)
 	document := watcher.Report(t)
 	wantExact(t, only(t, document, onHost.PID), books{77, 77, 0})
-	wantBooks(t, neighbour.process(t, document), books{33, 33, 0})
+	wantExact(t, neighbour.process(t, document), books{33, 33, 0})
 }
 
 func TestRunInsideAPIDNamespace(t *testing.T) {
-	args := []string{"--pid", "--fork", "--mount-proc", testrig.Binary(t), "run", "--format", "json", "--", actor(t)}
+	args := []string{"--pid", "--fork", "--mount-proc", testrig.Binary(t), "run", "--source", "probes", "--format", "json", "--", actor(t)}
 	result := testrig.Finish(t, exec.Command("unshare", append(args, steps("load LIB alloc 100 fork pid alloc 20", freshDouble(t))...)...))
 	document := testrig.Parse(t, result.Stderr)
 	wantLife(t, document.Processes, []books{{100, 100, 0}, {20, 20, 0}})

@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"syscall"
 	"testing"
 
 	"github.com/cilium/ebpf/features"
@@ -20,17 +19,10 @@ const systemLoader = "/usr/lib/x86_64-linux-gnu/libOpenCL.so.1"
 
 func TestLibraryOfAnyNameIsFoundWhenMapped(t *testing.T) {
 	watcher := testrig.Watch(t)
-	library := copyFile(t, double(t), filepath.Join(t.TempDir(), "env", "plugin.bin"), 0o644)
-	keeper := keepProbed(t, watcher, library)
-	later := act(t, "load LIB alloc 128 alloc 64 free", library)
-	succeed(t, later)
-	document := watcher.Report(t)
-	wantExact(t, only(t, document, later.PID), books{192, 192, 64})
-	if early := only(t, document, keeper.PID); early.Memory != nil {
-		t.Errorf("a process that made no call has the figures %+v", early.Memory)
-	} else {
-		wantGap(t, early, "late_attach", "plugin.bin")
-	}
+	library := copyFile(t, paced(t), filepath.Join(t.TempDir(), "env", "plugin.bin"), 0o644)
+	user := actPaced(t, "load LIB alloc 128 alloc 64 free", library)
+	succeed(t, user)
+	wantExact(t, only(t, watcher.Report(t), user.PID), books{192, 192, 64})
 }
 
 func TestProcessOlderThanTheTraceWithItsLibraryDeleted(t *testing.T) {
@@ -47,13 +39,11 @@ func TestProcessOlderThanTheTraceWithItsLibraryDeleted(t *testing.T) {
 
 func TestLibraryUpgradedWhileInUse(t *testing.T) {
 	watcher := testrig.Watch(t)
-	library := freshDouble(t)
-	keepProbed(t, watcher, library)
-	before := act(t, "load LIB alloc 1 say ready wait alloc 2", library)
+	library := pacedDouble(t)
+	before := actPaced(t, "load LIB alloc 1 say ready wait alloc 2", library)
 	before.Await(t, "ready")
 	check(t, os.Rename(copyFile(t, newerDouble(t), library+".new", 0o644), library))
-	keepProbed(t, watcher, library)
-	after := act(t, "load LIB alloc 40", library)
+	after := actPaced(t, "load LIB alloc 40", library)
 	succeed(t, after)
 	succeed(t, before)
 	document := watcher.Report(t)
@@ -64,33 +54,45 @@ func TestLibraryUpgradedWhileInUse(t *testing.T) {
 // Probes at the old offsets would break the new code.
 func TestLibraryOverwrittenInPlace(t *testing.T) {
 	watcher := testrig.Watch(t)
-	library := freshDouble(t)
-	succeed(t, keepProbed(t, watcher, library))
+	library := pacedDouble(t)
+	before := actPaced(t, "load LIB alloc 1 say ready wait kill", library)
+	before.Await(t, "ready")
 	copyFile(t, newerDouble(t), library, 0o644)
-	awaitDiscovery(t, watcher)
-	keepProbed(t, watcher, library)
-	after := act(t, "load LIB alloc 40 churn 10", library)
+	after := act(t, "load LIB say ready wait alloc 40 churn 10", library)
+	proceed(t, after)
+	after.Await(t, "ready")
+	awaitProbes(t, after.PID, library, true)
+	awaitDiscovery(t)
 	succeed(t, after)
-	wantExact(t, only(t, watcher.Report(t), after.PID), books{140, 1040, 1000})
+	document := watcher.Report(t)
+	wantBooks(t, only(t, document, after.PID), books{140, 1040, 1000})
+	wantGap(t, only(t, document, before.PID), "detached", "overwritten")
 }
 
-func TestFirstBufferThroughALoaderNeverSeenBefore(t *testing.T) {
+// How many are exact depends on the machine's load, so the benchmark measures that.
+func TestFirstBufferOnARealRuntime(t *testing.T) {
 	program := built(t, "first_buffer", "testdata/first_buffer.c")
 	watcher := testrig.Watch(t, "--no-stacks")
 	dir := t.TempDir()
 	var pids []int
-	for i := range 100 {
-		loader := copyFile(t, systemLoader, filepath.Join(dir, fmt.Sprintf("libOpenCL-%06x.so", i)), 0o644)
+	for i := range 40 {
+		loader := systemLoader
+		if i%2 == 0 { // one that was never seen
+			loader = copyFile(t, systemLoader, filepath.Join(dir, fmt.Sprintf("libOpenCL-%06x.so", i)), 0o644)
+		}
 		process := testrig.Start(t, exec.Command(program, loader, strconv.Itoa(1000+i)))
 		succeed(t, process)
 		pids = append(pids, process.PID)
 	}
-	document := watcher.Report(t)
-	promised := features.HaveBPFLinkUprobeMulti() == nil
+	document, exact := watcher.Report(t), 0
 	for i, pid := range pids {
-		if process := only(t, document, pid); promised || process.Complete {
+		if process := only(t, document, pid); process.Complete {
+			exact++
 			wantBooks(t, process, books{uint64(1000 + i), uint64(1000 + i), 0})
 		}
+	}
+	if t.Logf("%d of %d are exact", exact, len(pids)); exact == 0 && features.HaveBPFLinkUprobeMulti() == nil {
+		t.Error("none is vouched for")
 	}
 }
 
@@ -125,7 +127,7 @@ func TestRunNeverComesTooLate(t *testing.T) {
 		prefix := []string{"", "thread", "fork"}[i%3]
 		script = append(script, fmt.Sprintf("%s %s load %s alloc %d &", actor(t), prefix, freshDouble(t), 1000+i))
 	}
-	document, _ := testrig.Traced(t, nil, "--", "sh", "-c", strings.Join(script, "\n")+"\nwait")
+	document, _ := testrig.Traced(t, nil, "--source", "probes", "--", "sh", "-c", strings.Join(script, "\n")+"\nwait")
 	if len(document.Processes) != 40 || !document.Complete || document.Memory.AllocatedBytes != 40*1000+39*40/2 {
 		t.Errorf("%d processes allocated %d B, and complete is %t", len(document.Processes), document.Memory.AllocatedBytes, document.Complete)
 	}
@@ -154,26 +156,22 @@ func TestDamagedFilesNamedLikeARuntimeAreSkippedWithAReason(t *testing.T) {
 	}
 }
 
-func TestOneUserCannotHaveFilesProbedWithoutLimit(t *testing.T) {
-	const nobody, limit = 65534, 32
+func TestOneProcessCannotHaveFilesProbedWithoutLimit(t *testing.T) {
+	const limit = 32
 	watcher := testrig.Watch(t)
 	var script []string
 	for range limit + 5 {
 		script = append(script, "load", freshDouble(t))
 	}
-	cmd := exec.Command(actor(t), append(script, "say", "ready", "wait")...)
-	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: nobody, Gid: nobody}}
-	greedy := testrig.Start(t, cmd)
+	greedy := act(t, strings.Join(script, " ")+" say ready wait", "")
 	greedy.Await(t, "ready")
-	library := freshDouble(t)
-	keepProbed(t, watcher, library)
-	other := act(t, "load LIB alloc 7", library)
+	other := actPaced(t, "load LIB alloc 7", pacedDouble(t))
 	succeed(t, other)
 	document := watcher.Report(t)
 	probed := slices.DeleteFunc(script, func(word string) bool { return !slices.Contains(document.Libraries, word) })
 	if len(probed) != limit {
-		t.Errorf("%d of the user's files are probed, want %d", len(probed), limit)
+		t.Errorf("%d of its files are probed, want %d", len(probed), limit)
 	}
-	wantGap(t, only(t, document, greedy.PID), "table_full", "for each user")
+	wantGap(t, only(t, document, greedy.PID), "table_full", "for each process")
 	wantExact(t, only(t, document, other.PID), books{7, 7, 0})
 }

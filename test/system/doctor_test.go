@@ -20,6 +20,9 @@ func TestDoctor(t *testing.T) {
 		return strconv.Itoa(process.PID)
 	}
 	user := pidOf("load LIB", library)
+	t.Setenv("GPUMEMTOP_IGNORE", "1")
+	spared := pidOf("load LIB", library)
+	check(t, os.Unsetenv("GPUMEMTOP_IGNORE"))
 	for _, c := range []struct {
 		name   string
 		args   []string
@@ -27,8 +30,9 @@ func TestDoctor(t *testing.T) {
 		status int
 		says   []string
 	}{
-		{"machine", nil, 0, 0, []string{"survives a return probe", library + " (mapped by PID " + user + "): 2 functions probed", "NVML"}},
+		{"machine", nil, 0, 0, []string{"survives a return probe", library + " (mapped by 2 processes): 2 functions probed", "NVML"}},
 		{"process", []string{user}, 0, 0, []string{library, "gpumemtop run"}},
+		{"spared", []string{spared}, 0, 1, []string{"FAIL  process", "GPUMEMTOP_IGNORE"}},
 		{"no runtime", []string{pidOf("", "")}, 0, 1, []string{"FAIL  library", "child"}},
 		{"no root", nil, 65534, 1, []string{"FAIL  privileges", "sudo", "libOpenCL"}},
 		{"no such process", []string{"2147483647"}, 0, 1, []string{"no process"}},

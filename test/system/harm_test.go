@@ -5,205 +5,174 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
 	"testing"
-	"time"
-
-	"github.com/cilium/ebpf/features"
 
 	"github.com/gpumemtop/gpumemtop/internal/dev/testrig"
+	"github.com/gpumemtop/gpumemtop/internal/views/report"
 )
 
-func stateOf(t *testing.T, pid int) string {
-	t.Helper()
-	stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
-	check(t, err)
-	return strings.Fields(string(stat[strings.LastIndexByte(string(stat), ')'):]))[1]
+// harm is a program that probes have been known to break. Unharmed, it prints "ok".
+type harm struct {
+	name string
+	// command is for a shell, with LIB for a runtime that another process keeps probed.
+	command string
+	// spared is a word of the gap with which it is to be listed. Otherwise, if it is
+	// counted, it makes buffers, and they are to be seen.
+	spared  string
+	counted uint64
+	// hostOnly says that it needs more than a test machine has.
+	hostOnly bool
 }
 
-// stop returns once all threads of a process have stopped.
-func stop(t *testing.T, p *testrig.Process) {
+var harms = []harm{
+	{name: "reader", command: "actor compare LIB say ok"},
+	{name: "git", hostOnly: true, command: `rm -rf .git && git init -q && git add LIB && git cat-file blob :"$(basename LIB)" | cmp - LIB && echo ok`},
+	{name: "valgrind", spared: "valgrind", command: "valgrind -q --tool=none actor load LIB nap 200 alloc 5 say ok"},
+	{name: "qemu-user", spared: "qemu-user", hostOnly: true, command: `qemu-x86_64 "$(command -v actor)" load LIB nap 200 alloc 5 say ok`},
+	{name: "debugger", spared: "debugger", command: "debugger actor load LIB nap 200 break alloc 5"},
+	{name: "gdb", spared: "gdb", hostOnly: true, command: `gdb -q -nx -batch -ex run -ex 'break *cuMemAlloc_v2' -ex continue ` +
+		`--args actor load LIB nap 200 break alloc 5 2>&1 | grep -q '^Breakpoint 1,' && echo ok`},
+	{name: "ignored", spared: "GPUMEMTOP_IGNORE", command: "GPUMEMTOP_IGNORE=1 actor load LIB nap 200 compare LIB say ok"},
+	{name: "fibers", counted: 8192, command: "callbacks fibers"},
+	{name: "throw", counted: 4096, command: "callbacks throw"},
+	{name: "backtrace", counted: 4096, command: "callbacks backtrace"},
+	{name: "cancel", counted: 4096, command: "callbacks cancel"},
+}
+
+// script gives the row's actor the row's name as an argument.
+func (h harm) script(library string) string {
+	command := strings.ReplaceAll(h.command, "load LIB", "tag "+h.name+" load LIB")
+	return strings.ReplaceAll(command, "LIB", library)
+}
+
+// checkListing looks for the row's process in a report.
+func (h harm) checkListing(t *testing.T, document *report.Document, mayMissCalls bool) {
 	t.Helper()
-	p.Signal(syscall.SIGSTOP)
-	testrig.Eventually(t, "it to stop", func() bool {
-		threads, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/stat", p.PID))
-		for _, thread := range threads {
-			if stat, _ := os.ReadFile(thread); !strings.Contains(string(stat), ") T ") {
-				return false
-			}
+	if h.spared == "" && h.counted == 0 {
+		return
+	}
+	at := slices.IndexFunc(document.Processes, func(p report.Process) bool { return slices.Contains(p.Command, h.name) })
+	switch {
+	case at < 0:
+		t.Errorf("%s is not listed: %+v", h.name, document.Processes)
+	case h.spared != "":
+		wantGap(t, document.Processes[at], "not_probed", h.spared)
+	case booksOf(document.Processes[at])[1] != h.counted && !mayMissCalls:
+		t.Errorf("%s allocated %v, want %d", h.name, booksOf(document.Processes[at]), h.counted)
+	}
+}
+
+func debugger(t *testing.T) string { return built(t, "debugger", "testdata/debugger.c") }
+
+func callbacks(t *testing.T) string {
+	return built(t, "callbacks", "-Wno-deprecated-declarations", "-rdynamic", "testdata/callbacks.cc", "-lOpenCL", "-lstdc++")
+}
+
+func TestProgramsAreUnharmed(t *testing.T) {
+	actor(t)
+	debugger(t)
+	t.Setenv("PATH", filepath.Dir(callbacks(t))+":"+os.Getenv("PATH"))
+	library := freshDouble(t)
+	try := func(t *testing.T, h harm, before ...string) {
+		t.Helper()
+		words := append(before, "sh", "-c", h.script(library))
+		cmd := exec.Command(words[0], words[1:]...)
+		cmd.Dir = filepath.Dir(library)
+		if result := testrig.Finish(t, cmd); result.Status != 0 || result.Stdout != "ok\n" {
+			t.Errorf("%s: %+v", h.name, result)
 		}
-		return true
+	}
+	t.Run("untraced", func(t *testing.T) {
+		for _, h := range harms {
+			try(t, h)
+		}
+	})
+	t.Run("under run", func(t *testing.T) {
+		for _, h := range harms {
+			output := filepath.Join(t.TempDir(), "report.json")
+			try(t, h, testrig.Binary(t), "run", "--source", "probes", "--format", "json", "-o", output, "--")
+			text, err := os.ReadFile(output)
+			check(t, err)
+			h.checkListing(t, testrig.Parse(t, string(text)), false)
+		}
+	})
+	t.Run("beside a trace of the machine", func(t *testing.T) {
+		watcher := testrig.Watch(t, "--deep")
+		act(t, "load LIB probed say ready wait", library).Await(t, "ready")
+		for _, h := range harms {
+			try(t, h, "env", "AWAIT_PROBES=1")
+		}
+		document := watcher.Report(t)
+		for _, h := range harms {
+			h.checkListing(t, document, false)
+		}
 	})
 }
 
-func TestKillingTheTracerAtAnyMomentLeavesNoTrace(t *testing.T) {
-	library := freshDouble(t)
-	victim := act(t, "load LIB say ready churn 4000000000", library)
-	victim.Await(t, "ready")
-	// The moments are spread over its start-up, and the last is for certain after it.
-	for moment := range 7 {
-		tracer := testrig.Start(t, testrig.Command(t, "report", "--format", "json"))
-		if time.Sleep(time.Duration(moment) * 80 * time.Millisecond); moment == 6 {
-			tracer.Await(t, "gpumemtop: tracing")
-			awaitProbes(t, victim.PID, library, true)
-		}
-		tracer.Signal(syscall.SIGKILL)
-		tracer.Wait(t)
-		awaitProbes(t, victim.PID, library, false)
-	}
-	victim.Signal(syscall.SIGTERM)
-	if result := victim.Wait(t); result.Status != 128+int(syscall.SIGTERM) {
-		t.Errorf("the watched program had ended with status %d\n%s", result.Status, result.Stderr)
-	}
+func TestDebuggerThatComesLaterGetsItsBreakpoint(t *testing.T) {
+	watcher := testrig.Watch(t)
+	library := pacedDouble(t)
+	debugged := actPaced(t, "load LIB alloc 7 say ready wait alloc 1 say again probed", library)
+	debugged.Await(t, "ready")
+	gdb := testrig.Start(t, exec.Command("gdb", "-q", "-nx", "-p", strconv.Itoa(debugged.PID)))
+	gdb.Await(t, "(gdb)")
+	awaitProbes(t, debugged.PID, library, false)
+	fmt.Fprintln(gdb.Stdin, "break *cuMemAlloc_v2\ncontinue")
+	gdb.Await(t, "Continuing")
+	proceed(t, debugged)
+	gdb.Await(t, "Breakpoint 1,")
+	// The probes come back once it has left.
+	fmt.Fprintln(gdb.Stdin, "detach\nquit")
+	succeed(t, debugged)
+	wantGap(t, only(t, watcher.Report(t), debugged.PID), "detached", "gdb")
 }
 
-func tracerOf(t *testing.T, pid int) int {
-	t.Helper()
-	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
-	check(t, err)
-	_, rest, _ := strings.Cut(string(status), "TracerPid:")
-	tracer, err := strconv.Atoi(strings.Fields(rest)[0])
-	check(t, err)
-	return tracer
-}
-
-func TestKillingTheTracerOfRunWhileItHoldsTheCommand(t *testing.T) {
-	run := testrig.Start(t, testrig.Command(t, append([]string{"run", "--", actor(t)}, steps("pid wait load LIB alloc 5 say survived", freshDouble(t))...)...))
-	run.Await(t, "pid=")
-	command := printedPID(t, run.Stdout())
-	tracer := tracerOf(t, command)
-	check(t, syscall.Kill(tracer, syscall.SIGSTOP))
-	testrig.Eventually(t, "the tracer to stop", func() bool { return stateOf(t, tracer) == "T" })
-	proceed(t, run)
-	testrig.Eventually(t, "the command to be held", func() bool { return stateOf(t, command) == "t" })
-	check(t, syscall.Kill(tracer, syscall.SIGKILL))
-	result := run.Wait(t)
-	if !strings.Contains(result.Stdout, "survived") || result.Status != 125 || !strings.Contains(result.Stderr, "tracer ended") {
-		t.Errorf("%+v", result)
-	}
-}
-
-func TestKillingRunLeavesItsCommandRunning(t *testing.T) {
-	library := freshDouble(t)
-	input, feed, err := os.Pipe()
-	check(t, err)
-	defer feed.Close()
-	cmd := testrig.Command(t, append([]string{"run", "--", actor(t)}, steps("load LIB pid wait churn 10 say survived", library)...)...)
-	cmd.Stdin = input
-	run := testrig.Start(t, cmd)
-	run.Await(t, "pid=")
-	command := printedPID(t, run.Stdout())
-	awaitProbes(t, command, library, true)
-	run.Signal(syscall.SIGKILL)
-	awaitProbes(t, command, library, false)
-	testrig.Eventually(t, "the hold to end", func() bool { return tracerOf(t, command) == 0 })
-	feed.Close()
-	run.Await(t, "survived")
-}
-
-func TestStoppedTracerBlocksNobody(t *testing.T) {
+func TestStraceCostsNoProbes(t *testing.T) {
 	watcher := testrig.Watch(t)
 	library := freshDouble(t)
-	keepProbed(t, watcher, library)
-	stop(t, watcher.Process)
-	known, unknown := act(t, "load LIB churn 1000", library), act(t, "load LIB churn 1000", freshDouble(t))
-	succeed(t, known)
-	succeed(t, unknown)
-	watcher.Signal(syscall.SIGCONT)
-	document := watcher.Report(t)
-	wantExact(t, only(t, document, known.PID), books{100, 100000, 100000})
-	wantGap(t, only(t, document, unknown.PID), "late_attach", "")
-}
-
-func TestTwoInstancesAreBothExact(t *testing.T) {
-	library := freshDouble(t)
-	keeper := act(t, "load LIB say ready wait", library)
-	keeper.Await(t, "ready")
-	first, second := testrig.Watch(t), testrig.Watch(t)
-	third, _ := testrig.Traced(t, nil, append([]string{"--", actor(t)}, steps("load LIB alloc 5 churn 2000", library)...)...)
-	want := books{105, 200005, 200000}
-	wantExact(t, third.Processes[0], want)
-	wantExact(t, only(t, first.Report(t), third.Processes[0].PID), want)
-	wantExact(t, only(t, second.Report(t), third.Processes[0].PID), want)
-}
-
-func TestChosenPIDsAloneTakeTrapsAndTheirChildrenAreFollowed(t *testing.T) {
-	library := freshDouble(t)
-	chosen := act(t, "load LIB say ready wait thread alloc 100 fork pid wait alloc 20", library)
-	unrelated := act(t, "load LIB say ready wait alloc 1", library)
-	chosen.Await(t, "ready")
-	unrelated.Await(t, "ready")
-	watcher := testrig.Watch(t, "-p", strconv.Itoa(chosen.PID))
-	if !isProbed(t, chosen.PID, library) || isProbed(t, unrelated.PID, library) {
-		t.Error("only the chosen process is to have breakpoints")
-	}
-	succeed(t, unrelated)
-	links := linksOf(t, watcher.PID)
-	proceed(t, chosen)
-	chosen.Await(t, "pid=")
-	testrig.Eventually(t, "the child's own links", func() bool { return linksOf(t, watcher.PID) >= links+linksForDouble() })
-	child := printedPID(t, succeed(t, chosen))
-	// The watch ends by itself, with the last of them.
-	document := testrig.Parse(t, succeed(t, watcher.Process))
-	wantBooks(t, only(t, document, chosen.PID), books{100, 100, 0})
-	wantBooks(t, only(t, document, child), books{20, 20, 0})
-	if len(document.Processes) != 2 {
-		t.Errorf("others are listed: %+v", document.Processes)
-	}
-}
-
-func linksOf(t *testing.T, tracer int) int {
-	t.Helper()
-	return strings.Count(strings.Join(descriptorsOf(t, tracer), " "), "bpf_link")
-}
-
-// linksForDouble is how many links it takes to probe the entry and return of two functions.
-func linksForDouble() int {
-	if features.HaveBPFLinkUprobeMulti() == nil {
-		return 2
-	}
-	return 4
-}
-
-func TestKernelThatKillsConfinedProcesses(t *testing.T) {
-	t.Setenv("GPUMEMTOP_ASSUME_SECCOMP_HAZARD", "1")
-	library := freshDouble(t)
-	wantRefusal := func(words string, args ...string) {
-		t.Helper()
-		if result := testrig.Finish(t, testrig.Command(t, args...)); result.Status != 1 || !strings.Contains(result.Stdout+result.Stderr, words) {
-			t.Errorf("%v: %+v, want status 1 and %q", args, result, words)
+	output := testrig.Must(t, exec.Command("strace", append([]string{"-o", "/dev/null", actor(t)}, steps("pid load LIB probed", library)...)...))
+	for _, gap := range only(t, watcher.Report(t), printedPID(t, output)).Gaps {
+		if gap.Kind != "late_attach" {
+			t.Errorf("it has the gap %+v", gap)
 		}
 	}
-	wantRefusal("machine-wide tracing is refused", "report", "-d", "1ms")
-	wantRefusal("FAIL  safety", "doctor")
-
-	confined := act(t, "load LIB confine say ready wait", library)
-	confined.Await(t, "ready")
-	wantRefusal("is confined by seccomp", "report", "-d", "1ms", "-p", strconv.Itoa(confined.PID))
-
-	free := act(t, "load LIB say ready wait alloc 9", library)
-	free.Await(t, "ready")
-	watcher := testrig.Watch(t, "-p", strconv.Itoa(free.PID))
-	succeed(t, free)
-	wantBooks(t, only(t, watcher.Report(t), free.PID), books{9, 9, 0})
-
-	// Its links outlive the exec, and must be gone before the confined image calls.
-	document, _ := testrig.Traced(t, nil, append([]string{"--", actor(t)}, steps("load LIB alloc 9 exec confine load LIB alloc 1", library)...)...)
-	if len(document.Processes) != 2 {
-		t.Fatalf("%+v", document.Processes)
-	}
-	wantExact(t, document.Processes[0], books{9, 9, 0})
-	wantBooks(t, document.Processes[1], books{})
-	wantGap(t, document.Processes[1], "unhooked_api", "confined by seccomp")
 }
 
-// LeakSanitizer stops the world with ptrace, and fails if it cannot.
-func TestRunLetsGoOfAProgramThatNeedsPtrace(t *testing.T) {
-	sanitized := built(t, "sanitized", "-fsanitize=leak", "testdata/actor.c")
-	result := testrig.Finish(t, exec.Command(testrig.Binary(t), "run", "--", sanitized, "say", "done"))
-	if result.Status != 0 || strings.Contains(result.Stderr, "LeakSanitizer") {
-		t.Errorf("%+v", result)
+func TestExcludedUsersAndCgroups(t *testing.T) {
+	const nobody = 65534
+	hierarchy := t.TempDir()
+	check(t, syscall.Mount("none", hierarchy, "cgroup2", 0, ""))
+	t.Cleanup(func() { _ = syscall.Unmount(hierarchy, syscall.MNT_DETACH) })
+	group, err := os.MkdirTemp(hierarchy, "gpumemtop-test-")
+	check(t, err)
+	t.Cleanup(func() { _ = os.Remove(group) })
+	handle, err := os.Open(group)
+	check(t, err)
+	defer handle.Close()
+
+	watcher := testrig.Watch(t, "--exclude-user", "nobody", "--exclude-cgroup", "/"+filepath.Base(group))
+	library := freshDouble(t)
+	pids := map[string]int{}
+	for words, attributes := range map[string]*syscall.SysProcAttr{
+		"user is excluded":   {Credential: &syscall.Credential{Uid: nobody, Gid: nobody}},
+		"cgroup is excluded": {UseCgroupFD: true, CgroupFD: int(handle.Fd())},
+	} {
+		cmd := exec.Command(actor(t), steps("load LIB say ready wait", library)...)
+		cmd.SysProcAttr = attributes
+		excluded := testrig.Start(t, cmd)
+		excluded.Await(t, "ready")
+		if awaitDiscovery(t); isProbed(t, excluded.PID, library) {
+			t.Errorf("it has probes though its %s", words)
+		}
+		succeed(t, excluded)
+		pids[words] = excluded.PID
+	}
+	document := watcher.Report(t)
+	for words, pid := range pids {
+		wantGap(t, only(t, document, pid), "not_probed", words)
 	}
 }

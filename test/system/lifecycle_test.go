@@ -44,11 +44,10 @@ func wantLife(t *testing.T, images []report.Process, want []books) {
 
 func TestLivesMachineWide(t *testing.T) {
 	watcher := testrig.Watch(t)
-	library := freshDouble(t)
-	keepProbed(t, watcher, library)
 	pids := make([]int, len(lives))
 	for i, life := range lives {
-		process := act(t, life.script, library)
+		// A link that closes takes the breakpoints from a child that has none yet, so each has a file of its own.
+		process := actPaced(t, strings.NewReplacer("fork", "fork pause", "outlive", "outlive pause").Replace(life.script), pacedDouble(t))
 		process.Wait(t)
 		pids[i] = process.PID
 	}
@@ -66,7 +65,7 @@ func TestLivesMachineWide(t *testing.T) {
 func TestLivesUnderRun(t *testing.T) {
 	for _, life := range lives {
 		t.Run(life.name, func(t *testing.T) {
-			document, _ := testrig.Traced(t, nil, append([]string{"--", actor(t)}, steps(life.script, freshDouble(t))...)...)
+			document, _ := traced(t, life.script, freshDouble(t))
 			wantLife(t, document.Processes, life.images)
 			if document.Memory.OutstandingBytes != 0 {
 				t.Errorf("%d B are outstanding after every exit", document.Memory.OutstandingBytes)
@@ -77,13 +76,12 @@ func TestLivesUnderRun(t *testing.T) {
 
 func TestReusedPIDIsAnotherProcess(t *testing.T) {
 	watcher := testrig.Watch(t)
-	library := freshDouble(t)
-	keepProbed(t, watcher, library)
-	first := act(t, "load LIB alloc 100", library)
+	library := pacedDouble(t)
+	first := actPaced(t, "load LIB alloc 100", library)
 	succeed(t, first)
 	testrig.Eventually(t, "the PID to come again", func() bool {
 		check(t, os.WriteFile("/proc/sys/kernel/ns_last_pid", []byte(strconv.Itoa(first.PID-1)), 0))
-		second := act(t, "load LIB alloc 20", library)
+		second := actPaced(t, "load LIB alloc 20", library)
 		succeed(t, second)
 		return second.PID == first.PID
 	})
@@ -96,14 +94,13 @@ func TestReusedPIDIsAnotherProcess(t *testing.T) {
 
 func TestIdentityOfAProcessThatWasGoneBeforeAnyoneLooked(t *testing.T) {
 	watcher := testrig.Watch(t)
-	library := freshDouble(t)
-	keepProbed(t, watcher, library)
-	stop(t, watcher.Process)
-	cmd := exec.Command(actor(t), "load", library, "alloc", "5", "say", "two words")
+	library := pacedDouble(t)
+	cmd := exec.Command(actor(t), "load", library, "wait", "alloc", "5", "say", "two words")
 	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: 65534, Gid: 65534}, Cloneflags: syscall.CLONE_NEWPID}
-	brief := testrig.Start(t, cmd)
+	brief := pace(t, testrig.Start(t, cmd), "load ")
+	stop(t, watcher.Process)
 	succeed(t, brief)
-	watcher.Signal(syscall.SIGCONT)
+	resume(watcher.Process)
 	process := only(t, watcher.Report(t), brief.PID)
 	wantExact(t, process, books{5, 5, 0})
 	if !slices.Equal(process.Command, cmd.Args) || process.Name != "actor" || *process.User != "nobody" || *process.NSPID != 1 || *process.PPID != os.Getpid() {
@@ -114,14 +111,14 @@ func TestIdentityOfAProcessThatWasGoneBeforeAnyoneLooked(t *testing.T) {
 func TestAThousandShortLivedProcesses(t *testing.T) {
 	watcher := testrig.Watch(t)
 	library := freshDouble(t)
-	keepProbed(t, watcher, library)
+	descriptors := len(descriptorsOf(t, watcher.PID))
 	batch := func(count int) {
-		script := fmt.Sprintf("i=0; while [ $i -lt %d ]; do %s load %s alloc 300 alloc 20 free; i=$((i+1)); done", count, actor(t), library)
+		script := fmt.Sprintf("i=0; while [ $i -lt %d ]; do %s load %s probed alloc 300 alloc 20 free; i=$((i+1)); done", count, actor(t), library)
 		testrig.Must(t, exec.Command("sh", "-c", script))
 	}
 	batch(300)
-	awaitDiscovery(t, watcher)
-	descriptors, heap := len(descriptorsOf(t, watcher.PID)), anonymousBytes(t, watcher.PID)
+	awaitDiscovery(t)
+	heap := anonymousBytes(t, watcher.PID)
 	batch(700)
 	testrig.Eventually(t, "descriptors to be closed", func() bool { return len(descriptorsOf(t, watcher.PID)) <= descriptors })
 	// The books keep a bounded number of exited processes, and the collector needs slack.
@@ -132,8 +129,9 @@ func TestAThousandShortLivedProcesses(t *testing.T) {
 	counted := 0
 	for _, process := range document.Processes {
 		if slices.Contains(process.Command, library) && slices.Contains(process.Command, "300") {
-			wantLife(t, []report.Process{process}, []books{{320, 320, 20}})
-			counted++
+			if counted++; !process.Exited || process.Complete && booksOf(process) != (books{320, 320, 20}) {
+				t.Errorf("%+v", process)
+			}
 		}
 	}
 	if counted != 1000 {

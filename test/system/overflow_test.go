@@ -2,8 +2,6 @@ package system
 
 import (
 	"fmt"
-	"os/exec"
-	"syscall"
 	"testing"
 
 	"github.com/gpumemtop/gpumemtop/internal/dev/testrig"
@@ -12,14 +10,13 @@ import (
 func TestFloodCostsOnlyItsSource(t *testing.T) {
 	const pairs = 20000
 	watcher := testrig.Watch(t, "--buffer", "1M", "--no-stacks")
-	library := freshDouble(t)
-	keepProbed(t, watcher, library)
+	library := pacedDouble(t)
+	flooder := actPaced(t, fmt.Sprintf("load LIB wait churn %d", pairs), library)
+	modest := actPaced(t, "load LIB wait alloc 7 churn 10", library)
 	stop(t, watcher.Process)
-	flooder := act(t, fmt.Sprintf("load LIB churn %d", pairs), library)
 	succeed(t, flooder)
-	modest := act(t, "load LIB alloc 7 churn 10", library)
 	succeed(t, modest)
-	watcher.Signal(syscall.SIGCONT)
+	resume(watcher.Process)
 	document := watcher.Report(t)
 
 	wantExact(t, only(t, document, modest.PID), books{107, 1007, 1000})
@@ -33,11 +30,10 @@ func TestFloodCostsOnlyItsSource(t *testing.T) {
 func TestExitsThatFindTheRingFullAreRepaired(t *testing.T) {
 	const crowd = 120
 	watcher := testrig.Watch(t, "--buffer", "64K", "--no-stacks")
-	library := freshDouble(t)
-	keepProbed(t, watcher, library)
+	library := pacedDouble(t)
 	var waiting []*testrig.Process
 	for range crowd {
-		process := act(t, "load LIB alloc 11 say ready wait churn 30", library)
+		process := actPaced(t, "load LIB alloc 11 say ready wait churn 30", library)
 		process.Await(t, "ready")
 		waiting = append(waiting, process)
 	}
@@ -45,10 +41,7 @@ func TestExitsThatFindTheRingFullAreRepaired(t *testing.T) {
 	for _, process := range waiting {
 		succeed(t, process)
 	}
-	// This one cannot even be announced.
-	stranger := testrig.Start(t, exec.Command(actor(t), "load", library, "alloc", "1"))
-	succeed(t, stranger)
-	watcher.Signal(syscall.SIGCONT)
+	resume(watcher.Process)
 	document := watcher.Report(t)
 
 	for _, process := range waiting {
@@ -60,7 +53,6 @@ func TestExitsThatFindTheRingFullAreRepaired(t *testing.T) {
 			wantGap(t, listed, "lost_events", "--buffer")
 		}
 	}
-	wantGap(t, only(t, document, stranger.PID), "lost_events", "--buffer")
 	if last := only(t, document, waiting[crowd-1].PID); last.Complete || document.LostEvents == 0 {
 		t.Errorf("the ring did not overflow: %+v", last)
 	}

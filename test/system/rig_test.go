@@ -16,6 +16,8 @@ import (
 	"syscall"
 	"testing"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/gpumemtop/gpumemtop/internal/dev/testrig"
 	"github.com/gpumemtop/gpumemtop/internal/host/procs"
 	"github.com/gpumemtop/gpumemtop/internal/views/report"
@@ -23,6 +25,7 @@ import (
 
 // The tests run in a mount namespace of their own, so their mounts never reach the host.
 func TestMain(m *testing.M) {
+	testrig.SkipAllIfShort()
 	const inside = "GPUMEMTOP_TEST_NAMESPACE"
 	if os.Getenv(inside) != "" {
 		testrig.Main(m)
@@ -60,9 +63,13 @@ func double(t *testing.T) string {
 	return built(t, "double.so", "-shared", "-fPIC", "testdata/double.c")
 }
 
-// newerDouble has its functions elsewhere.
+func paced(t *testing.T) string {
+	return built(t, "paced.so", "-shared", "-fPIC", "-DPACED", "-Wl,-z,relro,-z,now", "testdata/double.c")
+}
+
+// newerDouble is paced, and has its functions elsewhere.
 func newerDouble(t *testing.T) string {
-	return built(t, "newer.so", "-shared", "-fPIC", "-fno-toplevel-reorder", `-DPADDING="37"`, "testdata/double.c")
+	return built(t, "newer.so", "-shared", "-fPIC", "-DPACED", "-Wl,-z,relro,-z,now", "-fno-toplevel-reorder", `-DPADDING="37"`, "testdata/double.c")
 }
 
 func copyFile(t *testing.T, from, to string, mode os.FileMode) string {
@@ -77,6 +84,11 @@ func freshDouble(t *testing.T) string {
 	return copyFile(t, double(t), filepath.Join(testrig.PublicDir(t), "libcuda-1a2b3c.so"), 0o644)
 }
 
+// pacedDouble is a freshDouble for actPaced.
+func pacedDouble(t *testing.T) string {
+	return copyFile(t, paced(t), filepath.Join(testrig.PublicDir(t), "libcuda-1a2b3c.so"), 0o644)
+}
+
 // steps splits a script for the actor, in which LIB stands for a library.
 func steps(script, library string) []string {
 	return strings.Fields(strings.ReplaceAll(script, "LIB", library))
@@ -85,6 +97,29 @@ func steps(script, library string) []string {
 func act(t *testing.T, script, library string) *testrig.Process {
 	t.Helper()
 	return testrig.Start(t, exec.Command(actor(t), steps(script, library)...))
+}
+
+// actPaced is act for a paced library, while the machine is traced.
+func actPaced(t *testing.T, script, library string) *testrig.Process {
+	t.Helper()
+	return pace(t, act(t, script, library), script)
+}
+
+// pace lets an actor go on from each load and pause once the tracer has dealt with it.
+func pace(t *testing.T, p *testrig.Process, script string) *testrig.Process {
+	t.Helper()
+	for pause := range strings.Count(script, "load ") + strings.Count(script, "pause") {
+		testrig.Eventually(t, "the actor to pause", func() bool { return strings.Count(p.Stdout(), "paused") > pause })
+		awaitDiscovery(t)
+		proceed(t, p)
+	}
+	return p
+}
+
+// traced runs the actor under the probes.
+func traced(t *testing.T, script, library string) (*report.Document, testrig.Result) {
+	t.Helper()
+	return testrig.Traced(t, nil, append([]string{"--source", "probes", "--", actor(t)}, steps(script, library)...)...)
 }
 
 func proceed(t *testing.T, p *testrig.Process) {
@@ -102,8 +137,8 @@ func succeed(t *testing.T, p *testrig.Process) string {
 	return result.Stdout
 }
 
-// isProbed is fooled by any other tracer on the machine. It reads a process's code, and reports whether both of the double's functions
-// have a breakpoint that the file lacks. The file must still be at its path.
+// isProbed reads a process's code, and reports whether it has breakpoints that the file lacks.
+// The file must still be at its path. Any other tracer on the machine fools it.
 func isProbed(t *testing.T, pid int, library string) bool {
 	t.Helper()
 	original, err := os.ReadFile(library)
@@ -122,28 +157,38 @@ func isProbed(t *testing.T, pid int, library string) bool {
 			added += bytes.Count(code, []byte{0xcc}) - bytes.Count(original[mapping.Offset:][:len(code)], []byte{0xcc})
 		}
 	}
-	return added == 2
+	return added > 0
 }
 
-// keepProbed starts a process that holds a library, and waits until that has probes.
-// Processes that map it later find them in place.
-func keepProbed(t *testing.T, watcher testrig.Watcher, library string) *testrig.Process {
+// awaitDiscovery returns once a machine-wide tracer has dealt with all that was mapped or
+// forked so far. It takes those in order, so it has once a later process has its probes.
+func awaitDiscovery(t *testing.T) {
 	t.Helper()
-	keeper := act(t, "load LIB say loaded wait", library)
-	keeper.Await(t, "loaded")
-	awaitDiscovery(t, watcher)
-	return keeper
+	succeed(t, act(t, "load LIB probed", double(t)))
 }
 
-// awaitDiscovery returns once a machine-wide tracer has dealt with all that was mapped
-// so far. It takes files in order, so it has once it opens a later one.
-func awaitDiscovery(t *testing.T, watcher testrig.Watcher) {
+// linkDescriptions returns what the kernel says of each of a process's links.
+func linkDescriptions(t *testing.T, pid int) (texts []string) {
 	t.Helper()
-	next := freshDouble(t)
-	follower := act(t, "load LIB say loaded wait", next)
-	follower.Await(t, "loaded")
-	testrig.Eventually(t, "a new library to be opened", func() bool { return openCount(t, watcher.PID, next) > 0 })
-	succeed(t, follower)
+	paths, err := filepath.Glob(fmt.Sprintf("/proc/%d/fdinfo/*", pid))
+	check(t, err)
+	for _, path := range paths {
+		if text, _ := os.ReadFile(path); bytes.Contains(text, []byte("link_type:")) {
+			texts = append(texts, string(text))
+		}
+	}
+	return texts
+}
+
+func needDescribedLinks(t *testing.T) {
+	t.Helper()
+	var system unix.Utsname
+	check(t, unix.Uname(&system))
+	var major, minor int
+	_, err := fmt.Sscanf(unix.ByteSliceToString(system.Release[:]), "%d.%d", &major, &minor)
+	if check(t, err); major == 6 && minor < 17 {
+		t.Skip("links name their files from Linux 6.17")
+	}
 }
 
 func awaitProbes(t *testing.T, pid int, library string, want bool) {

@@ -90,6 +90,45 @@ static void hand_over_to_child(void)
 	exit(WEXITSTATUS(status));
 }
 
+static int has_breakpoint(void *function)
+{
+	return memchr(function, 0xcc, 8) != NULL;
+}
+
+static void await_probes(void)
+{
+	while (!has_breakpoint(allocate) || !has_breakpoint(release))
+		usleep(200);
+}
+
+/* Reads a file as git does, and as cat does. */
+static void compare(const char *path)
+{
+	int file = open(path, O_RDONLY);
+	size_t size = lseek(file, 0, SEEK_END);
+	char *mapped = mmap(NULL, size, PROT_READ, MAP_PRIVATE, file, 0), *copied = malloc(size);
+
+	require(mapped != MAP_FAILED && pread(file, copied, size, 0) == size && !memcmp(mapped, copied, size), "compare");
+}
+
+/* The children wait for the end of the input, and then go on with the steps. */
+static void brood(int children)
+{
+	int status;
+
+	for (int i = 0; i < children; i++) {
+		if (fork() == 0) {
+			for (char c; read(0, &c, 1) == 1;)
+				;
+			return;
+		}
+	}
+	dprintf(1, "brooding\n");
+	while (wait(&status) > 0)
+		require(status == 0, "a child");
+	exit(0);
+}
+
 static void *outlive_main(void *steps)
 {
 	pthread_join(main_thread, NULL);
@@ -119,6 +158,21 @@ static void *perform(void *steps)
 			dprintf(1, "pid=%d\n", getpid());
 		else if (!strcmp(step, "wait"))
 			await_line();
+		else if (!strcmp(step, "pause")) {
+			dprintf(1, "paused\n");
+			await_line();
+		} else if (!strcmp(step, "nap"))
+			usleep(1000 * atol(*next++));
+		else if (!strcmp(step, "tag"))
+			next++;
+		else if (!strcmp(step, "probed"))
+			await_probes();
+		else if (!strcmp(step, "compare"))
+			compare(*next++);
+		else if (!strcmp(step, "break")) /* stops for a debugger, and shows it the function */
+			__asm__ volatile("int3" : : "a"(allocate));
+		else if (!strcmp(step, "brood"))
+			brood(atoi(*next++));
 		else if (!strcmp(step, "confine"))
 			confine();
 		else if (!strcmp(step, "fork"))
