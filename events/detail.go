@@ -127,6 +127,10 @@ type DriverUse struct {
 	Milliwatts  *uint32 // of process 0 only
 }
 
+// Totals are the memory of living processes whose calls a stream leaves out. They replace
+// the last, and mean nothing for a process whose calls the stream has.
+type Totals struct{ Uses []DriverUse }
+
 // Survivors lists the children that keep a device open after the event's process
 // has exited. A later one replaces it.
 type Survivors struct{ Children []Survivor }
@@ -170,6 +174,7 @@ func (*Process) detail()      {}
 func (*Stack) detail()        {}
 func (*Device) detail()       {}
 func (*DriverSample) detail() {}
+func (*Totals) detail()       {}
 func (*Survivors) detail()    {}
 func (*Gap) detail()          {}
 func (*Failure) detail()      {}

@@ -188,6 +188,8 @@ func (b *Books) inform(e *events.Event) {
 		b.nameDevice(*detail)
 	case *events.DriverSample:
 		b.sampleDrivers(detail.Uses)
+	case *events.Totals:
+		b.takeTotals(detail.Uses)
 	case *events.Survivors:
 		if p := b.processByID[e.Process]; p != nil {
 			p.survivors = clipSurvivors(detail.Children)

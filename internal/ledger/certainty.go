@@ -53,7 +53,7 @@ func (p *process) mayUse(device events.DeviceID) bool {
 	if len(p.byDevice)+len(p.driver.uses) == 0 {
 		return true
 	}
-	return p.share(device) != nil || slices.ContainsFunc(p.driver.uses, func(use driverUse) bool { return use.device == device })
+	return p.share(device) != nil || slices.ContainsFunc(p.driver.uses, func(use deviceUse) bool { return use.device == device })
 }
 
 // doubt is how sure a sum over processes is.

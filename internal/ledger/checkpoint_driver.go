@@ -2,17 +2,20 @@ package ledger
 
 import "github.com/gpumemtop/gpumemtop/internal/ledger/wire"
 
-func (s schema) driverView(v *driverView) {
-	use := func(use *driverUse) {
+func (s schema) uses(n wire.Number, v *uses) {
+	wire.List(s.Codec, n, (*[]deviceUse)(v), maxDevices+1, func(use *deviceUse) {
 		s.deviceID(1, &use.device)
 		s.figure(2, &use.figure)
-	}
-	wire.List(s.Codec, 1, &v.uses, maxDevices+1, use)
+	})
+}
+
+func (s schema) driverView(v *driverView) {
+	s.uses(1, &v.uses)
 	s.time(2, &v.namedAt)
 	wire.Bool(s.Codec, 3, &v.current)
 	s.timeline(4, &v.timeline)
 	s.timeline(5, &v.untraced)
-	wire.List(s.Codec, 6, &v.beforeFall, maxDevices+1, use)
+	s.uses(6, &v.beforeFall)
 	s.time(7, &v.fellAt)
 	s.figure(8, &v.work.percent)
 	s.moment(9, &v.work.worked)

@@ -58,6 +58,7 @@ func (s schema) process(item **process) {
 		wire.Uint(c, 3, &x.count)
 		s.time(4, &x.first)
 	})
+	s.uses(39, &p.told)
 }
 
 func (s schema) addProcess(p *process) {

@@ -1,7 +1,6 @@
 package ledger
 
 import (
-	"slices"
 	"time"
 
 	"github.com/gpumemtop/gpumemtop/events"
@@ -27,37 +26,19 @@ type sensors struct {
 	milliwatts  *uint32
 }
 
-// figure is a number of bytes that may be unknown.
-type figure struct {
-	bytes uint64
-	known bool
-}
-
-func (f figure) pointer() *uint64 {
-	if !f.known {
-		return nil
-	}
-	return &f.bytes
-}
-
 // driverView is what the drivers say of one process.
 type driverView struct {
-	uses    []driverUse // from the latest sample that named the process
+	uses    uses // from the latest sample that named the process
 	namedAt time.Duration
 	current bool // uses still hold, or held at the exit
 	// beforeFall are the uses before the untraced part last fell by half, unless it
 	// has risen since.
-	beforeFall []driverUse
+	beforeFall uses
 	fellAt     time.Duration
 
 	timeline timeline.Timeline
 	untraced timeline.Timeline // the driver's figure less ours
 	work     workload
-}
-
-type driverUse struct {
-	device events.DeviceID
-	figure
 }
 
 func (b *Books) nameDevice(named events.Device) {
@@ -126,14 +107,14 @@ func (b *Books) sampleProcess(p *process, uses []events.DriverUse) {
 	}
 	v.uses, v.namedAt = nil, b.now
 	for _, use := range uses {
-		v.add(b.knownDevice(use.Device), figure{use.Bytes, !use.Unknown})
+		v.uses.add(b.knownDevice(use.Device), figure{use.Bytes, !use.Unknown})
 	}
 	v.record(b.now, p.memory.Outstanding, before)
 	b.noteSample(p, before)
 	p.fitPools(b.now)
 }
 
-func (v *driverView) record(now time.Duration, traced uint64, before []driverUse) {
+func (v *driverView) record(now time.Duration, traced uint64, before uses) {
 	total := v.on(anyDevice)
 	if !total.known {
 		return
@@ -178,30 +159,11 @@ func (b *Books) sampleDevices(uses []events.DriverUse) {
 	}
 }
 
-func (v *driverView) add(device events.DeviceID, amount figure) {
-	i := slices.IndexFunc(v.uses, func(use driverUse) bool { return use.device == device })
-	if i < 0 {
-		v.uses = append(v.uses, driverUse{device, amount})
-		return
-	}
-	v.uses[i].figure = figure{v.uses[i].bytes + amount.bytes, v.uses[i].known && amount.known}
-}
-
-// anyDevice stands for all devices together in a question about one: where the
-// device is unknown, any may be meant.
-const anyDevice events.DeviceID = 0
-
-func (v *driverView) names(device events.DeviceID) bool {
-	return v.current && slices.ContainsFunc(v.uses, func(use driverUse) bool { return device == anyDevice || use.device == device })
-}
+func (v *driverView) names(device events.DeviceID) bool { return v.current && v.uses.names(device) }
 
 func (v *driverView) on(device events.DeviceID) figure {
-	total := figure{known: v.names(device)}
-	for _, use := range v.uses {
-		if device == anyDevice || use.device == device {
-			total = figure{total.bytes + use.bytes, total.known && use.known}
-		}
-	}
+	total := v.uses.on(device)
+	total.known = total.known && v.current
 	return total
 }
 

@@ -44,8 +44,8 @@ func (b *Books) CheckpointOf(chosen []events.ProcessID) *events.Checkpoint {
 }
 
 // Excerpt returns a checkpoint as if only some processes had been traced, and leaves the
-// books as they are. Any other that is alive keeps only its identity and the driver's
-// figures; it goes altogether if its identity is dropped.
+// books as they are. Any other that is alive keeps only its identity, its total and the
+// driver's figures; it goes altogether if its identity is dropped.
 func (b *Books) Excerpt(whole Whole, rewrite Rewrite) *events.Checkpoint {
 	chosen := map[events.ProcessID]bool{}
 	for _, p := range b.processes {
@@ -142,7 +142,7 @@ func (x *excerpt) addOutline(original *process) {
 	if identity, kept := rewritten(x, original.id, original.identity); kept {
 		from := &original.driver
 		driver := driverView{uses: from.uses, namedAt: from.namedAt, current: from.current, timeline: from.timeline, work: from.work}
-		x.processes = append(x.processes, &process{id: original.id, identity: identity, driver: driver})
+		x.processes = append(x.processes, &process{id: original.id, identity: identity, driver: driver, told: original.held()})
 	}
 }
 

@@ -70,7 +70,7 @@ func TestAnExcerptCanKeepTheOutlineOfOthers(t *testing.T) {
 		}).State
 	equal(t, "secrets", bytes.Contains(state, []byte("secret")), false)
 	other := fold(t, startingWith(state)).Processes[1]
-	equal(t, "the other", fmt.Sprint(other.Name, other.Traced, *other.DriverBytes, len(other.Sites), len(other.Pools)), "theirsfalse 1500 0 0")
+	equal(t, "the other", fmt.Sprint(other.Name, other.Traced, *other.DriverBytes, *other.Total, len(other.Sites), len(other.Pools)), "theirsfalse 1500 1000 0 0")
 }
 
 func TestAnExcerptNarrowsTheTotals(t *testing.T) {

@@ -128,13 +128,8 @@ func (b *Books) holders(device events.DeviceID) (holders []holder) {
 		if p.exited {
 			continue
 		}
-		traced := figure{p.memory.Outstanding, p.traced}
-		if device != anyDevice {
-			traced.bytes = 0
-			if share := p.share(device); share != nil {
-				traced.bytes = share.Outstanding
-			}
-		}
+		traced := p.held().on(device)
+		traced.known = traced.known || p.traced
 		if traced.bytes > 0 || p.driver.names(device) {
 			holders = append(holders, holder{p.id, p.identity.PID, p.identity.Name, traced, p.driver.on(device)})
 		}

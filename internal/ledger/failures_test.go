@@ -78,3 +78,17 @@ func TestTheFatalFailureIsExplainedAfterManyRecoveredOnes(t *testing.T) {
 	equal(t, "all, and unrecovered", [2]int{int(count), len(unrecovered)}, [2]int{201, 1})
 	equal(t, "its size, and what was held", [2]uint64{unrecovered[0].Size, unrecovered[0].Held}, [2]uint64{9999, 42})
 }
+
+func TestAProcessWhoseCallsAreLeftOutIsStillAHolder(t *testing.T) {
+	trace := scripted.New()
+	mine, theirs := trace.Start("mine"), trace.Start("theirs")
+	mine.Buffer(10)
+	trace.Info(0, &events.Totals{Uses: []events.DriverUse{
+		{Process: mine.ID, Device: scripted.GPU0, Bytes: 999}, {Process: theirs.ID, Device: scripted.GPU0, Bytes: 300}, {Process: theirs.ID, Device: scripted.GPU1, Bytes: 5},
+	}})
+	mine.RunOut(scripted.Mem, 100, "")
+	view := foldResuming(t, trace.Events)
+	holders := view.Processes[0].Failures[0].Holders
+	equal(t, "theirs, mine, their total", [3]uint64{*holders[0].Traced, *holders[1].Traced, *view.Processes[1].Total}, [3]uint64{300, 10, 305})
+	equal(t, "the sum", view.Memory.Outstanding, 10)
+}

@@ -29,6 +29,7 @@ type process struct {
 	byKind   [events.KindHeap + 1]usage
 	byAPI    []usage // by apiIndex
 	byDevice []deviceShare
+	told     uses // its memory, if the stream leaves out its calls
 
 	// peakEpochs has, by tier, the epoch of the peak that its sites add up to.
 	peakEpochs [snapshot.TierHeap + 1]uint64

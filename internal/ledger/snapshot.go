@@ -162,6 +162,9 @@ func (v *viewer) accounts(view *snapshot.Process, p *process) {
 		view.Heap = &heap
 	}
 	if !p.traced {
+		if !p.exited {
+			view.Total = p.told.on(anyDevice).pointer()
+		}
 		return
 	}
 	view.ByAPI, view.ByKind, view.ByDevice = map[string]snapshot.Usage{}, map[events.Kind]snapshot.Usage{}, map[string]snapshot.Usage{}

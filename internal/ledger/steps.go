@@ -50,7 +50,7 @@ func (p *process) untracedAround(from, to time.Duration, driver uint64) uint64 {
 }
 
 // noteSample follows each sample that names the process. before are the uses of the last.
-func (b *Books) noteSample(p *process, before []driverUse) {
+func (b *Books) noteSample(p *process, before uses) {
 	s := &p.steps
 	p.finishSteps(b.now - driverLag)
 	last, now := s.last, sample{b.now, p.driver.on(anyDevice), p.progress}
@@ -74,11 +74,11 @@ func (b *Books) noteSample(p *process, before []driverUse) {
 }
 
 // risenMost returns a device, and whether the process was not on it before.
-func risenMost(before, after []driverUse) (device events.DeviceID, isNew bool) {
+func risenMost(before, after uses) (device events.DeviceID, isNew bool) {
 	var most uint64
 	for _, use := range after {
 		var was uint64
-		i := slices.IndexFunc(before, func(old driverUse) bool { return old.device == use.device })
+		i := slices.IndexFunc(before, func(old deviceUse) bool { return old.device == use.device })
 		if i >= 0 {
 			was = before[i].bytes
 		}

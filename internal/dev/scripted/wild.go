@@ -53,6 +53,7 @@ func wildDetail(e *events.Event, choice byte) events.Detail {
 			{Device: e.Device, Bytes: e.Size, Utilisation: new(uint8(e.Stack)), Celsius: new(int32(-1))},
 			{Process: e.Process, Device: e.Device, Bytes: e.Handle << 27, Unknown: e.Owner == 0, Utilisation: []*uint8{nil, new(uint8(e.Call))}[e.Thread%2]},
 		}},
+		&events.Totals{Uses: []events.DriverUse{{Process: e.Process, Device: e.Device, Bytes: e.Handle}}},
 		&events.Survivors{Children: []events.Survivor{{PID: -1}}},
 		&events.Gap{Kind: events.GapKind(rune('a' + e.Handle + 8*e.Parent)), Count: e.Size},
 	}

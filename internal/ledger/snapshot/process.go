@@ -22,6 +22,10 @@ type Process struct {
 	// Progress counts the objects made and the queues settled, which measures a loop better than time does.
 	Progress uint64
 
+	// Total is the memory of a process that is not Traced here but is by the server that
+	// this stream comes from, or nil. It is in no sum.
+	Total *uint64
+
 	Memory     Usage
 	MinutePeak uint64
 	ByAPI      map[string]Usage

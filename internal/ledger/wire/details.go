@@ -117,8 +117,13 @@ func Frame(c *Codec, f *events.Frame) {
 }
 
 // DriverSample describes a detail.
-func DriverSample(c *Codec, v *events.DriverSample) {
-	List(c, 1, &v.Uses, MaxItems, func(use *events.DriverUse) {
+func DriverSample(c *Codec, v *events.DriverSample) { uses(c, &v.Uses) }
+
+// Totals describes a detail.
+func Totals(c *Codec, v *events.Totals) { uses(c, &v.Uses) }
+
+func uses(c *Codec, list *[]events.DriverUse) {
+	List(c, 1, list, MaxItems, func(use *events.DriverUse) {
 		Uint(c, 1, &use.Process)
 		Uint(c, 2, &use.Device)
 		Uint(c, 3, &use.Bytes)

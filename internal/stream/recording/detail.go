@@ -52,6 +52,7 @@ var detailCodecs = []detailCodec{
 	codecOf(31|optional, wire.Survivors),
 	codecOf(32|optional, wire.Image),
 	codecOf(33|optional, wire.Libraries),
+	codecOf(34|optional, wire.Totals),
 }
 
 // encodeDetail writes a detail into room, which is empty.
