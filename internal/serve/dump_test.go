@@ -23,8 +23,8 @@ import (
 	"github.com/gpumemtop/gpumemtop/internal/ledger/monitor"
 	"github.com/gpumemtop/gpumemtop/internal/ledger/snapshot"
 	"github.com/gpumemtop/gpumemtop/internal/serve/remote"
-	"github.com/gpumemtop/gpumemtop/internal/stream/fanout"
 	"github.com/gpumemtop/gpumemtop/internal/stream/recording"
+	"github.com/gpumemtop/gpumemtop/internal/stream/selection"
 )
 
 func must(t *testing.T, err error) {
@@ -36,8 +36,7 @@ func must(t *testing.T, err error) {
 
 // newTestServer has no sockets, so that it can run on synctest's clock.
 func newTestServer(t *testing.T, span time.Duration, maxBytes int) (s *Server, dumps string) {
-	s, dumps = &Server{books: monitor.New(), started: time.Now()}, t.TempDir()
-	s.hub = fanout.New(s.books)
+	s, dumps = newUnopened(Options{}), t.TempDir()
 	dir, err := openDumpDir(dumps, 1<<30)
 	must(t, err)
 	s.dumper = newDumper(startHistory(s.hub, span, maxBytes), dir, s.books, slog.New(slog.DiscardHandler))
@@ -222,6 +221,19 @@ func TestOldestDumpsMakeRoom(t *testing.T) {
 	}
 	if entries, _ := os.ReadDir(path); len(entries) != maxDumps+2 {
 		t.Errorf("%d files", len(entries))
+	}
+}
+
+func TestAUsersDumpNamesANeighbourThatNoDriverHas(t *testing.T) {
+	s, _ := newTestServer(t, time.Hour, 1<<20)
+	failed := fail(100, true)
+	failed.Process = 2
+	s.send(events.Event{Process: 2, Detail: &events.Process{PID: 43, UID: new(uint32(7))}}, create(5000), failed, create(1))
+	var own bytes.Buffer
+	must(t, recording.Join(&own, selection.OfUser(7).Apply, bytes.NewReader(captured(t, s))))
+	end, _, _ := fold(t, own.Bytes())
+	if holders := end.Processes[1].Failures[0].Holders; len(holders) != 1 || holders[0].PID != 42 || *holders[0].Traced != 5000 {
+		t.Errorf("the holders are %+v", holders)
 	}
 }
 

@@ -49,6 +49,7 @@ type Server struct {
 	options Options
 	books   *monitor.Monitor
 	hub     *fanout.Hub
+	totals  *totalsTeller // leads to the hub
 	scrapes net.Listener
 	viewers []*remote.Listener
 	dumper  *dumper // nil without dumps
@@ -61,8 +62,7 @@ type Server struct {
 // New takes the address, the socket and the folder, so that a mistake shows before
 // any probe is placed. The server must be closed.
 func New(options Options) (*Server, error) {
-	s := &Server{options: options, books: monitor.New(), started: time.Now()}
-	s.hub = fanout.New(s.books)
+	s := newUnopened(options)
 	if err := s.open(); err != nil {
 		s.Close()
 		if errors.Is(err, fs.ErrPermission) && os.Geteuid() != 0 {
@@ -71,6 +71,13 @@ func New(options Options) (*Server, error) {
 		return nil, err
 	}
 	return s, nil
+}
+
+func newUnopened(options Options) *Server {
+	s := &Server{options: options, books: monitor.New(), started: time.Now()}
+	s.hub = fanout.New(s.books)
+	s.totals = &totalsTeller{books: s.books, sink: s.hub.Apply, regularly: options.Users}
+	return s
 }
 
 func (s *Server) open() (err error) {
@@ -110,7 +117,7 @@ func (s *Server) listen(open func(string) (*remote.Listener, error), path string
 
 // Apply is the tracer's stream.Sink.
 func (s *Server) Apply(batch []events.Event) {
-	s.hub.Apply(batch)
+	s.totals.apply(batch)
 	s.lastBatch.Store(int64(time.Since(s.started)))
 	for i := range batch {
 		e := &batch[i]

@@ -55,7 +55,7 @@ func keptState(checkpoint *events.Checkpoint) (*events.Checkpoint, error) {
 
 func kept(detail events.Detail) events.Detail {
 	switch d := detail.(type) {
-	case *events.Deep, *events.DriverSample, *events.Image: // these hold no text
+	case *events.Deep, *events.DriverSample, *events.Totals, *events.Image: // these hold no text
 		return detail
 	case *events.Start:
 		return &events.Start{Time: d.Time, Version: d.Version, Stacks: d.Stacks, Heap: d.Heap, Source: d.Source}

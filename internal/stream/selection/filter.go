@@ -122,14 +122,20 @@ func (f *Filter) takeShared(e *events.Event) {
 			f.inform(e, 0, detail)
 		}
 	case *events.DriverSample:
-		for _, use := range detail.Uses {
-			if m := f.living[use.Process]; m != nil && !m.chosen && !m.shown {
-				f.show(e, use.Process, m)
-			}
-		}
+		f.showHolders(e, detail.Uses)
+	case *events.Totals:
+		f.showHolders(e, detail.Uses)
 	}
 	if public := publicDetail(e.Detail); public != nil {
 		f.inform(e, 0, public)
+	}
+}
+
+func (f *Filter) showHolders(at *events.Event, uses []events.DriverUse) {
+	for _, use := range uses {
+		if m := f.living[use.Process]; m != nil && !m.chosen && !m.shown {
+			f.show(at, use.Process, m)
+		}
 	}
 }
 
@@ -198,7 +204,7 @@ func (f *Filter) show(at *events.Event, id events.ProcessID, m *member) {
 
 var anothersGap = &events.Gap{
 	Kind: events.GapUntraced, Count: 1, Detail: "it is another user's",
-	Remedy: "Only its owner and root see more than the driver's figure.",
+	Remedy: "Only its owner and root see more than its total.",
 }
 
 func (f *Filter) outline(m *member) *events.Process {

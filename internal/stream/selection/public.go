@@ -21,7 +21,7 @@ var systemLibrary = regexp.MustCompile(`^(/usr)?/lib(64)?/|^/usr/local/cuda|^/op
 // is kept, so a new kind of detail is private until it is added here.
 func publicDetail(detail events.Detail) events.Detail {
 	switch d := detail.(type) {
-	case *events.Start, *events.Call, *events.Type, *events.Deep, *events.Device, *events.DriverSample:
+	case *events.Start, *events.Call, *events.Type, *events.Deep, *events.Device, *events.DriverSample, *events.Totals:
 		return detail
 	case *events.Gap: // its words may name anyone's files
 		return &events.Gap{Kind: d.Kind, Count: d.Count}
