@@ -163,6 +163,22 @@ func TestGarbageThatWaitsForTheCollector(t *testing.T) {
 	}
 }
 
+func TestAHoldIsTheCauseOnlyIfItKeepsMostOfWhatGrows(t *testing.T) {
+	for every, want := range map[int]string{1: "held_by", 10: "growth"} {
+		p := start().Line(1)
+		views := p.Line(2)
+		loop(p, 40, time.Second, func(i int) {
+			if buffer := p.Buffer(mib); i%every == 0 {
+				views.Child(scripted.Mem, buffer)
+				p.Release(buffer)
+			}
+		})
+		if first := expectFirst(t, p, want, "main.c:1"); strings.Contains(first.Summary+first.Advice, "main.c:2") != (want == "held_by") {
+			t.Errorf("%+v", first)
+		}
+	}
+}
+
 func TestAMomentHasNoVerdict(t *testing.T) {
 	p := start().Line(1)
 	loop(p, 50, time.Second, func(int) { p.Buffer(mib) })

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/gpumemtop/gpumemtop/events"
 	"github.com/gpumemtop/gpumemtop/internal/ledger/snapshot"
 	"github.com/gpumemtop/gpumemtop/internal/views/words"
 )
@@ -17,7 +18,7 @@ func (q *inquiry) growth() (findings []ranked) {
 		at := g.growth.sites[0]
 		f := newFinding(snapshot.FindingGrowth, nil, at, q.standingOfGrowth(g), g.growth.gain.Bytes)
 		f.Summary, f.Advice = q.describeGrowth(g), growthAdvice(g)
-		if _, hold := g.mainHold(); hold != nil {
+		if hold := g.causingHold(); hold != nil {
 			f.Line = hold.Origin
 		}
 		findings = append(findings, f)
@@ -99,16 +100,21 @@ func (q *inquiry) describeGrowth(g *group) string {
 	if at.process.Exited {
 		text += " to the end"
 	}
-	if _, hold := g.mainHold(); hold != nil {
-		text += ", because of " + callAt(hold.Call, hold.Stack)
+	if hold := g.causingHold(); hold != nil {
+		text += " by " + callAt(hold.Call, hold.Stack)
+	}
+	for _, other := range q.groups {
+		if other.key.line == g.key.line && other.growth != nil && other.site().Role == events.RoleContext {
+			text += ", along with " + q.holding(other.site(), other.growth.gain)
+		}
 	}
 	return text + "." + gained.untilFull()
 }
 
 func growthAdvice(g *group) string {
 	at := g.growth.sites[0]
-	if holder, hold := g.mainHold(); hold != nil {
-		return holder.holdAdvice(hold)
+	if hold := g.causingHold(); hold != nil {
+		return holdAdvice(hold)
 	}
 	switch {
 	case g.key.reserves != "":

@@ -63,7 +63,7 @@ func (q *inquiry) heldBy() (findings []ranked) {
 		if at == nil || g.Bytes == 0 && g.growth == nil && at.process.holdsBytes(hold) {
 			return false // it only follows from leaked buffers, which have their own finding
 		}
-		return g.growth != nil || at.isLeftOver() || g.Bytes > 0 && g.released > 0
+		return g.causingHold() != nil || at.isLeftOver() || g.Bytes > 0 && g.released > 0
 	})
 	var links []*site // of the chains told so far
 	for _, g := range held {
@@ -72,8 +72,11 @@ func (q *inquiry) heldBy() (findings []ranked) {
 			continue
 		}
 		f := newFinding(snapshot.FindingHeldBy, nil, at, q.standingOf(g.Bytes, 3), g.Bytes)
-		if g.growth != nil {
+		if g.causingHold() != nil {
 			f.standing = min(f.standing, q.standingOfGrowth(g))
+		}
+		if g.growth != nil && hold.Child == "" {
+			f.Bytes = min(f.Bytes, max(g.growth.gain.Bytes, 1)-1) // a wrapper that is copied retains too, so the growth says more
 		}
 		f.Summary = fmt.Sprintf("Retained and not released as often: %s from %s%s, with %s left by %s.",
 			q.holding(at, g.Level), at.place(), q.among(g.sites), words.Count(hold.Count, "reference"), callAt(hold.Call, hold.Stack))
@@ -82,7 +85,7 @@ func (q *inquiry) heldBy() (findings []ranked) {
 			between, hold = at.process.chain(hold)
 			f.Summary, links = q.describeChildren(g, at, between, hold), append(links, between...)
 		}
-		f.Line, f.Advice = hold.Origin, at.holdAdvice(hold)
+		f.Line, f.Advice = hold.Origin, holdAdvice(hold)
 		findings = append(findings, f)
 	}
 	return findings
@@ -103,15 +106,33 @@ func (g *group) mainHold() (at *site, hold *snapshot.HeldBy) {
 	return at, hold
 }
 
-func (s *site) holdAdvice(hold *snapshot.HeldBy) string {
-	place := placeOf(hold.Call, origin.Of(hold.Stack))
+// causingHold is the main hold if it accounts for most of a group's growth, or nil.
+func (g *group) causingHold() *snapshot.HeldBy {
+	_, main := g.mainHold()
+	if main == nil || g.growth == nil {
+		return nil
+	}
+	var count uint64
+	for _, at := range g.growth.sites {
+		if len(at.HeldBy) > 0 && at.HeldBy[0].Call == main.Call {
+			count += min(at.HeldBy[0].Count, at.Live)
+		}
+	}
+	if count < g.growth.gain.Objects/2 {
+		return nil
+	}
+	return main
+}
+
+func holdAdvice(hold *snapshot.HeldBy) string {
+	place := cmp.Or(origin.Label(hold.Origin), hold.Call)
 	switch {
 	case isMapping(hold.Child):
 		return "Unmap what " + place + " maps, before the release."
 	case hold.Child != "":
 		return "Release each " + hold.Child + " that " + place + " makes."
 	}
-	return "Give the retain at " + place + " a release of its own."
+	return "Give back the reference that " + place + " takes: release it, or drop what holds it."
 }
 
 // chain follows a hold down to the objects that the program itself still has,

@@ -153,7 +153,7 @@ func placeOf(call string, b origin.Blame) string {
 	if b.Library == "" || b.Library == origin.LibraryName(b.Frame.Module) || slices.Contains(pythonBindings, b.Library) {
 		return origin.Describe(b.Frame)
 	}
-	if b.Entry == "" {
+	if b.Entry == "" || strings.Contains(b.Entry, "::") { // a C++ method is seldom the one that the user called
 		return origin.Describe(b.Frame) + " via " + b.Library
 	}
 	return origin.Describe(b.Frame) + " via " + b.Entry + " in " + b.Library

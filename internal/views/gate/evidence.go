@@ -150,6 +150,12 @@ func (t *trial) growth() (proof, doubts []string) {
 			}
 		}
 	}
+	// A line's memory speaks for its handles.
+	sized := map[string]bool{}
+	for _, c := range sure.list {
+		sized[c.site.LineKey] = sized[c.site.LineKey] || c.Bytes > 0
+	}
+	sure.list = slices.DeleteFunc(sure.list, func(c *culprit) bool { return c.Bytes == 0 && sized[c.site.LineKey] })
 	sentence := func(c *culprit) string { return c.who() + " grew steadily, to " + c.amount() + ", at " + c.place() }
 	return sure.describe(sentence), unsure.describe(func(c *culprit) string {
 		if c.site.Reserves != "" {

@@ -88,9 +88,9 @@ func (r *report) otherFindings() (others []*snapshot.Finding) {
 	for i := range r.Findings {
 		f, line := &r.Findings[i], ""
 		if site := r.siteOf(f); site != nil && f.Kind != snapshot.FindingPeak {
-			line = site.LineKey + site.Type
+			line = site.LineKey
 		}
-		repeats := told[line] && slices.Contains([]string{snapshot.FindingHeldAtExit, snapshot.FindingGrowth}, f.Kind)
+		repeats := told[line] && (f.Minor || f.Kind == snapshot.FindingHeldAtExit || f.Kind == snapshot.FindingGrowth)
 		inTable := f.Kind == snapshot.FindingPeak && r.Findings[0].Kind != snapshot.FindingTooLarge
 		// Small matters get one place at most.
 		trifle := f.Minor && (len(others) > 0 || f.Bytes == 0 && f.Kind == snapshot.FindingHeldAtExit && r.Findings[0].Kind != snapshot.FindingPeak)
