@@ -85,6 +85,7 @@ const (
 	manyHandles                  // they outweigh the memory
 	manyLeftover                 // a good part of the peak was never freed
 	thePeak
+	trickle // growth that is still small
 	minor
 )
 
@@ -109,7 +110,7 @@ func (q *inquiry) findings(peak *snapshot.Breakdown) []snapshot.Finding {
 	findings := make([]snapshot.Finding, len(all))
 	for i := range all {
 		findings[i] = all[i].Finding
-		findings[i].Minor = all[i].standing == minor
+		findings[i].Minor = all[i].standing > thePeak
 	}
 	return findings
 }

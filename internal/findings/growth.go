@@ -41,11 +41,11 @@ func (q *inquiry) standingOfGrowth(g *group) standing {
 	case bytes >= plenty:
 		return cause
 	case bytes > 0:
-		return q.standingOf(bytes, 100)
-	case g.weight() >= q.peak:
+		return min(q.standingOf(bytes, 100), trickle)
+	case g.weight() >= q.peak && !slices.ContainsFunc(q.groups, func(g *group) bool { return g.growth != nil && g.growth.gain.Bytes > q.peak/2 }):
 		return manyHandles
 	}
-	return minor
+	return trickle
 }
 
 // pace gives a rate only for a span long enough to make one mean something.

@@ -71,7 +71,8 @@ func (q *inquiry) heldBy() (findings []ranked) {
 		if g.Bytes == 0 && slices.Contains(links, at) {
 			continue
 		}
-		f := newFinding(snapshot.FindingHeldBy, nil, at, q.standingOf(g.Bytes, 3), g.Bytes)
+		bytes := g.heldBytes()
+		f := newFinding(snapshot.FindingHeldBy, nil, at, q.standingOf(bytes, 3), bytes)
 		if g.causingHold() != nil {
 			f.standing = min(f.standing, q.standingOfGrowth(g))
 		}
@@ -104,6 +105,17 @@ func (g *group) mainHold() (at *site, hold *snapshot.HeldBy) {
 		}
 	}
 	return at, hold
+}
+
+// heldBytes takes the objects of a site to be of one size.
+func (g *group) heldBytes() (bytes uint64) {
+	for _, at := range g.sites {
+		if len(at.HeldBy) > 0 && at.Live > 0 {
+			share := float64(min(max(at.Released, at.HeldBy[0].Count), at.Live)) / float64(at.Live)
+			bytes += uint64(share * float64(at.Usage.Outstanding))
+		}
+	}
+	return bytes
 }
 
 // causingHold is the main hold if it accounts for most of a group's growth, or nil.

@@ -92,9 +92,9 @@ func (r *report) otherFindings() (others []*snapshot.Finding) {
 		}
 		repeats := told[line] && (f.Minor || f.Kind == snapshot.FindingHeldAtExit || f.Kind == snapshot.FindingGrowth)
 		inTable := f.Kind == snapshot.FindingPeak && r.Findings[0].Kind != snapshot.FindingTooLarge
-		// Small matters get one place at most.
-		trifle := f.Minor && (len(others) > 0 || f.Bytes == 0 && f.Kind == snapshot.FindingHeldAtExit && r.Findings[0].Kind != snapshot.FindingPeak)
-		if i > 0 && !repeats && !inTable && (!trifle || f.Kind == snapshot.FindingGrowth) {
+		// Small matters get one place at most, and handles none beside a cause.
+		trifle := f.Minor && (len(others) > 0 || f.Bytes == 0 && r.Findings[0].Kind != snapshot.FindingPeak)
+		if i > 0 && !repeats && !inTable && !trifle {
 			others = append(others, f)
 		}
 		told[line] = line != ""
