@@ -6,6 +6,11 @@
 // The start of runtime.g, which Go's assembly code relies on.
 #define GO_G_M 48
 #define GO_G_SAVED_SP 56
+#ifdef STACK_ARM64
+#define GO_FRAME_BELOW_SP 8
+#else
+#define GO_FRAME_BELOW_SP 0
+#endif
 #define GO_LARGEST_FRAME (1 << 20)
 
 static long goroutine_walk_frame(__u32 index, struct stack_thread **context)
@@ -25,13 +30,13 @@ static long goroutine_walk_frame(__u32 index, struct stack_thread **context)
 
 static __always_inline void goroutine_walk(struct stack_thread *t)
 {
-	__u64 scheduler = stack_read_word(t, t->thread_pointer + t->runtime.go_tls_g);
+	__u64 scheduler = stack_read_word(t, t->thread_register + t->runtime.go_tls_g);
 	if (!scheduler)
 		return;
 	__u64 goroutine = stack_read_word(t, stack_read_word(t, scheduler + GO_G_M) + t->runtime.go_curg);
 	if (!goroutine)
 		return;
-	// asmcgocall left the goroutine just after pushing its frame pointer.
-	t->frame = stack_read_word(t, goroutine + GO_G_SAVED_SP);
+	// asmcgocall left the goroutine just after saving its frame pointer.
+	t->frame = stack_read_word(t, goroutine + GO_G_SAVED_SP) - GO_FRAME_BELOW_SP;
 	stack_loop(STACK_MAX_MANAGED, goroutine_walk_frame, &t);
 }

@@ -4,11 +4,14 @@
 #pragma once
 
 // glibc keeps the values of the first 32 pthread keys in the thread's
-// control block, each after a sequence number.
-#if defined(__TARGET_ARCH_arm64) || defined(__aarch64__)
+// control block, each after a sequence number. The thread register leads to a list of each
+// module's thread-local variables.
+#ifdef STACK_ARM64
 #define GLIBC_KEY_VALUES 0x118
+#define GLIBC_MODULE_LIST 0
 #else
 #define GLIBC_KEY_VALUES 0x318
+#define GLIBC_MODULE_LIST 8
 #endif
 #define GLIBC_MODULE_STRIDE 16
 
@@ -40,7 +43,8 @@ static __always_inline __u64 python_place_address(struct stack_thread *t, __u64 
 {
 	if (!place)
 		return t->thread_pointer + GLIBC_KEY_VALUES;
-	__u64 block = stack_read_word(t, stack_read_word(t, t->module_list) + place * GLIBC_MODULE_STRIDE);
+	__u64 modules = stack_read_word(t, t->thread_register + GLIBC_MODULE_LIST);
+	__u64 block = stack_read_word(t, modules + place * GLIBC_MODULE_STRIDE);
 	return block == (__u64)-1 ? 0 : block;
 }
 

@@ -18,14 +18,12 @@ typedef int64_t __s64;
 
 #define STACK_FUNCTION static inline
 #define LONGEST_CHAIN 32
-#ifdef __aarch64__
+#ifdef STACK_ARM64
 #define NR_GETPID 172
 #define NR_PROCESS_VM_READV 270
-#define MODULE_LIST ((__u64)__builtin_thread_pointer())
 #else
 #define NR_GETPID 39
 #define NR_PROCESS_VM_READV 310
-#define MODULE_LIST ((__u64)__builtin_thread_pointer() + 8)
 #endif
 
 struct library_info {
@@ -291,7 +289,7 @@ uint32_t stack_take(void *memory, void *scratch, uint32_t serial, uint32_t tid, 
 		sample->header.thread = tid;
 		t->copy_seed = 0;
 		t->thread_pointer = pthread_self ? pthread_self() : 0;
-		t->module_list = MODULE_LIST;
+		t->thread_register = (__u64)__builtin_thread_pointer();
 		t->main_stack_end = &__libc_stack_end ? (__u64)__libc_stack_end : 0;
 	}
 	scratch_of(t)->area = area;

@@ -3,7 +3,11 @@
 // alike. internal/stacks/capture is the other side of each.
 #pragma once
 
-#define STACK_PAGE 4096
+#if defined(__TARGET_ARCH_arm64) || defined(__aarch64__)
+#define STACK_ARM64
+#endif
+
+#define STACK_PAGE 4096 // the unit in which memory is read: the kernel's pages may be larger
 #define STACK_BLOCK 256		  // the unit in which a stack is sent
 #define STACK_BLOCKS_REMEMBERED 256
 #define STACK_MAX_PAGES 64	  // 256 KiB of stack
@@ -164,7 +168,7 @@ struct stack_thread {
 	struct stack_runtime runtime;
 	struct stack_node_key key;
 	__u64 thread_pointer; // what pthread_self returns
-	__u64 module_list; // where the address of the thread's dynamic thread vector is
+	__u64 thread_register;
 	__u64 main_stack_end;
 	__u64 window_start, window_end; // the memory that is in window
 	__u64 cursor;

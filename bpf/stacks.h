@@ -24,15 +24,14 @@ struct task_struct___stacks {
 
 static __always_inline void stack_find_thread(struct stack_thread *t, struct task_struct___stacks *task)
 {
-#ifdef __TARGET_ARCH_arm64
+#ifdef STACK_ARM64
 	// The control block lies below the thread register, by a size that each glibc changes.
 	// But its list of robust mutexes has a fixed place in it.
 	const __u64 glibc_robust_head = 0xe0;
 	t->thread_pointer = (__u64)BPF_CORE_READ(task, robust_list) - glibc_robust_head;
-	t->module_list = task->thread.uw.tp_value;
+	t->thread_register = task->thread.uw.tp_value;
 #else
-	t->thread_pointer = task->thread.fsbase;
-	t->module_list = t->thread_pointer + 8;
+	t->thread_pointer = t->thread_register = task->thread.fsbase;
 #endif
 }
 

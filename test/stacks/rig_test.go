@@ -23,7 +23,8 @@ var markers = sync.OnceValue(func() map[string]string {
 	found := map[string]string{}
 	marker := regexp.MustCompile(`(?://|#) @(\w+)$`)
 	sources, _ := filepath.Glob("testdata/*.*")
-	for _, source := range append(sources, "testdata/goleak/main.go") {
+	nested, _ := filepath.Glob("testdata/*/*.*")
+	for _, source := range append(sources, nested...) {
 		text, _ := os.ReadFile(source)
 		for i, line := range strings.Split(string(text), "\n") {
 			if match := marker.FindStringSubmatch(line); match != nil {

@@ -451,28 +451,28 @@ type BpfStackText struct {
 }
 
 type BpfStackThread struct {
-	_             structs.HostLayout
-	Sample        BpfStackSample
-	Runtime       BpfStackRuntime
-	_             [4]byte
-	Key           BpfStackNodeKey
-	ThreadPointer uint64
-	ModuleList    uint64
-	MainStackEnd  uint64
-	WindowStart   uint64
-	WindowEnd     uint64
-	Cursor        uint64
-	Frame         uint64
-	Cframe        uint64
-	Globals       uint64
-	TextAddress   uint64
-	TextBytes     uint64
-	CopySeed      uint64
-	Sending       uint32
-	RingFull      uint32
-	StateSlot     uint32
-	Careful       uint32
-	RecentCodes   [32]struct {
+	_              structs.HostLayout
+	Sample         BpfStackSample
+	Runtime        BpfStackRuntime
+	_              [4]byte
+	Key            BpfStackNodeKey
+	ThreadPointer  uint64
+	ThreadRegister uint64
+	MainStackEnd   uint64
+	WindowStart    uint64
+	WindowEnd      uint64
+	Cursor         uint64
+	Frame          uint64
+	Cframe         uint64
+	Globals        uint64
+	TextAddress    uint64
+	TextBytes      uint64
+	CopySeed       uint64
+	Sending        uint32
+	RingFull       uint32
+	StateSlot      uint32
+	Careful        uint32
+	RecentCodes    [32]struct {
 		_        structs.HostLayout
 		Address  uint64
 		Identity uint64

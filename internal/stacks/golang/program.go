@@ -4,7 +4,6 @@ package golang
 
 import (
 	"bytes"
-	"debug/elf"
 	"encoding/binary"
 	"errors"
 	"sort"
@@ -87,7 +86,7 @@ func relocate(file *elffile.File, section *elffile.Section, data []byte) {
 	entries, _ := file.Data(file.Section(".rela.dyn"), maxTableBytes)
 	for ; len(entries) >= entryBytes; entries = entries[entryBytes:] {
 		at := order.Uint64(entries) - section.Addr
-		if elf.R_X86_64(order.Uint32(entries[8:])) == elf.R_X86_64_RELATIVE && at < uint64(len(data)) {
+		if order.Uint32(entries[8:]) == relativeRelocation && at < uint64(len(data)) {
 			copy(data[at:], entries[16:entryBytes])
 		}
 	}

@@ -16,21 +16,20 @@ type Runtime struct {
 
 var errUnknownRuntime = errors.New("this Go runtime is not recognised")
 
-// Detect finds the offsets in the machine code of runtime.systemstack, which loads the
-// thread's g and compares it with m.gsignal, m.g0 and m.curg. They change between releases.
+// Detect finds the offsets in the machine code of runtime.systemstack, which compares the
+// thread's g with m.gsignal, m.g0 and m.curg. They change between releases.
 func Detect(file *elffile.File) (*Runtime, error) {
 	const reach = 128
 	table, err := Open(file)
 	if err != nil {
 		return nil, err
 	}
-	code, _ := file.Loaded(table.Address("runtime.systemstack"), reach)
 	runtime := &Runtime{CgoCall: table.Address("runtime.asmcgocall")}
-	runtime.readOffsets(code)
-
-	// Before Go 1.21 asmcgocall had no frame pointer to start from.
-	first, _ := file.Loaded(runtime.CgoCall, 1)
-	if runtime.TLSG >= 0 || runtime.MCurG == 0 || !savesFramePointer(first) {
+	found := runtime.readOffsets(func(function string) []byte {
+		code, _ := file.Loaded(table.Address(function), reach)
+		return code
+	})
+	if !found {
 		return nil, errUnknownRuntime
 	}
 	runtime.CgoCallEnd = table.end(runtime.CgoCall)

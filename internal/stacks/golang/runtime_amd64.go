@@ -1,18 +1,25 @@
 package golang
 
-import "golang.org/x/arch/x86/x86asm"
+import (
+	"debug/elf"
 
-func savesFramePointer(code []byte) bool {
+	"golang.org/x/arch/x86/x86asm"
+)
+
+const relativeRelocation = uint32(elf.R_X86_64_RELATIVE)
+
+func (r *Runtime) readOffsets(codeOf func(function string) []byte) (found bool) {
+	// Before Go 1.21 asmcgocall had no frame pointer to start from.
 	const pushBP = 0x55
-	return len(code) > 0 && code[0] == pushBP
-}
-
-func (r *Runtime) readOffsets(code []byte) {
+	if first := codeOf("runtime.asmcgocall"); len(first) == 0 || first[0] != pushBP {
+		return false
+	}
+	code := codeOf("runtime.systemstack")
 	var constant int64
 	for comparisons := 0; len(code) > 0 && comparisons < 2; {
 		instruction, err := x86asm.Decode(code, 64)
 		if err != nil {
-			return
+			return false
 		}
 		code = code[instruction.Len:]
 		switch source := instruction.Args[1].(type) {
@@ -31,4 +38,5 @@ func (r *Runtime) readOffsets(code []byte) {
 			}
 		}
 	}
+	return r.TLSG < 0 && r.MCurG != 0
 }

@@ -7,3 +7,5 @@ const (
 	registerIP    = 16 // the column of the return address
 	registerCount = 17
 )
+
+const addressMask = 1<<64 - 1

@@ -71,6 +71,7 @@ const (
 	cfaValueOffset       = 0x14
 	cfaValueOffsetSigned = 0x15
 	cfaValueExpression   = 0x16
+	cfaToggleSigning     = 0x2d // on arm64
 	cfaArgumentsSize     = 0x2e
 )
 
@@ -117,7 +118,7 @@ func (m *machine) step(op byte) {
 		m.current, m.remembered = m.remembered[last], m.remembered[:last]
 	case op == cfaArgumentsSize:
 		m.in.ULEB()
-	case op != cfaNop && !m.defineCFA(op):
+	case op != cfaNop && op != cfaToggleSigning && !m.defineCFA(op):
 		m.defineRegister(op)
 	}
 }

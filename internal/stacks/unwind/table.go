@@ -159,6 +159,7 @@ func readCommon(file *elffile.File, address uint64) (*common, error) {
 			extra.Byte()
 		case 'S':
 			c.signal = true
+		case 'B', 'G': // arm64's second signing key, and its tagged stacks
 		default:
 			extra.Fail()
 		}

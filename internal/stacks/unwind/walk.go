@@ -73,7 +73,7 @@ func Walk(target Target, start Registers) Result {
 	w.registers[registerBP] = location{inBP, start.BP}
 	frames := make([]Frame, 0, 64)
 	for interrupted := false; ; {
-		frame := Frame{Address: w.register(registerIP), SP: w.register(registerSP)}
+		frame := Frame{Address: w.register(registerIP) & addressMask, SP: w.register(registerSP)}
 		if w.err != nil || frame.Address == 0 {
 			break
 		}
