@@ -12,8 +12,10 @@ import (
 const (
 	// maxUnnamedFrames bounds the queue of stacks that wait for their names. One user may fill half.
 	maxUnnamedFrames = 2 << 20
-	maxHeld          = 1024 // stacks of one process
-	flushDeadline    = 30 * time.Second
+	// maxReadyFrames bounds the named stacks that wait to be taken, which are many times larger.
+	maxReadyFrames = 1 << 15
+	maxHeld        = 1024 // stacks of one process
+	flushDeadline  = 30 * time.Second
 	// tableLife is how long symbols and debug information are kept after the last new stack.
 	tableLife = 5 * time.Second
 )
@@ -31,7 +33,10 @@ type namer struct {
 	unnamedFrames int
 	unnamedByUser map[uint32]int
 	stopped       bool
-	emitting      sync.Mutex
+	ready         []Named
+	readyFrames   int
+	flushes       int       // under way
+	room          sync.Cond // in ready
 }
 
 type heldStack struct {
@@ -39,11 +44,12 @@ type heldStack struct {
 	stack *mergedStack
 }
 
-func startNamer(emit func(uint32, *events.Stack)) *namer {
+func startNamer() *namer {
 	n := &namer{
-		emit: emit, names: newNames(), wake: make(chan struct{}, 1),
+		names: newNames(), wake: make(chan struct{}, 1),
 		held: map[*codemap.Process][]heldStack{}, unnamedByUser: map[uint32]int{},
 	}
+	n.room.L = &n.mutex
 	go n.run()
 	return n
 }
@@ -135,11 +141,38 @@ func (n *namer) send(id events.StackID, p *codemap.Process, stack *mergedStack) 
 	}
 	named := n.names.describe(p, stack)
 	named.ID = id
-	n.emitting.Lock()
-	defer n.emitting.Unlock()
-	if n.count(stack.user, 0) {
+	if n.emit != nil {
 		n.emit(p.Serial(), named)
+		return
 	}
+	n.mutex.Lock()
+	defer n.mutex.Unlock()
+	// Whoever waits for a flush may be the one who would make room.
+	for n.readyFrames > maxReadyFrames && n.flushes == 0 && !n.stopped {
+		n.room.Wait()
+	}
+	n.ready, n.readyFrames = append(n.ready, Named{p.Serial(), named}), n.readyFrames+len(named.Frames)+1
+}
+
+func (n *namer) take() (ready []Named) {
+	n.mutex.Lock()
+	defer n.mutex.Unlock()
+	ready, n.ready, n.readyFrames = n.ready, nil, 0
+	n.room.Signal()
+	return ready
+}
+
+func (n *namer) hasReady() bool {
+	n.mutex.Lock()
+	defer n.mutex.Unlock()
+	return len(n.ready) > 0
+}
+
+func (n *namer) countFlush(change int) {
+	n.mutex.Lock()
+	defer n.mutex.Unlock()
+	n.flushes += change
+	n.room.Signal()
 }
 
 func (n *namer) sendHeld(p *codemap.Process) {
@@ -163,6 +196,8 @@ func (n *namer) release(p *codemap.Process) {
 }
 
 func (n *namer) flush() {
+	n.countFlush(1)
+	defer n.countFlush(-1)
 	done := make(chan struct{})
 	flushed := n.enqueue(func() {
 		for p := range n.held {
@@ -179,12 +214,11 @@ func (n *namer) flush() {
 	}
 }
 
-// stop does not wait for a slow file, but nothing is emitted after it.
+// stop does not wait for a slow file.
 func (n *namer) stop() {
-	n.emitting.Lock()
-	defer n.emitting.Unlock()
 	n.mutex.Lock()
 	defer n.mutex.Unlock()
 	n.stopped = true
+	n.room.Signal()
 	n.signal()
 }

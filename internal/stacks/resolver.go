@@ -50,11 +50,16 @@ type process struct {
 	loans
 }
 
-// Start returns a Resolver for the stacks of one source. emit is called from another goroutine,
-// once for each ID, with the one process that uses it. That process may have exited by then.
-func Start(link capture.Link, emit func(serial uint32, stack *events.Stack)) *Resolver {
+// Named is a stack that has got its names.
+type Named struct {
+	Serial uint32 // of the one process that uses it, which may have exited
+	Stack  *events.Stack
+}
+
+// New returns a Resolver for the stacks of one source.
+func New(link capture.Link) *Resolver {
 	r := &Resolver{
-		modules: codemap.NewModules(), runtimes: link.Runtimes, namer: startNamer(emit),
+		modules: codemap.NewModules(), runtimes: link.Runtimes, namer: startNamer(),
 		processes: map[uint32]*process{}, changed: map[*process]bool{}, forest: capture.NewForest[nativeStack](link),
 	}
 	r.inbox = capture.NewInbox(link, r.noteChange)
@@ -101,9 +106,9 @@ func (r *Resolver) noteChange(change capture.CodeChange) {
 }
 
 // Poll moves records out of the source's ring. It never blocks, and may run beside Resolve.
-// It reports whether any have come since the last time.
+// It reports whether any have come since the last time, or stacks wait to be taken.
 func (r *Resolver) Poll() (busy bool) {
-	busy = r.inbox.Poll()
+	busy = r.inbox.Poll() || r.namer.hasReady()
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
 	for p := range r.changed {
@@ -204,10 +209,13 @@ func (r *Resolver) Forget(serial uint32) {
 	}
 }
 
-// Flush returns once every ID so far was emitted, or after a deadline.
+// TakeNamed returns each stack once. Naming pauses while many wait for this.
+func (r *Resolver) TakeNamed() []Named { return r.namer.take() }
+
+// Flush returns once every ID so far has its names, or after a deadline.
 func (r *Resolver) Flush() { r.namer.flush() }
 
-// Close drops the names that were not emitted yet, and releases all files.
+// Close drops the stacks that have no names yet, and releases all files.
 func (r *Resolver) Close() error {
 	r.namer.stop()
 	r.mutex.Lock()

@@ -9,7 +9,6 @@ import (
 	_ "github.com/gpumemtop/gpumemtop/internal/apis/registry" // which says whose frames are whose
 	"github.com/gpumemtop/gpumemtop/internal/dev/testrig"
 	"github.com/gpumemtop/gpumemtop/internal/stream/playback"
-	"github.com/gpumemtop/gpumemtop/internal/stream/recording"
 )
 
 // record runs a command to its end, and returns the file of its recording.
@@ -23,7 +22,7 @@ func record(t *testing.T, command ...string) string {
 // stacksBySize reads a recording, and gives the stack of the last allocation of each size.
 func stacksBySize(t *testing.T, path string) map[uint64]events.Stack {
 	t.Helper()
-	file, err := recording.Open(path)
+	file, err := playback.OpenFile(path)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -27,6 +27,7 @@ type lineRow struct {
 
 // lineProgram is the state machine of .debug_line.
 type lineProgram struct {
+	stride    uint64 // the shortest instruction
 	lineBase  int64
 	lineRange byte
 	arguments []byte // how many each standard operation takes
@@ -67,11 +68,12 @@ func (d *Info) readLines(u *unit) (table lineTable) {
 	headerBytes := in.Unsigned(offsetBytes)
 	header := &cursor.Cursor{Position: in.Position}
 	header.Data = in.Take(headerBytes)
-	header.Take(2) // the shortest instruction, which is one byte; whether rows are statements
+	stride := uint64(header.Byte())
+	header.Take(1) // whether rows are statements
 	if version >= 4 {
 		header.Take(1) // and before that, the operations in an instruction
 	}
-	program := lineProgram{lineBase: header.Signed(1), lineRange: header.Byte(), file: 1, line: 1}
+	program := lineProgram{stride: stride, lineBase: header.Signed(1), lineRange: header.Byte(), file: 1, line: 1}
 	program.arguments = header.Take(uint64(header.Byte()) - 1)
 	if version >= 5 {
 		table.directories, table.files = d.readPaths(header, offsetBytes), d.readPaths(header, offsetBytes)
@@ -132,7 +134,7 @@ func (p *lineProgram) step(in *cursor.Cursor) {
 	firstSpecial := len(p.arguments) + 1
 	switch op := int(in.Byte()); {
 	case op >= firstSpecial:
-		p.address += uint64((op - firstSpecial) / int(p.lineRange))
+		p.address += p.stride * uint64((op-firstSpecial)/int(p.lineRange))
 		p.line += uint32(p.lineBase + int64((op-firstSpecial)%int(p.lineRange)))
 		p.addRow()
 	case op == lineExtended:
@@ -140,13 +142,13 @@ func (p *lineProgram) step(in *cursor.Cursor) {
 	case op == lineCopy:
 		p.addRow()
 	case op == lineAdvance:
-		p.address += in.ULEB()
+		p.address += p.stride * in.ULEB()
 	case op == lineAdvanceLine:
 		p.line += uint32(in.SLEB())
 	case op == lineSetFile:
 		p.file = uint32(in.ULEB())
 	case op == lineConstAdvance:
-		p.address += uint64((255 - firstSpecial) / int(p.lineRange))
+		p.address += p.stride * uint64((255-firstSpecial)/int(p.lineRange))
 	case op == lineFixedAdvance:
 		p.address += in.Unsigned(2)
 	default:

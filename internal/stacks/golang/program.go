@@ -48,7 +48,7 @@ func Open(file *elffile.File) (*Table, error) {
 }
 
 func findTable(file *elffile.File) (data []byte, address uint64) {
-	header := []byte{0xf1, 0xff, 0xff, 0xff, 0, 0, 1, 8}
+	header := []byte{0xf1, 0xff, 0xff, 0xff, 0, 0, instructionStep, 8}
 	// The system's linker merges an older position-independent program's table into the last.
 	for _, name := range []string{".gopclntab", ".data.rel.ro.gopclntab", ".data.rel.ro"} {
 		section := file.Section(name)
@@ -167,7 +167,7 @@ func (t *Table) value(table, offset uint64) int {
 		if m <= 0 {
 			return -1
 		}
-		if data, value, end = data[n+m:], value+change, end+span; offset < end {
+		if data, value, end = data[n+m:], value+change, end+span*instructionStep; offset < end {
 			return int(int32(value))
 		}
 	}

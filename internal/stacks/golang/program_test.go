@@ -31,7 +31,7 @@ func FuzzTable(f *testing.F) {
 	f.Fuzz(func(t *testing.T, functions, data []byte, address uint64) {
 		table := Table{names: data, units: data, files: data, values: data, functions: functions, count: len(functions) / 8}
 		table.end(table.Address("main"))
-		new(Runtime).readOffsets(data)
+		new(Runtime).readOffsets(func(string) []byte { return data })
 		if _, _, line := table.Lookup(address); line < 0 {
 			t.Errorf("got line %d", line)
 		}

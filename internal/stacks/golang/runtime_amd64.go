@@ -6,7 +6,10 @@ import (
 	"golang.org/x/arch/x86/x86asm"
 )
 
-const relativeRelocation = uint32(elf.R_X86_64_RELATIVE)
+const (
+	relativeRelocation = uint32(elf.R_X86_64_RELATIVE)
+	instructionStep    = 1
+)
 
 func (r *Runtime) readOffsets(codeOf func(function string) []byte) (found bool) {
 	// Before Go 1.21 asmcgocall had no frame pointer to start from.

@@ -6,7 +6,10 @@ import (
 	"iter"
 )
 
-const relativeRelocation = uint32(elf.R_AARCH64_RELATIVE)
+const (
+	relativeRelocation = uint32(elf.R_AARCH64_RELATIVE)
+	instructionStep    = 4
+)
 
 func instructions(code []byte) iter.Seq[uint32] {
 	return func(yield func(uint32) bool) {
