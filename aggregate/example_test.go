@@ -34,7 +34,8 @@ func Example() {
 		}
 	}
 	for _, process := range ledger.Totals().Processes {
-		fmt.Printf("peak %d KiB, held at exit %d KiB, exact: %t\n", process.Memory.Peak>>10, process.Memory.Outstanding>>10, len(process.Gaps) == 0)
+		fmt.Printf("peak %d KiB, held at exit %d KiB, exact: %t\n", process.Memory.Peak>>10, process.Memory.Outstanding>>10,
+			len(process.Gaps) == 0)
 	}
 	// Output: peak 3072 KiB, held at exit 1024 KiB, exact: true
 }

@@ -20,10 +20,14 @@ func (a *account) extend(now time.Duration) bool { return a.timeline.Extend(now,
 
 // allocate reports whether it made a new peak.
 func (u *usage) allocate(now time.Duration, size uint64) bool {
-	u.Allocations++
+	u.add(size, 1)
+	return u.notePeak(now)
+}
+
+func (u *usage) add(size, count uint64) {
+	u.Allocations += count
 	u.Allocated += size
 	u.Outstanding += size
-	return u.notePeak(now)
 }
 
 func (u *usage) notePeak(now time.Duration) bool {
@@ -136,10 +140,12 @@ func (b *Books) announce(p *process, s *site, d *device) {
 		return
 	}
 	change := snapshot.Change{
-		Time: b.now, Process: p.id, Device: d.ID, DeviceBytes: d.memory.Outstanding, TotalBytes: b.total.Outstanding, Tier: snapshot.TierCounted,
+		Time: b.now, Process: p.id, Device: d.ID, DeviceBytes: d.memory.Outstanding, TotalBytes: b.total.Outstanding,
+		Tier: snapshot.TierCounted,
 	}
 	if s != nil {
-		change.ProcessBytes, change.Site, change.SiteBytes, change.Tier = p.memory.Outstanding, snapshot.SiteID(s.id), s.usage.Outstanding, s.tier
+		change.ProcessBytes, change.Tier = p.memory.Outstanding, s.tier
+		change.Site, change.SiteBytes = snapshot.SiteID(s.id), s.usage.Outstanding
 	}
 	for _, watch := range b.watchers {
 		watch(change)

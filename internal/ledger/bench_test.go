@@ -14,8 +14,10 @@ import (
 
 func creation(process, object int) events.Event {
 	return events.Event{
-		Op: events.OpCreate, Process: events.ProcessID(process + 1), Thread: uint32(object % 4), Call: events.CallID(scripted.Mem), Stack: events.StackID(object%8 + 1),
-		Type: scripted.Mem, Handle: uint64(object+1) << 6, Kind: events.KindDevice, Device: scripted.GPU0, Size: uint64(object*7919%4096 + 1),
+		Op: events.OpCreate, Process: events.ProcessID(process + 1), Thread: uint32(object % 4), Call: events.CallID(scripted.Mem),
+		Stack: events.StackID(object%8 + 1),
+		Type:  scripted.Mem, Handle: uint64(object+1) << 6, Kind: events.KindDevice, Device: scripted.GPU0,
+		Size: uint64(object*7919%4096 + 1),
 	}
 }
 
@@ -45,7 +47,8 @@ type churn struct {
 }
 
 func newChurn(processes, objects int, scattered bool) *churn {
-	return &churn{processes: processes, objects: objects, scattered: scattered, random: rand.New(rand.NewPCG(1, 1)), batch: make([]events.Event, 1024)}
+	return &churn{processes: processes, objects: objects, scattered: scattered, random: rand.New(rand.NewPCG(1, 1)),
+		batch: make([]events.Event, 1024)}
 }
 
 func (c *churn) next() []events.Event {
@@ -70,7 +73,8 @@ func BenchmarkApply(b *testing.B) {
 	for _, size := range []struct {
 		processes, objects int
 		scattered          bool
-	}{{1, 1e4, false}, {1, 1e5, false}, {1, 1e6, false}, {20, 100, false}, {200, 100, false}, {2000, 100, false}, {1, 1e4, true}, {1, 1e5, true}, {1, 1e6, true}} {
+	}{{1, 1e4, false}, {1, 1e5, false}, {1, 1e6, false}, {20, 100, false}, {200, 100, false}, {2000, 100, false}, {1, 1e4, true},
+		{1, 1e5, true}, {1, 1e6, true}} {
 		b.Run(fmt.Sprintf("processes=%d/objects=%d/scattered=%t", size.processes, size.objects, size.scattered), func(b *testing.B) {
 			books, load := filled(b, size.processes, size.objects), newChurn(size.processes, size.objects, size.scattered)
 			// The median batch leaves out both the making of batches and other programs.
@@ -127,7 +131,9 @@ func BenchmarkSnapshotOf2000Processes(b *testing.B) {
 	}
 	for name, shown := range map[string][]events.ProcessID{"all timelines": nil, "one screen": screen} {
 		b.Run(name, func(b *testing.B) {
-			reportMedian(b, "median-ms", time.Millisecond, func() { books.Snapshot(snapshot.Query{Timelines: true, TimelinesOf: shown, SitesOf: 1}) })
+			reportMedian(b, "median-ms", time.Millisecond, func() {
+				books.Snapshot(snapshot.Query{Timelines: true, TimelinesOf: shown, SitesOf: 1})
+			})
 		})
 	}
 }

@@ -62,5 +62,7 @@ func unpackPlaces(data []byte, frames int) (places []uint32, valid bool) {
 
 // spelledOutStacks reads the stacks of version 1, which has no owner that can be trusted.
 func (s schema) spelledOutStacks(n wire.Number) {
-	wire.Each(s.Codec, n, nil, func(stack *events.Stack) { wire.Stack(s.Codec, stack) }, func(stack events.Stack) { s.b.nameStack(0, &stack) })
+	wire.Each(s.Codec, n, nil, func(stack *events.Stack) { wire.Stack(s.Codec, stack) }, func(stack events.Stack) {
+		s.b.nameStack(0, &stack)
+	})
 }

@@ -57,7 +57,8 @@ func TestUnknownFieldsAreSkipped(t *testing.T) {
 
 func TestBadCheckpointIsRefusedAndLeavesAGap(t *testing.T) {
 	good := foldWithin(t, defaultLimits, runProgram(2, 50).trace.Events).Checkpoint().State
-	for want, state := range map[string][]byte{"invalid version": nil, "upgrade gpumemtop": {0x08, checkpointVersion + 1}, "truncated": good[:len(good)/2]} {
+	for want, state := range map[string][]byte{"invalid version": nil, "upgrade gpumemtop": {0x08, checkpointVersion + 1},
+		"truncated": good[:len(good)/2]} {
 		p := scripted.New().Start("app")
 		p.Buffer(8)
 		b := newBooks(defaultLimits)
@@ -96,7 +97,9 @@ func TestVersion1StaysReadable(t *testing.T) {
 	app, job := view.Processes[0], view.Processes[1]
 	equal(t, "whole", figuresOf(view.Memory), figures{5184, 5184, 4096})
 	equal(t, "app", figuresOf(app.ByDevice["pci:0000:01:00.0"]), figures{1088, 1088, 0})
-	equal(t, "retain", app.Sites[0].HeldBy[0].Stack.Frames[0], events.Frame{Function: "main", File: "/src/main.c", Line: 20, Module: "/src/app"})
+	equal(t, "retain", app.Sites[0].HeldBy[0].Stack.Frames[0],
+		events.Frame{Function: "main", File: "/src/main.c", Line: 20, Module: "/src/app"})
 	equal(t, "driver", app.DriverBytes, new(uint64(9000)))
-	equal(t, "job", fmt.Sprint(job.Name, job.Exited, job.Memory.Outstanding, job.Failures[0].Error, gapKinds(job)), "jobtrue 4096CL_OUT_OF_RESOURCES[late_attach]")
+	equal(t, "job", fmt.Sprint(job.Name, job.Exited, job.Memory.Outstanding, job.Failures[0].Error, gapKinds(job)),
+		"jobtrue 4096CL_OUT_OF_RESOURCES[late_attach]")
 }

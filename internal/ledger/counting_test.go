@@ -22,16 +22,22 @@ func TestCountingRules(t *testing.T) {
 		live uint64
 	}{
 		"two buffers made and released": {func(p scripted.Process) { p.Release(p.Buffer(128), p.Buffer(64)) }, figures{192, 192, 192}, 0},
-		"the peak is not a sum":         {func(p scripted.Process) { p.Release(p.Buffer(128)); p.Release(p.Buffer(64)) }, figures{128, 192, 192}, 0},
-		"retained, released once":       {func(p scripted.Process) { o := p.Buffer(1024); p.Retain(o); p.Release(o) }, figures{1024, 1024, 0}, 1},
-		"retained, released twice":      {func(p scripted.Process) { o := p.Buffer(1024); p.Retain(o); p.Release(o, o) }, figures{1024, 1024, 1024}, 0},
-		"older than the trace":          {func(p scripted.Process) { p.Retain(stranger); p.Release(stranger, stranger) }, figures{}, 0},
-		"failed release of a stranger":  {func(p scripted.Process) { p.Release(stranger); p.Undo(stranger) }, figures{}, 0},
-		"failed release of a live one":  {func(p scripted.Process) { o := p.Buffer(8); p.Release(o); p.Undo(o) }, figures{8, 8, 0}, 1},
-		"failed second release":         {func(p scripted.Process) { o := p.Buffer(8); p.Release(o, o); p.Undo(o) }, figures{8, 8, 8}, 0},
-		"undo by another thread":        {func(p scripted.Process) { o := p.Buffer(8); p.Release(o); otherThread(p).Undo(o) }, figures{8, 8, 8}, 0},
-		"a view holds its parent":       {func(p scripted.Process) { o := p.Buffer(8); p.Child(scripted.Mem, o); p.Release(o) }, figures{8, 8, 0}, 2},
-		"the last view frees it":        {func(p scripted.Process) { o := p.Buffer(8); p.Release(o, p.Child(scripted.Mem, o)) }, figures{8, 8, 8}, 0},
+		"the peak is not a sum": {func(p scripted.Process) { p.Release(p.Buffer(128)); p.Release(p.Buffer(64)) },
+			figures{128, 192, 192}, 0},
+		"retained, released once": {func(p scripted.Process) { o := p.Buffer(1024); p.Retain(o); p.Release(o) },
+			figures{1024, 1024, 0}, 1},
+		"retained, released twice": {func(p scripted.Process) { o := p.Buffer(1024); p.Retain(o); p.Release(o, o) },
+			figures{1024, 1024, 1024}, 0},
+		"older than the trace":         {func(p scripted.Process) { p.Retain(stranger); p.Release(stranger, stranger) }, figures{}, 0},
+		"failed release of a stranger": {func(p scripted.Process) { p.Release(stranger); p.Undo(stranger) }, figures{}, 0},
+		"failed release of a live one": {func(p scripted.Process) { o := p.Buffer(8); p.Release(o); p.Undo(o) }, figures{8, 8, 0}, 1},
+		"failed second release":        {func(p scripted.Process) { o := p.Buffer(8); p.Release(o, o); p.Undo(o) }, figures{8, 8, 8}, 0},
+		"undo by another thread": {func(p scripted.Process) { o := p.Buffer(8); p.Release(o); otherThread(p).Undo(o) },
+			figures{8, 8, 8}, 0},
+		"a view holds its parent": {func(p scripted.Process) { o := p.Buffer(8); p.Child(scripted.Mem, o); p.Release(o) },
+			figures{8, 8, 0}, 2},
+		"the last view frees it": {func(p scripted.Process) { o := p.Buffer(8); p.Release(o, p.Child(scripted.Mem, o)) },
+			figures{8, 8, 8}, 0},
 		"a release at 0 changes nothing, and a retain revives": {func(p scripted.Process) {
 			o := p.Buffer(8)
 			view := p.Child(scripted.Mem, o)
@@ -122,7 +128,8 @@ func TestReusedLiveHandle(t *testing.T) {
 
 func TestKindsAndLayers(t *testing.T) {
 	p := scripted.New().Start("app")
-	for kind, size := range []uint64{events.KindNone: 1, events.KindDevice: 2, events.KindManaged: 4, events.KindHost: 8, events.KindImported: 16, events.KindUnknown: 32} {
+	for kind, size := range []uint64{events.KindNone: 1, events.KindDevice: 2, events.KindManaged: 4, events.KindHost: 8,
+		events.KindImported: 16, events.KindUnknown: 32} {
 		p.Allocate(scripted.HSAMemory, size)
 		p.Last().Kind = events.Kind(kind)
 	}
@@ -134,7 +141,8 @@ func TestKindsAndLayers(t *testing.T) {
 	equal(t, "memory", got.Memory.Outstanding, 38)
 	equal(t, "allocations", got.Memory.Allocations, 3)
 	equal(t, "APIs", [3]uint64{uint64(len(got.ByAPI)), got.ByAPI["hsa"].Outstanding, got.ByAPI["opencl"].Outstanding}, [3]uint64{2, 38, 2})
-	equal(t, "kinds", [3]uint64{uint64(len(got.ByKind)), got.ByKind[events.KindDevice].Outstanding, got.ByKind[events.KindHost].Outstanding}, [3]uint64{5, 2, 8})
+	equal(t, "kinds", [3]uint64{uint64(len(got.ByKind)), got.ByKind[events.KindDevice].Outstanding,
+		got.ByKind[events.KindHost].Outstanding}, [3]uint64{5, 2, 8})
 	equal(t, "heap", got.Heap.Outstanding, 64)
 	equal(t, "objects", got.Objects, 7)
 }
@@ -195,8 +203,10 @@ func TestOnlyWatchedTypesAreListed(t *testing.T) {
 	shallow.Release(shallow.Buffer(1))
 	deep.Handle(scripted.Queue)
 	view := fold(t, trace.Events)
-	equal(t, "shallow", view.Processes[0].Handles, map[string]snapshot.HandleCount{"cl_mem": {Created: 1}, "cl_context": {}, "cl_command_queue": {}})
-	equal(t, "deep", view.Processes[1].Handles, map[string]snapshot.HandleCount{"cl_mem": {}, "cl_context": {}, "cl_command_queue": {Created: 1, Live: 1}, "cl_event": {}})
+	equal(t, "shallow", view.Processes[0].Handles,
+		map[string]snapshot.HandleCount{"cl_mem": {Created: 1}, "cl_context": {}, "cl_command_queue": {}})
+	equal(t, "deep", view.Processes[1].Handles,
+		map[string]snapshot.HandleCount{"cl_mem": {}, "cl_context": {}, "cl_command_queue": {Created: 1, Live: 1}, "cl_event": {}})
 }
 
 func TestDriversView(t *testing.T) {
@@ -204,7 +214,8 @@ func TestDriversView(t *testing.T) {
 	traced, game := trace.Start("traced"), trace.Start("game")
 	traced.Buffer(100)
 	device := events.DriverUse{Device: scripted.GPU0, Bytes: 1000}
-	trace.Sample(device, events.DriverUse{Process: traced.ID, Device: scripted.GPU0, Bytes: 300}, events.DriverUse{Process: game.ID, Device: scripted.GPU0, Bytes: 500})
+	trace.Sample(device, events.DriverUse{Process: traced.ID, Device: scripted.GPU0, Bytes: 300},
+		events.DriverUse{Process: game.ID, Device: scripted.GPU0, Bytes: 500})
 	traced.RunOut(scripted.Mem, 900, "CL_OUT_OF_RESOURCES")
 	view := fold(t, trace.Events)
 	equal(t, "unowned", view.Devices[0].Unowned, new(uint64(200)))
@@ -253,5 +264,6 @@ func TestBystandersAreHoldersButNotListed(t *testing.T) {
 	p.RunOut(scripted.Mem, 900, "")
 	view := fold(t, startingWith(foldWithin(t, defaultLimits, p.Events).Checkpoint().State))
 	equal(t, "processes", len(view.Processes), 1)
-	equal(t, "holders", view.Processes[0].Failures[0].Holders, []snapshot.Holder{{Process: 9, PID: 5, Name: "game", DriverBytes: new(uint64(500))}})
+	equal(t, "holders", view.Processes[0].Failures[0].Holders,
+		[]snapshot.Holder{{Process: 9, PID: 5, Name: "game", DriverBytes: new(uint64(500))}})
 }

@@ -87,7 +87,8 @@ func (b *Books) sampleDrivers(uses []events.DriverUse) {
 func (b *Books) noteAbsence(p *process) {
 	for _, use := range p.driver.uses {
 		share := p.share(use.device)
-		if share != nil && share.Outstanding > 0 && use.bytes > 0 && b.devices[use.device].driver.known && !p.gaps.has(events.GapOffDevice) {
+		if share != nil && share.Outstanding > 0 && use.bytes > 0 && b.devices[use.device].driver.known &&
+			!p.gaps.has(events.GapOffDevice) {
 			p.gaps.add(b.now, events.Gap{
 				Kind: events.GapOffDevice, Count: 1, Detail: "the driver stopped naming it while it held memory, as after a checkpoint",
 				Remedy: "Go by the driver's figure for what is on the device.",

@@ -13,7 +13,8 @@ import (
 func poll(p scripted.Process, figures ...uint64) {
 	for _, figure := range figures {
 		p.Wait(time.Second)
-		p.Sample(events.DriverUse{Device: scripted.GPU0, Bytes: figure * mib}, events.DriverUse{Process: p.ID, Device: scripted.GPU0, Bytes: figure * mib})
+		p.Sample(events.DriverUse{Device: scripted.GPU0, Bytes: figure * mib},
+			events.DriverUse{Process: p.ID, Device: scripted.GPU0, Bytes: figure * mib})
 	}
 }
 
@@ -29,7 +30,8 @@ func TestStepsInTheDriversFigure(t *testing.T) {
 		"a launch takes local memory": {func(p scripted.Process) { poll(p, 16884, 16884) }, []step{{4, 16384, 16384, false}}},
 		"and gives it back":           {func(p scripted.Process) { poll(p, 2500, 2500, 500) }, []step{{4, 2000, 0, false}}},
 		"just before the exit":        {func(p scripted.Process) { poll(p, 2500); p.Exit() }, []step{{4, 2000, 2000, false}}},
-		"a second context":            {func(p scripted.Process) { poll(p, 900); p.Handle(scripted.CUDAContext); poll(p, 900) }, []step{{4, 400, 400, true}}},
+		"a second context": {func(p scripted.Process) { poll(p, 900); p.Handle(scripted.CUDAContext); poll(p, 900) },
+			[]step{{4, 400, 400, true}}},
 		"a traced allocation":         {func(p scripted.Process) { p.Buffer(2000 * mib); poll(p, 2500, 2500) }, nil},
 		"one that has yet to return":  {func(p scripted.Process) { poll(p, 2500); p.Buffer(2000 * mib); poll(p, 2500, 2500) }, nil},
 		"one that is backed later":    {func(p scripted.Process) { p.Buffer(2000 * mib); poll(p, 500, 500, 500, 500, 2500, 2500) }, nil},
@@ -67,7 +69,8 @@ func TestIdlenessNeedsEvidence(t *testing.T) {
 	sample := func(p scripted.Process, own, device *uint8, seconds int) {
 		for range seconds {
 			p.Wait(time.Second)
-			p.Sample(events.DriverUse{Device: scripted.GPU0, Utilisation: device}, events.DriverUse{Process: p.ID, Device: scripted.GPU0, Utilisation: own})
+			p.Sample(events.DriverUse{Device: scripted.GPU0, Utilisation: device},
+				events.DriverUse{Process: p.ID, Device: scripted.GPU0, Utilisation: own})
 		}
 	}
 	watchEnqueues := func(p scripted.Process) {
@@ -92,7 +95,8 @@ func TestIdlenessNeedsEvidence(t *testing.T) {
 			p.Handle(scripted.CUDAContext)
 			p.Wait(time.Minute)
 		}, unknown, unknown},
-		"but it uses OpenGL too": {func(p scripted.Process) { watchEnqueues(p); p.Gap(events.GapUnhookedAPI); p.Wait(time.Minute) }, unknown, unknown},
+		"but it uses OpenGL too": {func(p scripted.Process) { watchEnqueues(p); p.Gap(events.GapUnhookedAPI); p.Wait(time.Minute) },
+			unknown, unknown},
 	} {
 		p := scripted.New().Start("app")
 		p.Buffer(1)
@@ -110,7 +114,8 @@ func TestIdlenessNeedsEvidence(t *testing.T) {
 
 func TestSensorsNeedNoFigureOfMemory(t *testing.T) {
 	trace := scripted.New()
-	trace.Sample(events.DriverUse{Device: scripted.GPU0, Unknown: true, Utilisation: new(uint8(7)), Celsius: new(int32(61)), Milliwatts: new(uint32(9))})
+	trace.Sample(events.DriverUse{Device: scripted.GPU0, Unknown: true, Utilisation: new(uint8(7)), Celsius: new(int32(61)),
+		Milliwatts: new(uint32(9))})
 	trace.Wait(time.Second)
 	d := foldResuming(t, trace.Events).Devices[0]
 	equal(t, "sensors", [3]int{int(*d.Utilisation), int(*d.Celsius), int(*d.Milliwatts)}, [3]int{7, 61, 9})
@@ -120,13 +125,16 @@ func TestOneCertaintyForProcessesDevicesAndTheWhole(t *testing.T) {
 	trace := scripted.New()
 	clean, unseen := trace.Start("cuda"), trace.Start("egl")
 	clean.Buffer(8)
-	trace.Sample(events.DriverUse{Process: clean.ID, Device: scripted.GPU0, Bytes: 8}, events.DriverUse{Process: unseen.ID, Device: scripted.GPU1, Bytes: 9})
+	trace.Sample(events.DriverUse{Process: clean.ID, Device: scripted.GPU0, Bytes: 8},
+		events.DriverUse{Process: unseen.ID, Device: scripted.GPU1, Bytes: 9})
 	type certainties = [5]snapshot.Certainty
 	const exact, lower = snapshot.Exact, snapshot.LowerBound
 	view := foldResuming(t, trace.Events)
-	equal(t, "the gap", [2][]events.GapKind{gapKinds(view.Processes[1]), {view.Gaps[0].Kind}}, [2][]events.GapKind{{events.GapUntraced}, {events.GapUntraced}})
+	equal(t, "the gap", [2][]events.GapKind{gapKinds(view.Processes[1]), {view.Gaps[0].Kind}},
+		[2][]events.GapKind{{events.GapUntraced}, {events.GapUntraced}})
 	equal(t, "processes, devices, whole",
-		certainties{view.Processes[0].Certainty, view.Processes[1].Certainty, view.Devices[0].Certainty, view.Devices[1].Certainty, view.Certainty},
+		certainties{view.Processes[0].Certainty, view.Processes[1].Certainty, view.Devices[0].Certainty, view.Devices[1].Certainty,
+			view.Certainty},
 		certainties{exact, lower, exact, lower, lower})
 
 	unseen.Exit()

@@ -203,7 +203,8 @@ func (x *excerpt) leaveOutOthers(chosen map[events.ProcessID]bool) {
 	}
 	if !exact {
 		x.jointGaps.add(x.now, events.Gap{
-			Kind: events.GapLateAttach, Count: 1, Detail: "the joint peak of these processes before the recording is not known; each one's own figures are",
+			Kind: events.GapLateAttach, Count: 1,
+			Detail: "the joint peak of these processes before the recording is not known; each one's own figures are",
 		})
 	}
 }
@@ -226,7 +227,7 @@ func (x *excerpt) addUp(whole *account, part func(*process) *usage) (exact bool,
 		if u == nil {
 			continue
 		}
-		sum.Allocations, sum.Allocated, sum.Outstanding = sum.Allocations+u.Allocations, sum.Allocated+u.Allocated, sum.Outstanding+u.Allocated
+		sum.add(u.Allocated, u.Allocations)
 		if p.exited {
 			sum.free(u.Allocated, u.Allocations)
 		} else {

@@ -34,7 +34,8 @@ func TestAnExcerptHoldsNothingOfOthersAndDestroysNothing(t *testing.T) {
 	whole := b.Checkpoint().State
 	state := b.CheckpointOf([]events.ProcessID{mine.ID}).State
 	equal(t, "the books are as they were", bytes.Equal(b.Checkpoint().State, whole), true)
-	equal(t, "secrets in the whole and in the excerpt", [2]bool{bytes.Contains(whole, []byte("secret")), bytes.Contains(state, []byte("secret"))}, [2]bool{true})
+	equal(t, "secrets in the whole and in the excerpt",
+		[2]bool{bytes.Contains(whole, []byte("secret")), bytes.Contains(state, []byte("secret"))}, [2]bool{true})
 	view := fold(t, startingWith(state))
 	checkParts(t, view)
 	equal(t, "totals", [4]uint64{view.Memory.Peak, view.Calls, view.LostEvents, uint64(view.Certainty)}, [4]uint64{100, 4})
@@ -70,7 +71,8 @@ func TestAnExcerptCanKeepTheOutlineOfOthers(t *testing.T) {
 		}).State
 	equal(t, "secrets", bytes.Contains(state, []byte("secret")), false)
 	other := fold(t, startingWith(state)).Processes[1]
-	equal(t, "the other", fmt.Sprint(other.Name, other.Traced, *other.DriverBytes, *other.Total, len(other.Sites), len(other.Pools)), "theirsfalse 1500 1000 0 0")
+	equal(t, "the other", fmt.Sprint(other.Name, other.Traced, *other.DriverBytes, *other.Total, len(other.Sites), len(other.Pools)),
+		"theirsfalse 1500 1000 0 0")
 }
 
 func TestAnExcerptNarrowsTheTotals(t *testing.T) {
@@ -92,5 +94,6 @@ func TestAnExcerptNarrowsTheTotals(t *testing.T) {
 	books = foldWithin(t, defaultLimits, startingWith(books.CheckpointOf([]events.ProcessID{a.ID, b.ID}).State))
 	view = books.Snapshot(everything)
 	equal(t, "two processes", figuresOf(view.Memory), figures{100, 151, 150})
-	equal(t, "certainty of the sum, and of one", [2]snapshot.Certainty{view.Certainty, view.Processes[0].Certainty}, [2]snapshot.Certainty{snapshot.LowerBound})
+	equal(t, "certainty of the sum, and of one", [2]snapshot.Certainty{view.Certainty, view.Processes[0].Certainty},
+		[2]snapshot.Certainty{snapshot.LowerBound})
 }

@@ -34,7 +34,8 @@ func TestOnlyALackOfDeviceMemoryHasHolders(t *testing.T) {
 		p.RunOut(scripted.Mem, 500, "")
 		p.Last().Detail = &detail
 		f := foldResuming(t, p.Events).Processes[0].Failures[0]
-		equal(t, "kind", events.Failure{OutOfMemory: f.OutOfMemory, Unsure: f.Unsure, TooLarge: f.TooLarge, Host: f.Host, Limit: f.Limit}, detail)
+		equal(t, "kind", events.Failure{OutOfMemory: f.OutOfMemory, Unsure: f.Unsure, TooLarge: f.TooLarge, Host: f.Host, Limit: f.Limit},
+			detail)
 		equal(t, "holders and parts", [2]bool{len(f.Holders) > 0, len(f.Parts) > 0}, [2]bool{blames, blames})
 	}
 }
@@ -84,11 +85,13 @@ func TestAProcessWhoseCallsAreLeftOutIsStillAHolder(t *testing.T) {
 	mine, theirs := trace.Start("mine"), trace.Start("theirs")
 	mine.Buffer(10)
 	trace.Info(0, &events.Totals{Uses: []events.DriverUse{
-		{Process: mine.ID, Device: scripted.GPU0, Bytes: 999}, {Process: theirs.ID, Device: scripted.GPU0, Bytes: 300}, {Process: theirs.ID, Device: scripted.GPU1, Bytes: 5},
+		{Process: mine.ID, Device: scripted.GPU0, Bytes: 999}, {Process: theirs.ID, Device: scripted.GPU0, Bytes: 300},
+		{Process: theirs.ID, Device: scripted.GPU1, Bytes: 5},
 	}})
 	mine.RunOut(scripted.Mem, 100, "")
 	view := foldResuming(t, trace.Events)
 	holders := view.Processes[0].Failures[0].Holders
-	equal(t, "theirs, mine, their total", [3]uint64{*holders[0].Traced, *holders[1].Traced, *view.Processes[1].Total}, [3]uint64{300, 10, 305})
+	equal(t, "theirs, mine, their total", [3]uint64{*holders[0].Traced, *holders[1].Traced, *view.Processes[1].Total},
+		[3]uint64{300, 10, 305})
 	equal(t, "the sum", view.Memory.Outstanding, 10)
 }

@@ -102,7 +102,8 @@ func (b *Books) viewHistory(p *process, o *object) snapshot.History {
 	}
 	view := snapshot.History{Object: b.viewObject(p, o), Skipped: uint64(max(0, int64(o.steps)-int64(len(steps)-1)))}
 	for _, s := range steps {
-		view.Steps = append(view.Steps, snapshot.Step{Time: s.at, Op: s.op, Call: b.callName(s.call), References: s.references, Stack: b.stack(s.stack)})
+		view.Steps = append(view.Steps,
+			snapshot.Step{Time: s.at, Op: s.op, Call: b.callName(s.call), References: s.references, Stack: b.stack(s.stack)})
 	}
 	return view
 }

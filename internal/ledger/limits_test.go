@@ -59,7 +59,8 @@ func TestForgottenProcessesLeaveNothingBehind(t *testing.T) {
 	view := b.Snapshot(everything)
 	equal(t, "totals", figuresOf(view.Memory), figures{10, 1000, 1000})
 	equal(t, "kept and forgotten", [2]uint64{uint64(len(view.Processes)), view.Forgotten}, [2]uint64{2, 98})
-	equal(t, "room", b.used, usedRoom{load: load{2, 2 * b.processes[0].stacks.bytes}, exited: 2, failures: 2, parts: 2, remains: 2, devices: 2})
+	equal(t, "room", b.used, usedRoom{load: load{2, 2 * b.processes[0].stacks.bytes}, exited: 2, failures: 2, parts: 2, remains: 2,
+		devices: 2})
 	equal(t, "stacks", len(b.stackTables), 6)
 	equal(t, "newest stack", view.Processes[1].Sites[0].Stack.Frames[0].Line, 1)
 }

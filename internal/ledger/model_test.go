@@ -41,7 +41,8 @@ func (m *model) living(p events.ProcessID) (found []*modelObject) {
 
 func (m *model) collect() {
 	for _, o := range slices.Backward(m.objects) {
-		if !o.freed && o.references == 0 && !slices.ContainsFunc(m.objects, func(c *modelObject) bool { return c.parent == o && !c.freed }) {
+		if !o.freed && o.references == 0 &&
+			!slices.ContainsFunc(m.objects, func(c *modelObject) bool { return c.parent == o && !c.freed }) {
 			o.freed = true
 		}
 	}
@@ -51,7 +52,8 @@ func (o *modelObject) accounts() (names []string) {
 	if o.Kind == events.KindNone {
 		return nil
 	}
-	counted, layered := o.Kind == events.KindDevice || o.Kind == events.KindManaged || o.Kind == events.KindUnknown, o.Traits&events.Layered != 0
+	counted, layered := o.Kind == events.KindDevice || o.Kind == events.KindManaged || o.Kind == events.KindUnknown,
+		o.Traits&events.Layered != 0
 	names = append(names, fmt.Sprint(o.Process, "site", o.Stack, o.Kind, layered, o.Type == scripted.Mem))
 	if counted {
 		names = append(names, fmt.Sprint(o.Process, "api", o.Type == scripted.Mem))
@@ -60,7 +62,8 @@ func (o *modelObject) accounts() (names []string) {
 		names = append(names, fmt.Sprint(o.Process, "kind", o.Kind))
 	}
 	if counted && !layered {
-		names = append(names, fmt.Sprint(o.Process, "memory"), fmt.Sprint(o.Process, "device", o.Device), fmt.Sprint("whole", o.Device), "whole")
+		names = append(names, fmt.Sprint(o.Process, "memory"), fmt.Sprint(o.Process, "device", o.Device), fmt.Sprint("whole", o.Device),
+			"whole")
 	}
 	return names
 }
@@ -232,12 +235,14 @@ func TestLedgerAgreesWithANaiveModel(t *testing.T) {
 				if p.Exited && p.ExitedAt < view.Memory.PeakAt {
 					joint = 0
 				}
-				equal(t, fmt.Sprintf("seed %d, %s at the peaks", seed, name), [2]uint64{s.AtPeak.Bytes, s.AtJointPeak.Bytes}, [2]uint64{own, joint})
+				equal(t, fmt.Sprintf("seed %d, %s at the peaks", seed, name), [2]uint64{s.AtPeak.Bytes, s.AtJointPeak.Bytes},
+					[2]uint64{own, joint})
 			}
 			equal(t, "live objects", p.Objects, uint64(len(g.living(p.ID))))
 			for i, o := range b.Objects(snapshot.ObjectQuery{Process: p.ID, Order: snapshot.OldestFirst, Limit: 99}).Objects {
 				want := g.living(p.ID)[i]
-				equal(t, fmt.Sprintf("seed %d, handle and references", seed), [2]uint64{o.Handle, uint64(o.References)}, [2]uint64{want.Handle, uint64(want.references)})
+				equal(t, fmt.Sprintf("seed %d, handle and references", seed), [2]uint64{o.Handle, uint64(o.References)},
+					[2]uint64{want.Handle, uint64(want.references)})
 			}
 		}
 	}

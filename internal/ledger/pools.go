@@ -60,9 +60,7 @@ func (b *Books) enterPool(p *process, s *site, o *object) {
 		p.claimAround(s.pool, o.handle)
 		p.claimRise(s.pool, s.pool.reported.bytes)
 	}
-	b.changePool(p, s.pool, s, func(u *usage) {
-		u.Allocations, u.Allocated, u.Outstanding = u.Allocations+1, u.Allocated+o.size, u.Outstanding+o.size
-	})
+	b.changePool(p, s.pool, s, func(u *usage) { u.add(o.size, 1) })
 }
 
 func (b *Books) leavePool(p *process, s *site, o *object) {
@@ -118,9 +116,8 @@ func (b *Books) levelPool(p *process, e *events.Event) {
 	}
 	l.unseen, l.late = unseen, true
 	b.changePool(p, l, nil, func(u *usage) {
-		u.Allocated += unseen - min(unseen, before)
-		u.Freed += before - min(unseen, before)
-		u.Outstanding = u.Allocated - u.Freed
+		u.add(unseen-min(unseen, before), 0)
+		u.free(before-min(unseen, before), 0)
 	})
 }
 

@@ -27,7 +27,8 @@ func TestBlocksCountInTheirPoolAlone(t *testing.T) {
 	view := foldResuming(t, p.Events)
 	got := view.Processes[0]
 	equal(t, "the whole", figuresOf(view.Memory), figures{1000, 1000, 0})
-	equal(t, "APIs and kinds", [3]uint64{uint64(len(got.ByAPI)), got.ByAPI["cuda"].Peak, got.ByKind[events.KindDevice].Peak}, [3]uint64{1, 1000, 1000})
+	equal(t, "APIs and kinds", [3]uint64{uint64(len(got.ByAPI)), got.ByAPI["cuda"].Peak, got.ByKind[events.KindDevice].Peak},
+		[3]uint64{1, 1000, 1000})
 	equal(t, "the pool", poolFigures(got.Pools[0]), [3]uint64{300, 700, 1000})
 	equal(t, "at the pool's peak", byLine(got, atPoolPeak), map[int]uint64{2: 100, 3: 600})
 	equal(t, "the segment's site", [2]string{got.Sites[0].Tier.String(), got.Sites[0].Reserves}, [2]string{"counted", "pytorch"})
@@ -162,7 +163,8 @@ func TestAPoolsFailureNamesTheSurvivorsThatPinSegments(t *testing.T) {
 	equal(t, "blocks", partsByLine(got, pool.Parts), map[int]uint64{2: 48 * mib, 3: 90 * mib})
 	equal(t, "pins", len(pool.Pins), 1)
 	pin := pool.Pins[0]
-	equal(t, "the pin", [4]uint64{uint64(lineOf(got, pin.Site)), pin.Bytes, pin.Segments, pin.Pinned}, [4]uint64{2, 48 * mib, 4, 4 * 88 * mib})
+	equal(t, "the pin", [4]uint64{uint64(lineOf(got, pin.Site)), pin.Bytes, pin.Segments, pin.Pinned},
+		[4]uint64{2, 48 * mib, 4, 4 * 88 * mib})
 }
 
 func TestAnHourOfStepsTakesFlatMemory(t *testing.T) {

@@ -79,11 +79,13 @@ func TestSinceBeforeAndAfterExit(t *testing.T) {
 	for _, state := range []string{"running", "exited"} {
 		got := foldWithin(t, defaultLimits, p.Events).Snapshot(snapshot.Query{AllSites: true, Since: mark}).Processes[0]
 		equal(t, state+": sites", len(got.Sites), 1)
-		equal(t, state, [4]uint64{got.Sites[0].Usage.Outstanding, got.Sites[0].Live, got.SinceBytes, got.SinceObjects}, [4]uint64{10, 2, 10, 2})
+		equal(t, state, [4]uint64{got.Sites[0].Usage.Outstanding, got.Sites[0].Live, got.SinceBytes, got.SinceObjects},
+			[4]uint64{10, 2, 10, 2})
 		p.Exit()
 	}
 	got := foldWithin(t, tinyLimits, p.Events).Snapshot(snapshot.Query{AllSites: true, Since: mark}).Processes[0]
-	equal(t, "with too little room to date each object", [2]uint64{got.SinceBytes, uint64(got.Certainty)}, [2]uint64{8, uint64(snapshot.Doubtful)})
+	equal(t, "with too little room to date each object", [2]uint64{got.SinceBytes, uint64(got.Certainty)},
+		[2]uint64{8, uint64(snapshot.Doubtful)})
 }
 
 func TestPagesMatchAFullSort(t *testing.T) {
@@ -97,11 +99,13 @@ func TestPagesMatchAFullSort(t *testing.T) {
 		if random.IntN(4) == 0 {
 			p.Release(o)
 		} else {
-			all = append(all, snapshot.Object{ID: snapshot.ObjectID(i + 1), Site: snapshot.SiteID(i%2 + 1), Type: "cl_mem", Handle: o.Handle, Kind: events.KindDevice, Tier: snapshot.TierCounted, Size: size, Created: p.Now, References: 1})
+			all = append(all, snapshot.Object{ID: snapshot.ObjectID(i + 1), Site: snapshot.SiteID(i%2 + 1), Type: "cl_mem",
+				Handle: o.Handle, Kind: events.KindDevice, Tier: snapshot.TierCounted, Size: size, Created: p.Now, References: 1})
 		}
 	}
 	b := foldWithin(t, defaultLimits, p.Events)
-	for _, query := range []snapshot.ObjectQuery{{}, {Reverse: true}, {Order: snapshot.OldestFirst, Site: 2}, {Order: snapshot.MostReferencedFirst, Since: p.Now / 2}} {
+	for _, query := range []snapshot.ObjectQuery{{}, {Reverse: true}, {Order: snapshot.OldestFirst, Site: 2},
+		{Order: snapshot.MostReferencedFirst, Since: p.Now / 2}} {
 		want := slices.DeleteFunc(slices.Clone(all), func(o snapshot.Object) bool {
 			return query.Site != 0 && o.Site != query.Site || o.Created < query.Since
 		})
@@ -146,7 +150,8 @@ func TestDefinitionsCarryNamesButNoFigures(t *testing.T) {
 	p.Buffer(8)
 	got := fold(t, append(foldWithin(t, defaultLimits, p.Events[:cut]).Definitions(), p.Events[cut:]...)).Processes[0]
 	equal(t, "figures", figuresOf(got.ByDevice["pci:0000:01:00.0"]), figures{8, 8, 0})
-	equal(t, "names", [3]string{got.Name, got.Sites[0].Call, got.Sites[0].Stack.Frames[0].Function}, [3]string{"app", "clCreateBuffer", "main"})
+	equal(t, "names", [3]string{got.Name, got.Sites[0].Call, got.Sites[0].Stack.Frames[0].Function},
+		[3]string{"app", "clCreateBuffer", "main"})
 	equal(t, "certainty", got.Certainty, snapshot.LowerBound)
 }
 

@@ -16,7 +16,8 @@ func deepStack(number int) []events.Frame {
 	frames := make([]events.Frame, 40)
 	for i := range frames {
 		line := 2*i + number>>(i%20)&1
-		frames[i] = events.Frame{Function: fmt.Sprint("f", i), File: "/home/ana/src/scale.c", Line: line, Module: "/home/ana/scale", Offset: uint64(line)}
+		frames[i] = events.Frame{Function: fmt.Sprint("f", i), File: "/home/ana/src/scale.c", Line: line, Module: "/home/ana/scale",
+			Offset: uint64(line)}
 	}
 	return frames
 }

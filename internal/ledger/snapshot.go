@@ -241,7 +241,8 @@ func (p *process) viewSince(view *snapshot.Process, since time.Duration) []snaps
 	levels, undated := p.levelsSince(since)
 	if undated > 0 && !slices.ContainsFunc(view.Gaps, func(gap events.Gap) bool { return gap.Kind == events.GapTableFull }) {
 		view.Gaps = append(view.Gaps, events.Gap{
-			Kind: events.GapTableFull, Count: undated, Detail: "too many objects at exit to date each: some from the start of the span were left out",
+			Kind: events.GapTableFull, Count: undated,
+			Detail: "too many objects at exit to date each: some from the start of the span were left out",
 		})
 	}
 	for i, s := range p.sites {
@@ -296,8 +297,9 @@ func (v *viewer) site(p *process, s *site, holds holds) snapshot.Site {
 	view := snapshot.Site{
 		ID: snapshot.SiteID(s.id), Type: v.typeName(s.objectType), Role: v.types[s.objectType].Role, Call: v.callName(s.call),
 		API: v.apis[s.api], Kind: s.kind, Tier: s.tier, Layered: s.layered(), Device: v.devices[s.device].Key,
-		Pool: s.poolName(), Reserves: s.reserves, Usage: snapshot.Usage(s.usage), Created: s.created, Live: s.live, Released: holds.released,
-		AtPeak: marks.own, AtPoolPeak: marks.pool, AtJointPeak: marks.joint, Stack: v.stack(s.stack), Trend: s.viewTrend(),
+		Pool: s.poolName(), Reserves: s.reserves, Usage: snapshot.Usage(s.usage), Created: s.created, Live: s.live,
+		AtPeak: marks.own, AtPoolPeak: marks.pool, AtJointPeak: marks.joint,
+		Released: holds.released, Stack: v.stack(s.stack), Trend: s.viewTrend(),
 	}
 	if s.inside() {
 		view.AtJointPeak = marks.own

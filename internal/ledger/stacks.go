@@ -62,7 +62,8 @@ func (t *stackTable) shared(text string) string {
 
 func (t *stackTable) add(stack *events.Stack) {
 	frames := stack.Frames[:min(len(stack.Frames), maxFrames)]
-	stored := storedStack{make([]uint32, len(frames)), clip(stack.Note), clip(stack.Purpose), stack.Truncated || len(stack.Frames) > maxFrames}
+	truncated := stack.Truncated || len(stack.Frames) > maxFrames
+	stored := storedStack{make([]uint32, len(frames)), clip(stack.Note), clip(stack.Purpose), truncated}
 	for i := range frames {
 		stored.frames[i] = t.intern(frames[i])
 	}

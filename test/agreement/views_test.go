@@ -137,9 +137,11 @@ func checkScreen(t *testing.T, books *monitor.Monitor, s scenario) {
 
 func checkMetrics(t *testing.T, books *monitor.Monitor, s scenario) {
 	response := httptest.NewRecorder()
-	metrics.Handler(books, func() metrics.Status { return metrics.Status{} }).ServeHTTP(response, httptest.NewRequest(http.MethodGet, "/", nil))
+	metrics.Handler(books, func() metrics.Status { return metrics.Status{} }).ServeHTTP(response,
+		httptest.NewRequest(http.MethodGet, "/", nil))
 	value := func(family string, pid int) (uint64, bool) {
-		match := regexp.MustCompile(fmt.Sprintf(`(?m)^gpumemtop_%s\{.*pid="%d".*\} (\S+)$`, family, pid)).FindStringSubmatch(response.Body.String())
+		match := regexp.MustCompile(fmt.Sprintf(`(?m)^gpumemtop_%s\{.*pid="%d".*\} (\S+)$`, family,
+			pid)).FindStringSubmatch(response.Body.String())
 		if match == nil {
 			return 0, false
 		}
@@ -170,7 +172,8 @@ func checkGate(t *testing.T, books *monitor.Monitor, s scenario) {
 		must(t, err)
 		got[i] = g.Judge(books, view, nil).Status
 	}
-	want := map[string][2]int{"": {gate.Failed, gate.Passed}, "≥": {gate.Failed, gate.CannotTell}, "~": {gate.CannotTell, gate.CannotTell}}[s.mark]
+	want := map[string][2]int{"": {gate.Failed, gate.Passed}, "≥": {gate.Failed, gate.CannotTell},
+		"~": {gate.CannotTell, gate.CannotTell}}[s.mark]
 	if got != want {
 		t.Errorf("just below the peak and at it: got %v, want %v", got, want)
 	}

@@ -151,7 +151,8 @@ type Object struct {
 
 // Do adds an operation on an object.
 func (p Process) Do(op events.Op, call events.CallID, o Object) *events.Event {
-	return p.Add(events.Event{Op: op, Call: call, Type: o.Type, Handle: o.Handle, Process: p.ID, Thread: p.Thread, Stack: p.Stack, Device: p.Device})
+	return p.Add(events.Event{Op: op, Call: call, Type: o.Type, Handle: o.Handle, Process: p.ID, Thread: p.Thread, Stack: p.Stack,
+		Device: p.Device})
 }
 
 // Child makes an object of no size that holds a parent, or nothing if that is zero.

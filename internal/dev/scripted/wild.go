@@ -18,12 +18,15 @@ func Wild(data []byte) []events.Event {
 	var now time.Duration
 	for d := range slices.Chunk(data[:len(data)/wildEventBytes*wildEventBytes], wildEventBytes) {
 		now += []time.Duration{0, 0, time.Millisecond, time.Second, time.Minute, -time.Second}[d[0]%6]
-		ops := []events.Op{events.OpCreate, events.OpCreate, events.OpCreate, events.OpRelease, events.OpRelease, events.OpUndoRelease, events.OpRetain, events.Op(d[1] / 8 % 11)}
+		ops := []events.Op{events.OpCreate, events.OpCreate, events.OpCreate, events.OpRelease, events.OpRelease, events.OpUndoRelease,
+			events.OpRetain, events.Op(d[1] / 8 % 11)}
 		e := events.Event{
 			Time: now, Op: ops[d[1]%8], Process: events.ProcessID(d[2]%3) + events.ProcessID(len(stream)/150), Thread: uint32(d[3] % 5),
-			Type: []events.TypeID{0, Mem, Context, Tensor}[d[4]%4], ParentType: events.TypeID(d[4] / 4 % 3), Handle: uint64(d[5] % 8), Parent: uint64(d[5] / 8 % 8),
-			Size: []uint64{0, 1, 100, 1 << 40, math.MaxUint64}[d[6]%5], Owner: uint64(d[6] / 5 % 3), Kind: events.Kind(d[7] % 9), Traits: events.Traits(d[7] / 9 % 16),
-			Stack: events.StackID(d[8] % 4), Device: events.DeviceID(d[9] % 4), Call: events.CallID(d[10] % 3),
+			Type: []events.TypeID{0, Mem, Context, Tensor}[d[4]%4], ParentType: events.TypeID(d[4] / 4 % 3), Handle: uint64(d[5] % 8),
+			Parent: uint64(d[5] / 8 % 8),
+			Size:   []uint64{0, 1, 100, 1 << 40, math.MaxUint64}[d[6]%5], Owner: uint64(d[6] / 5 % 3), Kind: events.Kind(d[7] % 9),
+			Traits: events.Traits(d[7] / 9 % 16),
+			Stack:  events.StackID(d[8] % 4), Device: events.DeviceID(d[9] % 4), Call: events.CallID(d[10] % 3),
 			Offset: []uint64{0, 100, 200, 1 << 40}[d[10]/3%4],
 		}
 		if e.Op == events.OpInfo || e.Op == events.OpFail || d[11] > 230 {
@@ -51,7 +54,8 @@ func wildDetail(e *events.Event, choice byte) events.Detail {
 		&events.Device{ID: e.Device, Key: "k", TotalBytes: e.Size},
 		&events.DriverSample{Uses: []events.DriverUse{
 			{Device: e.Device, Bytes: e.Size, Utilisation: new(uint8(e.Stack)), Celsius: new(int32(-1))},
-			{Process: e.Process, Device: e.Device, Bytes: e.Handle << 27, Unknown: e.Owner == 0, Utilisation: []*uint8{nil, new(uint8(e.Call))}[e.Thread%2]},
+			{Process: e.Process, Device: e.Device, Bytes: e.Handle << 27, Unknown: e.Owner == 0,
+				Utilisation: []*uint8{nil, new(uint8(e.Call))}[e.Thread%2]},
 		}},
 		&events.Totals{Uses: []events.DriverUse{{Process: e.Process, Device: e.Device, Bytes: e.Handle}}},
 		&events.Survivors{Children: []events.Survivor{{PID: -1}}},

@@ -2,7 +2,7 @@ package recording
 
 import (
 	"os"
-"reflect"
+	"reflect"
 	"testing"
 )
 
@@ -28,7 +28,8 @@ func TestTheCheckpointOfTheVersion1FixtureStillRestores(t *testing.T) {
 		t.Fatal(err)
 	}
 	got, want := figures(t, readAll(t, tail)), figures(t, readAll(t, whole))
-	if got.Memory.Allocations != 9001 || got.Memory != want.Memory || !reflect.DeepEqual(got.Processes[0].Handles, want.Processes[0].Handles) {
+	if got.Memory.Allocations != 9001 || got.Memory != want.Memory ||
+		!reflect.DeepEqual(got.Processes[0].Handles, want.Processes[0].Handles) {
 		t.Errorf("from the checkpoint %+v, from the start %+v", got.Memory, want.Memory)
 	}
 }

@@ -64,7 +64,8 @@ func NewReader(in io.Reader) (*Reader, error) {
 func newReaderAt(in io.Reader, offset int64) (*Reader, error) {
 	r := &Reader{in: bufio.NewReaderSize(in, 64<<10), offset: offset}
 	var err error
-	r.decompressor, err = zstd.NewReader(&r.compressed, zstd.WithDecoderConcurrency(1), zstd.WithDecoderLowmem(false), zstd.WithDecoderMaxWindow(maxWindowBytes))
+	r.decompressor, err = zstd.NewReader(&r.compressed, zstd.WithDecoderConcurrency(1), zstd.WithDecoderLowmem(false),
+		zstd.WithDecoderMaxWindow(maxWindowBytes))
 	if err != nil {
 		return nil, fmt.Errorf("start the decompressor: %w", err)
 	}

@@ -83,14 +83,17 @@ func TestWhatALaterReleaseAddsIsSkippedOrRefused(t *testing.T) {
 		record []byte
 		want   []events.Event // nil for a refusal
 	}{
-		"an optional record":  {slices.Concat(appendRecord(nil, 0xf0, []byte("new")), block(1, varints(7), varints(0, 0, 0))), []events.Event{{Time: 7}}},
+		"an optional record": {slices.Concat(appendRecord(nil, 0xf0, []byte("new")), block(1, varints(7), varints(0, 0, 0))),
+			[]events.Event{{Time: 7}}},
 		"an essential record": {appendRecord(nil, 0x70, []byte("new")), nil},
 		"an optional detail":  {withDetail(0xf0, 1, 2, 3), []events.Event{{Time: 7}}},
 		"an essential detail": {withDetail(0x70, 1, 2, 3), nil},
-		"a field of a detail": {withDetail(8, 1, 'E', 1, 99, 99), []events.Event{{Time: 7, Detail: &events.Failure{Error: "E", OutOfMemory: true}}}},
+		"a field of a detail": {withDetail(8, 1, 'E', 1, 99, 99),
+			[]events.Event{{Time: 7, Detail: &events.Failure{Error: "E", OutOfMemory: true}}}},
 		"a field in a list": {withDetail(0x8b, 2, 4, 5, 1, 'a', 99, 2, 6, 0),
 			[]events.Event{{Time: 7, Detail: &events.Survivors{Children: []events.Survivor{{PID: 5, Name: "a"}, {PID: 6}}}}}},
-		"a field of an event": {block(1, varints(7), varints(1, 3, 1<<1|1<<20, 64, 12345)), []events.Event{{Time: 7, Op: events.OpCreate, Call: 3, Size: 64}}},
+		"a field of an event": {block(1, varints(7), varints(1, 3, 1<<1|1<<20, 64, 12345)),
+			[]events.Event{{Time: 7, Op: events.OpCreate, Call: 3, Size: 64}}},
 	} {
 		got, _, err := decode(fileOf(c.record))
 		if !reflect.DeepEqual(got, c.want) || errors.Is(err, ErrNewer) != (c.want == nil) {
@@ -106,15 +109,16 @@ func TestBadInputIsRefusedInLittleMemory(t *testing.T) {
 		file []byte
 		want error
 	}{
-		"empty":                    {nil, ErrForeign},
-		"JSON":                     {[]byte(`{"schema": 1, "processes": []}`), ErrForeign},
-		"a later version":          {[]byte(magic + "\x03\x00"), ErrNewer},
-		"a record of 4 GiB":        {slices.Concat([]byte(versionOne), hugeHeader), ErrDamaged},
-		"a billion events":         {fileOf(appendRecord(nil, 1, varints(1e9, 1, 1))), ErrDamaged},
-		"lengths that wrap":        {fileOf(appendRecord(nil, 1, varints(1, 2, 1<<64-1))), ErrDamaged},
-		"a state of a TiB":         {fileOf(appendRecord(nil, 2, varints(0, 1<<40))), ErrDamaged},
-		"a state that is not":      {fileOf(appendRecord(nil, 2, varints(0, maxStateBytes))), ErrDamaged},
-		"a window of 2 GiB":        {fileOf(appendRecord(nil, 1, append(varints(1, 1, 3), 0x28, 0xb5, 0x2f, 0xfd, 0, 21<<3, 0x21, 0, 0, 0, 0, 0, 0))), ErrDamaged},
+		"empty":               {nil, ErrForeign},
+		"JSON":                {[]byte(`{"schema": 1, "processes": []}`), ErrForeign},
+		"a later version":     {[]byte(magic + "\x03\x00"), ErrNewer},
+		"a record of 4 GiB":   {slices.Concat([]byte(versionOne), hugeHeader), ErrDamaged},
+		"a billion events":    {fileOf(appendRecord(nil, 1, varints(1e9, 1, 1))), ErrDamaged},
+		"lengths that wrap":   {fileOf(appendRecord(nil, 1, varints(1, 2, 1<<64-1))), ErrDamaged},
+		"a state of a TiB":    {fileOf(appendRecord(nil, 2, varints(0, 1<<40))), ErrDamaged},
+		"a state that is not": {fileOf(appendRecord(nil, 2, varints(0, maxStateBytes))), ErrDamaged},
+		"a window of 2 GiB": {fileOf(appendRecord(nil, 1,
+			append(varints(1, 1, 3), 0x28, 0xb5, 0x2f, 0xfd, 0, 21<<3, 0x21, 0, 0, 0, 0, 0, 0))), ErrDamaged},
 		"a list with no items":     {fileOf(withDetail(append([]byte{0x8d}, varints(1<<60)...)...)), ErrDamaged},
 		"a clock that wraps":       {fileOf(block(2, varints(1<<62, 1<<62), varints(0, 0, 0, 0, 0, 0))), ErrDamaged},
 		"a clock that is set back": {fileOf(block(1, varints(7), varints(0, 0, 0)), appendRecord(nil, 4, varints(6))), ErrDamaged},
