@@ -22,6 +22,7 @@ func (s schema) pool(item **pool) {
 	s.figure(12, &l.reported)
 	wire.Bool(c, 13, &l.estimated)
 	s.time(14, &l.usedAt)
+	wire.Uint(c, 15, &l.claimed)
 }
 
 // sitePools gives the pool of each pooled site, in order.

@@ -117,6 +117,8 @@ func (b *Books) release(p *process, e *events.Event) {
 			}
 			b.freeUnwanted(p, o, why)
 		}
+	} else if t := &b.types[e.Type]; t.Role == events.RoleStorage && t.Pool == "" {
+		p.giveBackUnknown()
 	}
 	b.remember(p, call, pendingRelease{e.Handle, i, e.Type})
 }

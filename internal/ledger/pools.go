@@ -23,7 +23,8 @@ type pool struct {
 
 	reserved, reservedPeak, reservedAtPeak uint64
 	reported                               figure // reserved, at the latest level
-	estimated                              bool   // reserved was cut to fit another figure
+	claimed                                uint64 // the part of reserved that is in known segments
+	estimated                              bool   // some of the rest may have been given back since the pool's last call
 	usedAt                                 time.Duration
 }
 
@@ -57,8 +58,7 @@ func (p *process) watches(l *pool) bool { return !l.deepOnly || p.deep || l.inUs
 
 func (b *Books) enterPool(p *process, s *site, o *object) {
 	if s.inside() {
-		p.claimAround(s.pool, o.handle)
-		p.claimRise(s.pool, s.pool.reported.bytes)
+		p.claimFor(s.pool, o.handle)
 	}
 	b.changePool(p, s.pool, s, func(u *usage) { u.add(o.size, 1) })
 }
@@ -73,7 +73,9 @@ func (b *Books) reenterPool(p *process, s *site, o *object) {
 
 // changePool changes what is in use in a pool. It takes no site for a level.
 func (b *Books) changePool(p *process, l *pool, s *site, change func(*usage)) {
-	l.usedAt = b.now
+	if l.usedAt = b.now; l.estimated {
+		l.reserved, l.estimated = l.reported.bytes, false // or a level follows
+	}
 	if change(&l.inUse.usage); l.inUse.notePeak(b.now) {
 		l.peakEpoch, l.unseenAtPeak, l.reservedAtPeak = b.newEpoch(), l.unseen, l.reserved
 	}
@@ -100,7 +102,9 @@ func (b *Books) levelPool(p *process, e *events.Event) {
 		b.overflow(p, "too many pools: the newest were left out")
 		return
 	}
-	p.claimRise(l, e.Offset)
+	if !p.claimRise(l, e.Offset) {
+		p.fresh = p.fresh[:0] // or every level would search them again
+	}
 	l.reported, l.estimated, l.usedAt = figure{e.Offset, true}, false, b.now
 	l.reserve(e.Offset)
 	if l.inUse.PeakAt == b.now && l.inUse.Peak == l.inUse.Outstanding {

@@ -73,11 +73,17 @@ func TestAPoolIsExactAfterALateAttach(t *testing.T) {
 	equal(t, "at the peak", byLine(got, atPeak), map[int]uint64{1: 100})
 
 	// Only the driver shows that segments from before the trace were given back.
+	p.Release(scripted.Object{Type: scripted.DevicePointer, Handle: 7})
+	equal(t, "known at once", fold(t, p.Events).Processes[0].Pools[0].ReservedKnown, false)
 	p.Wait(2 * time.Second)
 	p.Sample(events.DriverUse{Process: p.ID, Device: scripted.GPU0, Bytes: 4500})
 	pool = foldResuming(t, p.Events).Processes[0].Pools[0]
 	equal(t, "reserved", pool.Reserved, 4500)
 	equal(t, "known", pool.ReservedKnown, false)
+	p.Line(2).Block(old, 150, 1)
+	p.Level(4151, 4200)
+	pool = foldResuming(t, p.Events).Processes[0].Pools[0]
+	equal(t, "after its next call", [2]any{pool.Reserved, pool.ReservedKnown}, [2]any{uint64(4200), true})
 }
 
 func TestReservedFallsWhenTheCacheIsEmptied(t *testing.T) {
@@ -102,8 +108,21 @@ func TestReservedFallsWhenTheCacheIsEmptied(t *testing.T) {
 		equal(t, name+": after another library's free", reserved(), 700)
 		p.Release(segments...)
 		equal(t, name+": emptied", reserved(), 100)
-		grow(p) // back at the last level, so none is sent
+		segments, block = grow(p) // back at the last level, so none is sent
 		equal(t, name+": grown again", reserved(), 700)
+		p.Block(p.Segment(50), 0, 50)
+		p.Level(560, 750)
+		p.Release(append(segments, block)...)
+		p.Release(p.Segment(1))
+		equal(t, name+": emptied again", reserved(), 150)
+		extra := p.Segment(900)
+		p.Release(p.Block(extra, 0, 900))
+		p.Level(60, 1050)
+		p.Release(extra)
+		segments, block = grow(p) // to less than the last level
+		p.Level(560, 750)
+		p.Release(append(segments, block)...)
+		equal(t, name+": emptied a third time", reserved(), 150)
 	}
 }
 

@@ -31,39 +31,44 @@ func (l *pool) mayTake(o *object) bool {
 func (p *process) claim(l *pool, o *object) {
 	o.flags |= isSegment
 	p.siteOf(o).reserves = l.name
+	l.claimed += o.size
 	l.reserve(l.reserved + o.size)
 }
 
 func (o *object) contains(address uint64) bool { return address-o.handle < o.size }
 
-// claimAround takes one of the latest objects for a segment, if a block lies in it.
-func (p *process) claimAround(l *pool, block uint64) {
+// claimFor takes one of the latest objects for a segment, if a new block lies in it.
+// A pool that grows back to its last level sends no other, so that is tried too.
+func (p *process) claimFor(l *pool, block uint64) {
 	const latest = 4
+	if len(p.fresh) == 0 || p.objects.at(p.fresh[len(p.fresh)-1]).created <= l.usedAt {
+		return
+	}
 	for _, i := range p.fresh[max(0, len(p.fresh)-latest):] {
 		if o := p.objects.at(i); l.mayTake(o) && o.contains(block) {
 			p.claim(l, o)
 			return
 		}
 	}
+	p.claimRise(l, l.reported.bytes)
 }
 
 // claimRise takes the latest objects for segments, if they are just what the pool has
-// grown by. Physical memory that is mapped into a reserved range has no address.
-func (p *process) claimRise(l *pool, reserved uint64) {
+// grown by: physical memory that is mapped into a reserved range has no address. It
+// reports false if it has searched in vain.
+func (p *process) claimRise(l *pool, reserved uint64) bool {
 	first, sum := len(p.fresh), l.reserved
 	for first > 0 && sum < reserved && l.mayTake(p.objects.at(p.fresh[first-1])) {
 		first--
 		sum += p.objects.at(p.fresh[first]).size
 	}
 	if sum != reserved {
-		if first < len(p.fresh) {
-			p.fresh = p.fresh[:0] // or every block would search them again
-		}
-		return
+		return first == len(p.fresh)
 	}
 	for _, i := range p.fresh[first:] {
 		p.claim(l, p.objects.at(i))
 	}
+	return true
 }
 
 // poolOfSegment returns nil for an object that is no segment.
@@ -83,40 +88,43 @@ func (p *process) poolOfSegment(s *site, o *object) *pool {
 // giveBack follows the free of a counted object.
 func (p *process) giveBack(s *site, o *object) {
 	if l := p.poolOfSegment(s, o); l != nil {
-		l.reserved -= min(l.reserved, o.size)
+		l.reserved, l.claimed = l.reserved-min(l.reserved, o.size), l.claimed-min(l.claimed, o.size)
 		return
 	}
-	if len(p.gaps) > 0 {
-		return
-	}
-	// It may be a segment from before the pool was watched.
 	for _, l := range p.pools {
-		if l.late && l.device == o.device {
-			l.cutTo(p.share(o.device).Outstanding)
+		if l.device == o.device && l.doubt() && len(p.gaps) == 0 {
+			l.reserved = min(l.reserved, p.share(o.device).Outstanding)
 		}
 	}
+}
+
+// giveBackUnknown follows the release of storage that is older than the trace.
+func (p *process) giveBackUnknown() {
+	for _, l := range p.pools {
+		l.doubt()
+	}
+}
+
+// doubt follows a free that is of no known segment, and reports whether it may have been
+// of another.
+func (l *pool) doubt() bool {
+	l.estimated = l.estimated || l.reported.known && l.reserved > l.claimed
+	return l.estimated
 }
 
 // takeAgain undoes giveBack.
 func (p *process) takeAgain(s *site, o *object) {
 	if l := p.poolOfSegment(s, o); l != nil {
-		l.reserve(l.reserved + o.size)
+		p.claim(l, o)
 	}
 }
 
-// fitPools follows a sample, which is all that shows a pool to have given back
-// segments that are older than the trace.
+// fitPools follows a sample, which is all that bounds a pool whose segments are older than the trace.
 func (p *process) fitPools(now time.Duration) {
 	for _, l := range p.pools {
-		if held := p.driver.on(l.device); l.late && held.known && now-l.usedAt > driverLag {
-			l.cutTo(held.bytes)
+		if held := p.driver.on(l.device); l.estimated && held.known && now-l.usedAt > driverLag {
+			l.reserved = min(l.reserved, held.bytes)
 		}
-	}
-}
-
-func (l *pool) cutTo(bytes uint64) {
-	if bytes < l.reserved {
-		l.reserved, l.estimated = bytes, true
 	}
 }
 
