@@ -16,10 +16,11 @@ import (
 	"github.com/gpumemtop/gpumemtop/internal/dev/testrig"
 )
 
-var (
-	soakTime = flag.Duration("soak", 10*time.Minute, "how long the soak lasts")
-	soakRate = flag.Int("soak-rate", 20, "processes a second; the first half of the soak must fill the ledger's list of exited ones")
-)
+var soakTime = flag.Duration("soak", 10*time.Minute, "how long the soak lasts")
+
+// pace starts 20 processes a second, or more if the first half of the soak needs that to fill
+// the ledger's list of 2,048 exited ones.
+func pace() <-chan time.Time { return time.Tick(min(time.Second/20, *soakTime/5000)) }
 
 type reading struct{ memory, descriptors, processor float64 }
 
@@ -58,12 +59,12 @@ func churn(t *testing.T, parent *holder, serial int) {
 }
 
 func TestSoak(t *testing.T) {
-	s := startServer(t, nil, "--history", "1m")
+	s := startServer(t, nil, "--users", "--history", max(*soakTime/10, 10*time.Second).String())
 	resident := startHolder(t, s)
 	resident.do(t, "+123456")
 	var readings []reading
-	processes, pace := 0, time.Tick(time.Second/time.Duration(*soakRate))
-	for began := time.Now(); time.Since(began) < *soakTime; <-pace {
+	processes, due := 0, pace()
+	for began := time.Now(); time.Since(began) < *soakTime; <-due {
 		churn(t, resident, processes)
 		processes++
 		if time.Since(began) < time.Duration(len(readings)+1)**soakTime/120 {
@@ -72,6 +73,7 @@ func TestSoak(t *testing.T) {
 		readings = append(readings, s.reading(t))
 		if len(readings)%12 == 0 {
 			testrig.Must(t, s.viewer(t, "report", "-d", "1ms", "-p", resident.pid()))
+			testrig.Must(t, asUser(resident.uid, s.viewer(t, "report", "-d", "1ms")))
 			t.Logf("%4.0fs, %d processes: %+v", time.Since(began).Seconds(), processes, readings[len(readings)-1])
 		}
 	}
