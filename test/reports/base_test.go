@@ -70,11 +70,12 @@ func TestBeforeAndAfterAFix(t *testing.T) {
 }
 
 func TestTheCommandRunsAndIsReportedOnThoughItsRecordingFails(t *testing.T) {
-	result := testrig.Finish(t, testrig.Command(t, "run", "--record", "/dev/full", "--format", "json", "-o", "-", "--", churn(t), "8"))
+	path := filepath.Join(t.TempDir(), "report.json")
+	result := testrig.Finish(t, testrig.Command(t, "run", "--record", "/dev/full", "-o", path, "--", churn(t), "8"))
 	if result.Status != 125 || !strings.Contains(result.Stderr, "no space left") {
 		t.Errorf("status %d: %s", result.Status, result.Stderr)
 	}
-	assertChurned(t, testrig.Parse(t, result.Stdout), 8)
+	assertChurned(t, testrig.Parse(t, readFile(t, path)), 8)
 }
 
 func TestARecordingOrANameNeedsNoCommand(t *testing.T) {

@@ -1,6 +1,6 @@
 // Holds 48 MiB of weights and, at the peak, six stages of 16 MiB each. With an argument,
 // each stage is freed before the next is made.
-#define CL_TARGET_OPENCL_VERSION 120
+
 #include <CL/cl.h>
 
 int main(int argc, char **argv)
