@@ -181,6 +181,7 @@ const (
 	FromMemoryOnFailure               // like FromMemoryAtReturn, but meaningless after a success
 	FromMemoryAtEntry                 // at argument + Offset, as the call begins
 	FromChain                         // at Offset in the link with Tag, as the call returns; see Chained
+	FromReturnAddress                 // at entry; it lies in the caller's code
 )
 
 // Arg is a 64-bit argument.

@@ -9,15 +9,16 @@ import (
 	"github.com/gpumemtop/gpumemtop/internal/apis/cuda"
 	"github.com/gpumemtop/gpumemtop/internal/apis/hip"
 	"github.com/gpumemtop/gpumemtop/internal/apis/hsa"
+	"github.com/gpumemtop/gpumemtop/internal/apis/uncounted"
 	"github.com/gpumemtop/gpumemtop/internal/apis/vulkan"
 	"github.com/gpumemtop/gpumemtop/internal/dev/testrig/expect"
 	"github.com/gpumemtop/gpumemtop/internal/host/hardware"
 )
 
 func TestOneAPIsEndLeavesAnothersObjects(t *testing.T) {
-	p := apistest.StartAll(t, apistest.Machine{}, hsa.API, vulkan.API)
+	p := apistest.StartAll(t, apistest.Machine{}, hsa.API, cuda.API)
 	p.Call("hsa_amd_memory_pool_allocate", 0x1000, 100)
-	p.Call("vkAllocateMemory", 1, 0x1000, 20) // the same handle, first type and first owner
+	p.Call("cuMemAlloc_v2", 0x1000, 20) // the same handle, first type and first owner
 	p.Call("hsa_shut_down")
 	expect.Equal(t, "outstanding", p.Books().Memory.Outstanding, 20)
 }
@@ -72,4 +73,25 @@ func TestARequestToHIPThatNoCardCouldMeetNeedsNoResult(t *testing.T) {
 	expect.Equal(t, "requests that may be met", p.LastCause(), nil)
 	p.Call("hipMallocPitch", 11, 100)
 	expect.Equal(t, "one that cannot", p.LastCause(), &events.Failure{TooLarge: true})
+}
+
+func TestAnUnknownDriverMayFreeMemoryWithItsDevice(t *testing.T) {
+	p := apistest.Start(t, vulkan.API, apistest.Machine{})
+	p.Call("vkAllocateMemory", 1, 7, 100)
+	p.Call("vkFreeMemory", 1, 7)
+	p.Call("vkDestroyDevice", 1)
+	expect.Equal(t, "a tidy device", p.Gaps(), nil)
+	p.Call("vkAllocateMemory", 2, 7, 100)
+	p.Call("vkDestroyDevice", 2)
+	expect.Equal(t, "one with memory left", p.Gaps(), []events.GapKind{events.GapUnknownOwner})
+}
+
+func TestADriversOwnEGLContextIsNoUseOfOpenGL(t *testing.T) {
+	p := apistest.StartAll(t, apistest.Machine{}, uncounted.APIs...)
+	p.Text = "libEGL_nvidia.so.580.1"
+	p.Call("eglCreateContext")
+	expect.Equal(t, "the driver's", p.Gaps(), nil)
+	p.Text = "libSDL2-2.0.so.0"
+	p.Call("eglCreateContext")
+	expect.Equal(t, "the program's", p.Gaps(), []events.GapKind{events.GapUnhookedAPI})
 }

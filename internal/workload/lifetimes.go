@@ -16,14 +16,16 @@ func mapped(r *run) {
 		r.check(r.Unmap(r.queue, second))
 		r.release(buffer)
 	}
-	// Nothing can end this mapping, since the buffer's handle is no longer valid.
-	if !r.options.Forever {
-		buffer := r.filled(r.Buffer(r.context, cl.Usual, cl.ReadWrite|cl.AllocHostPointer, 4*mib))
-		r.must(r.Map(r.queue, buffer))
-		r.release(buffer)
-		r.work() // it adds to the peak only if the mapping holds the buffer
+	if r.options.Forever {
+		r.close()
+		return
 	}
-	r.close()
+	// Nothing can unmap this buffer, whose handle is no longer valid. The context stays open,
+	// since runtimes differ in whether its end takes the mapping along.
+	buffer := r.filled(r.Buffer(r.context, cl.Usual, cl.ReadWrite|cl.AllocHostPointer, 4*mib))
+	r.must(r.Map(r.queue, buffer))
+	r.release(buffer)
+	r.work() // it adds to the peak only if the mapping holds the buffer
 }
 
 func queued(r *run) {

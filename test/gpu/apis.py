@@ -45,8 +45,8 @@ def vulkan(rig: Rig) -> str:
     process = exact(next(p for p in report["processes"] if p["memory"] and p["memory"]["allocations"]))
     equal("peaks", {kind: usage["peak_bytes"] for kind, usage in process["by_kind"].items()}, {"device": GiB, "host": 256 * MiB})
     equal("the driver's rise", figures[1] - figures[0], GiB)
-    require(figures[2] <= figures[0], f"the driver keeps memory after vkDestroyDevice: {figures}")
-    equal("outstanding", process["memory"]["outstanding_bytes"], 0)
+    require(figures[2] >= GiB, f"the driver has freed the memory of a destroyed device: {figures}")
+    equal("outstanding", process["memory"]["outstanding_bytes"], GiB)
     equal("failures", [(f["too_large"], f["out_of_memory"]) for f in process["failures"]], [(True, False)])
     (device,) = process["by_device"]
     require(any(device.endswith(row[0][-10:].lower()) for row in rig.nvidia_smi("--query-gpu=pci.bus_id")), f"it is on {device}")

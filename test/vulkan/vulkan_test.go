@@ -48,7 +48,7 @@ func expectCases(t *testing.T, g expect.Group) {
 	expect.Equal(t, "devices", expect.Devices(g.Document, "llvmpipe"), []string{"name:" + name + " " + nameAndSize})
 
 	destroy := g.Process(t, "destroy")
-	expect.Equal(t, "of the device that is left", expect.Held(destroy), map[string]uint64{"device": 6 * mib})
+	expect.Equal(t, "after a device's end", expect.Held(destroy), map[string]uint64{"device": 1026 * mib})
 	expect.Equal(t, "devices", destroy.Handles["VkDevice"], report.HandleCount{Created: 2, Live: 1})
 
 	expect.Equal(t, "imports", expect.Held(g.Process(t, "import")), map[string]uint64{"imported": 2 * mib, "device": mib})

@@ -133,7 +133,7 @@ func virtualMemoryHooks() []apis.Hook {
 		observer(opVirtualRetain, made).taking(apis.RetainStack).of("cuMemRetainAllocationHandle"),
 		releaser(opVirtualRelease, arg(1)).taking(apis.ReleaseStack).of("cuMemRelease"),
 		creator(opMap, arg(1), arg(2), arg(3), arg(4)).of("cuMemMap"),
-		releaser(opUnmap, arg(1), arg(2)).of("cuMemUnmap"),
+		releaser(opUnmap, arg(1), arg(2)).waiting().of("cuMemUnmap"),
 	)
 }
 

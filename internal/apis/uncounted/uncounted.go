@@ -7,9 +7,9 @@ package uncounted
 
 import "github.com/gpumemtop/gpumemtop/internal/apis"
 
-// APIs have only blind spots.
+// APIs give only gaps.
 var APIs = []*apis.API{
-	api("egl", "OpenGL", "libEGL", "eglCreateContext"),
+	egl,
 	// The usual way to make a GLX context is no export, but one of these makes it current.
 	api("glx", "OpenGL", "libGLX", "glXMakeCurrent", "glXMakeContextCurrent"),
 	api("gbm", "GBM buffers", "libgbm", "gbm_bo_create", "gbm_bo_create_with_modifiers", "gbm_bo_create_with_modifiers2"),
@@ -20,5 +20,7 @@ var APIs = []*apis.API{
 }
 
 func api(name, what, library string, symbols ...string) *apis.API {
-	return &apis.API{Name: name, Signature: symbols, Library: apis.Library{Names: []string{library}}, Hooks: apis.BlindSpots(what, symbols...)}
+	return &apis.API{
+		Name: name, Signature: symbols, Library: apis.Library{Names: []string{library}}, Hooks: apis.BlindSpots(what, symbols...),
+	}
 }

@@ -26,7 +26,7 @@ var API = &apis.API{
 		VendorDevices: map[string]string{"libGLX_nvidia": "/dev/nvidiactl"}, StartUp: []string{"vkCreateInstance"},
 	},
 	Frames: apis.Frames{
-		Modules:   []string{"libvulkan", "libVkLayer", "amdvlk", "libvk_swiftshader"},
+		Modules:   []string{"libvulkan", "libVkLayer", "amdvlk", "libvk_swiftshader", "libGLX_nvidia", "libEGL_nvidia"},
 		Functions: []string{"vk::", "ash::", "vulkano::"},
 		Files:     []string{"/include/vulkan/", "/volk.c"},
 	},

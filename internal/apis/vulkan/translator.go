@@ -6,6 +6,7 @@ import (
 	"github.com/gpumemtop/gpumemtop/events"
 	"github.com/gpumemtop/gpumemtop/internal/apis"
 	"github.com/gpumemtop/gpumemtop/internal/apis/recent"
+	"github.com/gpumemtop/gpumemtop/internal/host/hardware"
 )
 
 const (
@@ -24,6 +25,7 @@ type device struct {
 	*physical
 	// serial tells its memory from that of other devices, whose handles may be the same.
 	serial uint64
+	blocks int // of memory, made and not freed
 }
 
 // key leaves the handles of a process's first device as they are.
@@ -43,16 +45,14 @@ func (t *translator) Translate(call *apis.Call, out *apis.Emitter) {
 	case opAllocate:
 		t.allocate(call, out)
 	case opFree:
-		if memory := v[valueMemory]; memory != 0 {
-			out.Emit(events.OpRelease, typeMemory, t.device(v[valueDevice]).key(memory))
+		if d := t.device(v[valueDevice]); v[valueMemory] != 0 {
+			d.blocks--
+			out.Emit(events.OpRelease, typeMemory, d.key(v[valueMemory]))
 		}
 	case opCreateDevice:
 		t.createDevice(call, out)
 	case opDestroyDevice:
-		if ended, known := t.devices.Get(v[0]); known {
-			t.devices.Delete(v[0])
-			out.Emit(events.OpDropOwned, 0, 0).Owner = ended.serial
-		}
+		t.destroyDevice(v[0], out)
 	case opProperties:
 		t.physical(v[0]).learnProperties(call)
 	case opMemoryProperties:
@@ -79,7 +79,7 @@ func (t *translator) device(handle uint64) *device {
 
 func (t *translator) addDevice(handle uint64, on *physical) *device {
 	t.serials++
-	made := &device{on, t.serials}
+	made := &device{physical: on, serial: t.serials}
 	t.devices.Put(handle, made)
 	return made
 }
@@ -92,9 +92,22 @@ func (t *translator) createDevice(call *apis.Call, out *apis.Emitter) {
 			out.Fail(on.identify(t.process), 0, failed)
 		}
 	case handle != 0:
-		id, made := on.identify(t.process), t.addDevice(handle, on)
-		event := out.Emit(events.OpCreate, typeDevice, handle)
-		event.Device, event.Owner = id, made.serial
+		t.addDevice(handle, on)
+		out.Emit(events.OpCreate, typeDevice, handle).Device = on.identify(t.process)
+	}
+}
+
+// destroyDevice frees no memory. The specification wants that freed first, and NVIDIA's driver
+// and lavapipe leak what is not. Another driver may take it back.
+func (t *translator) destroyDevice(handle uint64, out *apis.Emitter) {
+	ended, known := t.devices.Get(handle)
+	if !known {
+		return
+	}
+	t.devices.Delete(handle)
+	out.Emit(events.OpRelease, typeDevice, handle)
+	if ended.blocks > 0 && ended.vendor != hardware.VendorNVIDIA && !ended.cpu {
+		out.Gap(events.GapUnknownOwner, "a VkDevice was destroyed before its memory, which the driver may or may not have freed")
 	}
 }
 
@@ -117,8 +130,9 @@ func (t *translator) allocate(call *apis.Call, out *apis.Emitter) {
 		out.Fail(id, v[valueSize], failure(call.Result, from, v[valueSize]))
 		return
 	}
+	d.blocks++
 	event := out.Emit(events.OpCreate, typeMemory, d.key(v[valueMemory]))
-	event.Kind, event.Size, event.Device, event.Owner, event.Flags = from.kind, v[valueSize], id, d.serial, v[valueMemoryType]
+	event.Kind, event.Size, event.Device, event.Flags = from.kind, v[valueSize], id, v[valueMemoryType]
 }
 
 func failure(result uint64, from heap, size uint64) *events.Failure {

@@ -146,7 +146,7 @@ func Recording(path string, options Options, w io.Writer) error {
 	seen, err := observe(options, func() (err error) {
 		defer options.Timer.Start("replay")()
 		args := append([]string{generator.ReplayCommand, "--" + generator.BookFlag}, options.Target.Args()...)
-		if chosen := options.Value.String(); chosen != "" {
+		if chosen := options.String(); chosen != "" {
 			args = append(args, "--pid="+chosen)
 		}
 		replay, err = generator.Ask[tally.Replay](options.Generator, append(args, "--", path)...)

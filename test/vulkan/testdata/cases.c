@@ -86,13 +86,23 @@ static void leak(struct device d)
 	take(d, 3 * MiB);
 }
 
+static unsigned long mapped_bytes(void)
+{
+	unsigned long pages;
+	EXPECT(1, fscanf(fopen("/proc/self/statm", "r"), "%lu", &pages));
+	return pages * getpagesize();
+}
+
+// destroy needs a device that is the CPU, whose memory shows in the address space.
 static void destroy(struct device d)
 {
 	struct device other = open_device();
-	take(d, MiB);
 	take(other, 2 * MiB);
+	unsigned long before = mapped_bytes();
+	take(d, 1024 * MiB);
 	d.destroy(d.handle, NULL);
-	take(other, 4 * MiB);
+	EXPECT(1, mapped_bytes() > before + 512 * MiB); // the driver has not freed it
+	other.free(other.handle, take(other, 4 * MiB), NULL);
 }
 
 static void import(struct device d)
@@ -111,11 +121,9 @@ static void import(struct device d)
 static void exhaust(struct device d)
 {
 	VkDeviceMemory made;
-	unsigned long pages;
 	EXPECT(VK_ERROR_OUT_OF_DEVICE_MEMORY, ask(d, 1ul << 50, 0, NULL, &made));
 	take(d, 64 * MiB);
-	EXPECT(1, fscanf(fopen("/proc/self/statm", "r"), "%lu", &pages));
-	EXPECT(0, setrlimit(RLIMIT_AS, &(struct rlimit){pages * getpagesize() + 256 * MiB, RLIM_INFINITY}));
+	EXPECT(0, setrlimit(RLIMIT_AS, &(struct rlimit){mapped_bytes() + 256 * MiB, RLIM_INFINITY}));
 	EXPECT(VK_ERROR_OUT_OF_DEVICE_MEMORY, ask(d, 512 * MiB, 0, NULL, &made));
 }
 
