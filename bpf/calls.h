@@ -84,6 +84,7 @@ int call_entry(struct pt_regs *regs)
 	frame = begin_frame(thread, hook, cookie, INSTRUCTION_POINTER(regs));
 	if (!frame)
 		return 0;
+	frame->frame_pointer = FRAME_POINTER(regs);
 	read_values(&frame->record, hook, thread);
 	if (hook->read_at_entry)
 		dereference_all(&frame->record, hook, hook->read_at_entry, thread);
@@ -101,8 +102,7 @@ int call_entry(struct pt_regs *regs)
 		frame->record.unread |= hook->read_on_failure;
 	}
 	if (frame->stack == RELEASE_STACK ? samples_release(thread) : !is_followed(frame) && notes_creation(thread, frame, hook))
-		frame->record.stack =
-			stack_token(thread->serial, return_address(thread->slots), CALLER_SP(frame->sp), FRAME_POINTER(regs), frame->size);
+		frame->record.stack = stack_token(thread, frame, return_address(thread->slots), thread->depth - is_followed(frame));
 	report_call(&frame->record, hook, true);
 	return 0;
 }
@@ -162,7 +162,7 @@ int call_return(struct pt_regs *regs)
 	if (!hook || !complete_record(&frame->record, hook, thread, RESULT(regs)))
 		return 0;
 	if (notes_creation(thread, frame, hook))
-		frame->record.stack = stack_token(thread->serial, ip, sp, FRAME_POINTER(regs), frame->size);
+		frame->record.stack = stack_token(thread, frame, ip, thread->depth);
 	report_call(&frame->record, hook, hook->when == AT_RETURN);
 	return 0;
 }

@@ -16,14 +16,50 @@ struct {
 	__type(value, struct stack_thread);
 } scratches SEC(".maps");
 
-static __always_inline __u32 stack_token(__u32 serial, __u64 ip, __u64 sp, __u64 bp, __u64 size)
+struct caller {
+	__u64 ip, sp, frame_pointer;
+};
+
+/* Returns the address that the kernel has replaced by its trampoline in a pending call, or 0. */
+__noinline __u64 replaced_return_address(__u64 entry_sp)
 {
+	struct task_struct *task = current_task();
+	struct return_instance *pending = BPF_CORE_READ(task, utask, return_instances);
+
+	for (int i = 0; i < 2 * MAX_NESTING && pending; i++) {
+		if (BPF_CORE_READ(pending, stack) == entry_sp)
+			return BPF_CORE_READ(pending, orig_ret_vaddr);
+		pending = BPF_CORE_READ(pending, next);
+	}
+	return 0;
+}
+
+/* No walk gets past a trampoline. So a call within one that has a return probe takes that one's caller. */
+__noinline int skip_trampolines(struct thread *thread, struct caller *caller)
+{
+	for (__u32 i = 0; thread && caller && i < MAX_NESTING && i < thread->depth; i++) {
+		struct frame *outer = frame_at(thread, i);
+		__u64 ip = outer->follow == BY_RETURN_PROBE ? replaced_return_address(outer->sp) : 0;
+
+		if (ip) {
+			*caller = (struct caller){ ip, CALLER_SP(outer->sp), outer->frame_pointer };
+			break;
+		}
+	}
+	return 0;
+}
+
+static __always_inline __u32 stack_token(struct thread *thread, const struct frame *frame, __u64 ip, __u32 outer_calls)
+{
+	struct caller caller = { ip, CALLER_SP(frame->sp), frame->frame_pointer };
 	struct stack_thread *scratch;
 
 	if (!take_stacks)
 		return 0;
+	if (outer_calls)
+		skip_trampolines(thread, &caller);
 	scratch = bpf_task_storage_get(&scratches, bpf_get_current_task_btf(), NULL, BPF_LOCAL_STORAGE_GET_F_CREATE);
-	return scratch ? capture_stack(scratch, serial, ip, sp, bp, size) : 0;
+	return scratch ? capture_stack(scratch, thread->serial, caller.ip, caller.sp, caller.frame_pointer, frame->size) : 0;
 }
 
 static __always_inline __u8 stack_policy_of(const struct thread *thread, const struct hook *hook)

@@ -7,6 +7,7 @@
 struct frame {
 	__u64 sp;
 	__u64 ip;
+	__u64 frame_pointer;
 	__u64 first_arg;
 	__u64 size;
 	__u64 return_site; /* only when it is followed by that */

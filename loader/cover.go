@@ -31,6 +31,9 @@ func mayPass(err error) bool {
 	return errors.Is(err, errRationSpent) || errors.Is(err, errTooManyLinks) || errors.Is(err, safefile.ErrHung) || errors.Is(err, errStale)
 }
 
+// isAbsence reports whether a failure only means that the process, or its mapping, has gone.
+func isAbsence(err error) bool { return errors.Is(err, fs.ErrNotExist) || errors.Is(err, unix.ESRCH) }
+
 // hookSet is a part of a file's probes that comes and goes as one.
 type hookSet uint8
 
@@ -127,8 +130,7 @@ func (t *tracker) coverUse(p *process, u *use) {
 			_, _ = t.attachLookedUp(p, u, site.Site) // a look-up of it will try again, and tell
 		}
 	}
-	gone := errors.Is(u.failure, fs.ErrNotExist) || errors.Is(u.failure, unix.ESRCH)
-	if u.failure != nil && (!gone || p.PID == 0) && (u.Runtime || p.PID != 0) {
+	if u.failure != nil && (!isAbsence(u.failure) || p.PID == 0) && (u.Runtime || p.PID != 0) {
 		t.unprobed(p, u.where.path, u.failure)
 	} else if u.Runtime && !u.judged && !u.inherited {
 		t.beginTrial(p, u)

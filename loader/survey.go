@@ -50,7 +50,10 @@ func (t *tracker) survey() source.Survey {
 			if !u.allocates() {
 				continue
 			}
-			entry := note(u.verdict, u.failure)
+			entry := note(u.verdict, nil)
+			if !isAbsence(u.failure) {
+				note(u.verdict, u.failure)
+			}
 			entry.PIDs = append(entry.PIDs, p.PID)
 			if p.spared != nil {
 				survey.Spared[p.PID] = p.spared.detail + ". " + p.spared.remedy

@@ -102,8 +102,8 @@ func (b *streamBuilder) Tick(time uint64) {
 
 func (b *streamBuilder) Pause(backlog int) {
 	for _, named := range b.stacks.named(backlog > hurryBytes) {
-		if owner := b.stacks.owners.of(named.serial); owner != 0 {
-			b.inform(owner, named.stack)
+		if owner := b.stacks.owners.of(named.Serial); owner != 0 {
+			b.inform(owner, named.Stack)
 		}
 	}
 	b.flush()

@@ -92,7 +92,7 @@ func (d *DriversOnly) sampled(sample drivers.Sample) {
 // lookAt tells of a process's start, new title or end. One that /proc hides is known by its PID alone.
 func (d *DriversOnly) lookAt(pid int, named bool) {
 	known, isKnown := d.holders[pid]
-	info := ask(&known.stuck, func() procs.Info { info, _ := procs.Describe(pid); return info })
+	info := ask(pid, &known.stuck, func() procs.Info { info, _ := procs.Describe(pid); return info })
 	visible := info.PID != 0
 	if info.PID = pid; known.stuck && isKnown {
 		info = known.Info

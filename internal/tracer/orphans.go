@@ -46,7 +46,7 @@ func (f *family) stillHolding() []events.Survivor {
 		return nil
 	}
 	was := *f
-	return ask(&f.stuck, was.look)
+	return ask(f.survivors[0].PID, &f.stuck, was.look)
 }
 
 func (f *family) look() (holding []events.Survivor) {

@@ -79,7 +79,7 @@ func (b *streamBuilder) declare(p *process) {
 func (b *streamBuilder) describe(p *process) *events.Process {
 	var described events.Process
 	if p.identity == nil || p.identity.CommandCut {
-		described = ask(&p.stuck, func() events.Process {
+		described = ask(p.PID, &p.stuck, func() events.Process {
 			info, _ := procs.Describe(p.PID) // if it is gone, its PID is all that we have
 			info.Ancestors = procs.Ancestors(info.PPID)
 			return info.Process

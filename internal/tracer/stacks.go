@@ -1,8 +1,6 @@
 package tracer
 
 import (
-	"sync"
-
 	"github.com/gpumemtop/gpumemtop/events"
 	"github.com/gpumemtop/gpumemtop/internal/apis"
 	"github.com/gpumemtop/gpumemtop/internal/source"
@@ -15,14 +13,6 @@ import (
 type stackFeed struct {
 	resolver *stacks.Resolver
 	owners   owners
-
-	mutex sync.Mutex
-	ready []namedStack
-}
-
-type namedStack struct {
-	serial uint32
-	stack  *events.Stack
 }
 
 // owners has the ID of each serial that has had a stack. Names can come long after an exit,
@@ -50,13 +40,7 @@ func (o *owners) retire(serial uint32) {
 }
 
 func newStackFeed(link capture.Link) *stackFeed {
-	f := &stackFeed{owners: owners{live: map[uint32]events.ProcessID{}}}
-	f.resolver = stacks.Start(link, func(serial uint32, stack *events.Stack) {
-		f.mutex.Lock()
-		defer f.mutex.Unlock()
-		f.ready = append(f.ready, namedStack{serial, stack})
-	})
-	return f
+	return &stackFeed{resolver: stacks.New(link), owners: owners{live: map[uint32]events.ProcessID{}}}
 }
 
 func (f *stackFeed) resolve(p *process, call *source.Call) events.StackID {
@@ -71,15 +55,12 @@ func (f *stackFeed) resolve(p *process, call *source.Call) events.StackID {
 }
 
 // named returns the stacks that have got their names since the last call.
-func (f *stackFeed) named(hurry bool) (ready []namedStack) {
+func (f *stackFeed) named(hurry bool) []stacks.Named {
 	if f == nil {
 		return nil
 	}
 	f.resolver.SetHurry(hurry)
-	f.mutex.Lock()
-	defer f.mutex.Unlock()
-	ready, f.ready = f.ready, nil
-	return ready
+	return f.resolver.TakeNamed()
 }
 
 func (f *stackFeed) prepare(process source.Process) {

@@ -36,7 +36,7 @@ func (s *surroundings) Device(key, name string, totalBytes uint64) events.Device
 func (s *surroundings) FileAt(address uint64) string {
 	holds := func(mapping procs.Mapping) bool { return mapping.Start <= address && address < mapping.End }
 	if !slices.ContainsFunc(s.files, holds) && time.Since(s.filesRead) > rereadMappingsAfter {
-		if mappings := ask(&s.stuck, func() []procs.Mapping { all, _ := procs.Mappings(s.pid); return all }); mappings != nil {
+		if mappings := ask(s.pid, &s.stuck, func() []procs.Mapping { all, _ := procs.Mappings(s.pid); return all }); mappings != nil {
 			s.files = withZeroedData(mappings)
 		}
 		s.filesRead = time.Now()
@@ -63,7 +63,7 @@ func withZeroedData(mappings []procs.Mapping) (files []procs.Mapping) {
 
 func (s *surroundings) Getenv(name string) (value string, known bool) {
 	if len(s.environment) == 0 {
-		s.environment = ask(&s.stuck, func() []byte { return procs.Environment(s.pid) })
+		s.environment = ask(s.pid, &s.stuck, func() []byte { return procs.Environment(s.pid) })
 	}
 	for variable := range bytes.SplitSeq(s.environment, []byte{0}) {
 		if value, found := bytes.CutPrefix(variable, []byte(name+"=")); found {

@@ -52,7 +52,7 @@ def cuda_gdb_stops_beside_serve(rig: Rig) -> str:
     """A breakpoint on a hooked function fires, since a debugged process gets no probes."""
     program = rig.compile(PROGRAMS / "first_allocation.c")
     watcher = watch_machine(rig)
-    script = ["break main", "run", "shell sleep 0.5", "break cuMemAlloc_v2", "continue", "kill"]
+    script = ["break main", "run", "shell sleep 0.5", "break cuMemAlloc_v2", "continue"]
     printed = rig.run("cuda-gdb", "-q", "-batch", *(word for line in script for word in ("-ex", line)), "--args", program, "cuda")
     require("Breakpoint 2," in printed, f"it did not stop: {printed[-300:]}")
     debugged = [process for process in rig.end_watch(watcher)["processes"] if process["command"] == [str(program), "cuda"]]

@@ -1,6 +1,7 @@
 /* Allocates 3 MiB as soon as it can: `first_allocation cuda|opencl`. */
 #include <cuda.h>
 #include <dlfcn.h>
+#include <stdio.h>
 #include <string.h>
 
 #define BYTES (3 << 20)
@@ -21,10 +22,15 @@ static int through_opencl(void)
 	int (*devices)(void *, unsigned long, unsigned, void **, void *) = dlsym(loader, "clGetDeviceIDs");
 	void *(*context)(void *, unsigned, void **, void *, void *, void *) = dlsym(loader, "clCreateContext");
 	void *(*buffer)(void *, unsigned long, size_t, void *, void *) = dlsym(loader, "clCreateBuffer");
-	const unsigned long gpus = 4;
+	const unsigned long gpus = 4, read_write = 1;
+	int status = platforms(1, &platform, NULL) ?: devices(platform, gpus, 1, &device, NULL);
+	void *made = status ? NULL : context(NULL, 1, &device, NULL, NULL, &status);
 
-	return !loader || platforms(1, &platform, NULL) || devices(platform, gpus, 1, &device, NULL) ||
-	       !buffer(context(NULL, 1, &device, NULL, NULL, NULL), 0, BYTES, NULL, NULL);
+	if (made)
+		buffer(made, read_write, BYTES, NULL, &status);
+	if (status)
+		fprintf(stderr, "OpenCL's error %d, %s a context\n", status, made ? "with" : "without");
+	return status != 0;
 }
 
 int main(int count, char **arguments)
