@@ -24,6 +24,26 @@ void forget_routes(void)
 	__atomic_add_fetch(&unload_count, 1, __ATOMIC_SEQ_CST);
 }
 
+/* Otherwise it called through a pointer: perhaps the program's callback, which has jumped on to us. */
+static bool called_by_name(uint64_t return_address)
+{
+	const uint8_t *after = (const uint8_t *)return_address;
+	int32_t operand;
+
+	if (!readable(return_address - 6, 6))
+		return false;
+	memcpy(&operand, after - 4, 4);
+#ifdef __x86_64__
+	const uint64_t *slot = (const uint64_t *)(after + operand);
+
+	if (after[-6] == 0xff && after[-5] == 0x15) /* call *slot(%rip) */
+		return readable((uint64_t)slot, 8) && stub_at(*slot) < MAX_ROWS;
+	return after[-5] == 0xe8 && object_at((uint64_t)slot).dynamic == object_at(return_address).dynamic;
+#else
+	return (uint32_t)operand >> 26 == 0x25; /* bl */
+#endif
+}
+
 static struct route find_route(uint32_t stub, uint64_t caller)
 {
 	struct object from = object_at(caller);
@@ -36,7 +56,7 @@ static struct route find_route(uint32_t stub, uint64_t caller)
 		route.row = spares[stub - MAX_ROWS] >> ROW_SHIFT;
 	}
 	const struct hook *hook = hook_of(route.row);
-	bool within_library = from.dynamic && from.dynamic == object_at(route.target).dynamic;
+	bool within_library = from.dynamic && from.dynamic == object_at(route.target).dynamic && called_by_name(caller);
 
 	/* What a look-up hands out must be wrapped, whoever asks. */
 	route.unseen = hook->off || (within_library && !hook->name_arg);
