@@ -26,12 +26,7 @@ typedef int64_t __s64;
 #define NR_PROCESS_VM_READV 310
 #endif
 
-struct library_info {
-	__u64 unused[4], loads, unloads;
-};
-
 #define OUTSIDE extern __attribute__((weak, visibility("default")))
-OUTSIDE int dl_iterate_phdr(int (*visit)(struct library_info *, size_t, void *), void *data);
 OUTSIDE __u64 pthread_self(void);
 OUTSIDE void *__libc_stack_end;
 OUTSIDE int Py_IsFinalizing(void), _Py_IsFinalizing(void);
@@ -243,27 +238,11 @@ static __u32 identify(struct stack_thread *t, struct stack_area *area)
 	return is_unchanged(&named->head, version) ? id : 0;
 }
 
-static int copy_counts(struct library_info *info, size_t bytes, void *counts)
-{
-	*(struct library_info *)counts = *info;
-	return 1;
-}
-
-static struct library_info count_libraries(void)
-{
-	struct library_info counts = {0};
-
-	if (dl_iterate_phdr)
-		dl_iterate_phdr(copy_counts, &counts);
-	return counts;
-}
-
 // The program may be gone before its stack is unwound, so the tracer must see its libraries first.
 static bool wait_if_code_is_new(__u32 serial)
 {
 	static __u64 seen;
-	struct library_info counts = count_libraries();
-	__u64 state = (__u64)serial << 32 | (__u32)(counts.loads + counts.unloads);
+	__u64 state = (__u64)serial << 32 | (__u32)(stack_load_count() + stack_unload_count());
 
 	if (__atomic_load_n(&seen, __ATOMIC_RELAXED) == state)
 		return false;
@@ -308,7 +287,7 @@ void stack_code_changed(void *memory, uint32_t serial)
 {
 	static __u64 seen;
 	struct stack_area *area = memory;
-	__u64 unloads = count_libraries().unloads;
+	__u64 unloads = stack_unload_count();
 
 	if (__atomic_exchange_n(&seen, unloads, __ATOMIC_RELAXED) == unloads)
 		return;

@@ -23,3 +23,7 @@ bool stack_emit(const void *record, size_t bytes);
 
 // Returns once the tracer has read this process's mappings, or is gone.
 void stack_wait_for_look(void);
+
+// How many libraries have been loaded so far, and how many unloaded.
+uint64_t stack_load_count(void);
+uint64_t stack_unload_count(void);

@@ -28,7 +28,7 @@ The exit status is 1 if a figure differs.`,
 	cmd.Flags().StringSliceVar(&options.Only, "scenario", nil, "only the scenarios with these `NAME`s")
 	cmd.Flags().Uint64Var(&options.Seed, "seed", 1, generator.SeedUsage)
 	cmd.Flags().BoolVar(&options.Exhaust, "exhaust", false, generator.ExhaustUsage)
-	cmd.Flags().IntSliceVarP(&options.PIDs, "pid", "p", nil, generator.PIDUsage)
+	cmd.Flags().VarP(&options.Value, "pid", "p", generator.PIDUsage)
 	noStacks := cmd.Flags().Bool("no-stacks", false, "take no call stacks")
 	timing, source := addTimeFlag(cmd), addSourceFlag(cmd)
 	cmd.RunE = action(func(cmd *cobra.Command, args []string) (err error) {

@@ -21,7 +21,12 @@ func TestCallsThroughTheDriversLookUp(t *testing.T) {
 	document := unharmed(t, loading(t), "asks_the_driver", double(t))
 	wantKept(t, document, 1000)
 	wantCaller(t, document, "asks_the_driver")
+}
+
+// Every other scene links it too, or looks it up, and has no gap.
+func TestUseOfANewerAllocatorIsAGap(t *testing.T) {
 	wantGap(t, unharmed(t, loading(t), "uses_a_newer_allocator", double(t)), "unhooked_api", "")
+	wantGap(t, unharmed(t, linked(t), "uses_a_newer_allocator"), "unhooked_api", "")
 }
 
 // A copy of the double aborts if it is given another's block.

@@ -13,25 +13,29 @@ import (
 // touchyPrograms would each notice one way of watching them. Each keeps 1000 bytes.
 func touchyPrograms(t *testing.T) map[string][]string {
 	unwinding := built(t, "unwinding", "testdata/unwinding.cc", double(t))
-	preloaded := func(library string) []string { return []string{"env", "LD_PRELOAD=" + library, linked(t), "churns", "100"} }
+	preloaded := func(library string) []string {
+		return []string{"env", "LD_PRELOAD=" + library, linked(t), "churns", "100"}
+	}
 	sanitized := func(kind string) []string {
 		return []string{built(t, "loading-"+kind, "-fsanitize="+kind, "testdata/loading.c"), "asks_the_driver", double(t)}
 	}
 	other := library(t, "preload.so", "testdata/preload.c")
+	ownLoader := library(t, "own_loader.so", `-DRUNTIME="`+double(t)+`"`, "-Wl,-z,now", "testdata/own_loader.c")
 	return map[string][]string{
-		"no tracer, thread or descriptor": {linked(t), "looks_at_itself"},
-		"a wait is not interrupted":       {linked(t), "waits_while_a_child_ends"},
-		"errno, dlerror and the heap":     {linked(t), "keeps_its_state"},
-		"all descriptors closed":          {linked(t), "closes_all_descriptors"},
-		"fibers":                          {linked(t), "switches_fibers"},
-		"exception":                       {unwinding, "throws"},
-		"cancellation":                    {unwinding, "cancels"},
-		"all signals blocked":             {loading(t), "calls_with_signals_blocked", double(t)},
-		"what dlsym finds":                {loading(t), "searches", double(t)},
-		"jemalloc":                        preloaded("libjemalloc.so.2"),
-		"tcmalloc":                        preloaded("libtcmalloc_minimal.so.4"),
-		"AddressSanitizer":                sanitized("address"),
-		"another preload":                 {"env", "LD_PRELOAD=" + other, linked(t), "looks_at_itself"},
+		"no tracer, thread or descriptor":  {linked(t), "looks_at_itself"},
+		"a wait is not interrupted":        {linked(t), "waits_while_a_child_ends"},
+		"errno, dlerror and the heap":      {linked(t), "keeps_its_state"},
+		"all descriptors closed":           {linked(t), "closes_all_descriptors"},
+		"fibers":                           {linked(t), "switches_fibers"},
+		"exception":                        {unwinding, "throws"},
+		"cancellation":                     {unwinding, "cancels"},
+		"all signals blocked":              {loading(t), "calls_with_signals_blocked", double(t)},
+		"what dlsym finds":                 {loading(t), "searches", double(t)},
+		"a variable named like a function": {loading(t), "uses_plugin", ownLoader},
+		"jemalloc":                         preloaded("libjemalloc.so.2"),
+		"tcmalloc":                         preloaded("libtcmalloc_minimal.so.4"),
+		"AddressSanitizer":                 sanitized("address"),
+		"another preload":                  {"env", "LD_PRELOAD=" + other, linked(t), "looks_at_itself"},
 	}
 }
 
@@ -79,8 +83,8 @@ func TestValgrindFindsNoFault(t *testing.T) {
 
 func TestDebuggerStopsInAHookedFunction(t *testing.T) {
 	t.Parallel()
-	document, result := traced(t, "gdb", "-batch", "-nx", "-ex", "set breakpoint pending on", "-ex", "break double.c:cuMemAlloc_v2",
-		"-ex", "run", "-ex", "backtrace", "-ex", "continue", "--args", linked(t), "keep")
+	document, result := traced(t, "gdb", "-batch", "-nx", "-ex", "break main", "-ex", "run",
+		"-ex", "break double.c:cuMemAlloc_v2", "-ex", "continue", "-ex", "backtrace", "-ex", "continue", "--args", linked(t), "keep")
 	if slices.ContainsFunc([]string{"size=1000", " in main ", "exited normally"}, func(s string) bool { return !strings.Contains(result.Stdout, s) }) {
 		t.Errorf("%+v", result)
 	}

@@ -64,7 +64,7 @@ struct settings {
 	uint8_t only_holds; /* the probes count: a process waits for them, and reports nothing */
 	uint8_t holds_at_start, stacks;
 	uint8_t secret[SECRET_BYTES];
-	uint32_t observer_uid, observer_pid, job_uid, job_gid;
+	uint32_t observer_uid, observer_pid, job_uid, job_gid, page_bytes;
 	uint64_t library_inode;
 	char address[PATH_BYTES]; /* of an abstract socket, without the leading NUL */
 	char library[PATH_BYTES], job[PATH_BYTES];

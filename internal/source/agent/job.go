@@ -69,7 +69,7 @@ func (j *Job) Write(plan Plan) (path string, err error) {
 	kept := func(index int) string { return fmt.Sprintf("/proc/%d/fd/%d", plan.Keeper, plan.KeptFrom+index) }
 	settings := cSettings{
 		observer_uid: u32(os.Geteuid()), observer_pid: u32(os.Getpid()), job_uid: u32(plan.UID), job_gid: u32(plan.GID),
-		library_inode: u64(j.libraryID.Ino),
+		page_bytes: u32(os.Getpagesize()), library_inode: u64(j.libraryID.Ino),
 	}
 	copy(bytesOf(&settings.secret), j.Rendezvous.Secret[:])
 	copy(bytesOf(&settings.address), j.Rendezvous.Address)

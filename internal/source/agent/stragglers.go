@@ -37,7 +37,9 @@ func (o *observer) noteStragglers() {
 	pids, _ := o.stragglers()
 	for _, pid := range pids {
 		identity := o.identify(pid)
-		o.Post(func() { o.gapFor(identity, notFollowed("it still ran when the command ended", "Make the command wait for it.")) })
+		o.Post(func() {
+			o.gapFor(identity, notFollowed("it still ran when the command ended", "Make the command wait for it."))
+		})
 	}
 }
 

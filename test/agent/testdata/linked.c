@@ -15,6 +15,7 @@
 #include <ucontext.h>
 
 int cuMemAlloc_v2(long *pointer, size_t size);
+int cuMemAllocFromTheFuture(long *pointer, size_t size);
 int cuMemFree_v2(long pointer);
 void call_on_free(void (*callback)(void));
 
@@ -29,6 +30,11 @@ static __attribute__((noinline)) long take(size_t size)
 static void keep(char **arguments)
 {
 	take(arguments && *arguments ? atol(*arguments) : 1000);
+}
+
+static void uses_a_newer_allocator(char **unused)
+{
+	require(!cuMemAllocFromTheFuture(&(long){ 0 }, 1000));
 }
 
 static int entries_in(const char *path)
@@ -234,4 +240,4 @@ static void leaves_the_network(char **unused)
 
 MAIN(SCENE(keep), SCENE(looks_at_itself), SCENE(waits_while_a_child_ends), SCENE(keeps_its_state), SCENE(closes_all_descriptors),
      SCENE(switches_fibers), SCENE(churns), SCENE(churns_on_cue), SCENE(is_killed), SCENE(counts_terms), SCENE(fills_memory),
-     SCENE(starts_children), SCENE(execs_by_system_call), SCENE(leaves_the_network))
+     SCENE(starts_children), SCENE(execs_by_system_call), SCENE(leaves_the_network), SCENE(uses_a_newer_allocator))

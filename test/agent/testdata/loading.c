@@ -93,6 +93,11 @@ static void mixes_plugins(char **paths)
 	use(load(paths[0], 0), 8);
 }
 
+static void uses_plugin(char **paths)
+{
+	use(load(*paths, 0), 1000);
+}
+
 #ifdef __GLIBC__
 static void binds_deeply(char **paths)
 {
@@ -110,4 +115,4 @@ static void opens_a_namespace(char **paths)
 #endif
 
 MAIN(SCENE(calls_with_signals_blocked), SCENE(asks_the_driver), SCENE(uses_a_newer_allocator), SCENE(searches), SCENE(mixes_plugins),
-     ONLY_WITH_GLIBC)
+     SCENE(uses_plugin), ONLY_WITH_GLIBC)

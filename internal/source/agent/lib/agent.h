@@ -117,9 +117,6 @@ void note_deep_binding(void);
 void audit_deep_binding(void);
 void audit(bool ending);
 
-/* call.c */
-void report_use(uint32_t row);
-
 /* link.c */
 bool link_slowly(void);
 void hold(uint64_t return_site);

@@ -64,25 +64,9 @@ void audit_deep_binding(void)
 	}
 }
 
-/* A family has no exports, so a direct call of a new member cannot be seen. Linking one must do. */
-static bool is_unlisted_member(const char *name)
-{
-	return family_of(name) != NO_ROW && !own_export(name);
-}
-
-static bool find_unlisted_import(const struct object *object, size_t index, void *row)
-{
-	const char *name = each_import(object, is_unlisted_member);
-
-	if (name)
-		*(uint32_t *)row = family_of(name);
-	return name;
-}
-
 void audit(bool ending)
 {
 	bool has_runtime = false;
-	uint32_t family = NO_ROW;
 	uint64_t loads = load_count();
 
 	if (settings.only_holds || !process)
@@ -96,8 +80,4 @@ void audit(bool ending)
 		each_object(is_runtime, &has_runtime);
 	if (has_runtime)
 		tell_unseen(UNSEEN_DEEP_BINDING, deep_seeker, 0);
-	if (!ending || process->link_state == LINKED)
-		each_object(find_unlisted_import, &family);
-	if (family != NO_ROW)
-		report_use(family);
 }

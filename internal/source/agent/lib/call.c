@@ -183,7 +183,7 @@ static bool join_as_thread(void)
 	return true;
 }
 
-void report_use(uint32_t row)
+static void report_use(uint32_t row)
 {
 	if (!process->reported[row] && join_as_thread()) {
 		report(&(struct call){ .hook = hook_of(row), .record.row = row }, false);
@@ -268,7 +268,7 @@ static bool is_part_of_pending(const struct call *call, struct route route)
 	return outer->row == route.row && outer->first_arg == call->registers[0] && outer->target != route.target;
 }
 
-/* A weak reference has found our export, and there is no function behind it. */
+/* The loader would have refused this call: there is no function behind our export. */
 static long fail_with_status(void)
 {
 	return -1;

@@ -1,16 +1,25 @@
 #include "objects.h"
+#include "forks.h"
 
 #define MAX_FIRST_OBJECTS 1024
 #define MAX_SCOPE 128
 
 enum { DT_NEEDED = 1, DT_HASH = 4, DT_STRTAB = 5, DT_SYMTAB = 6, DT_SONAME = 14, DT_GNU_HASH = 0x6ffffef5, DT_VERSYM = 0x6ffffff0 };
-enum { STT_FUNC = 2, STT_GNU_IFUNC = 10, VERSION_HIDDEN = 0x8000 };
+enum { DT_PLTRELSZ = 2, DT_RELA = 7, DT_RELASZ = 8, DT_JMPREL = 23, DT_RELACOUNT = 0x6ffffff9 };
+enum { R_ABSOLUTE = BY_ARCH(1, 257), R_GLOB_DAT = BY_ARCH(6, 1025), R_JUMP_SLOT = BY_ARCH(7, 1026) };
+enum { PF_X = 1, PF_W = 2, STB_WEAK = 2, STT_GNU_IFUNC = 10, VERSION_HIDDEN = 0x8000 };
 
 struct symbol {
 	uint32_t name;
 	uint8_t info, other;
 	uint16_t section;
 	uint64_t value, size;
+};
+
+struct relocation {
+	uint64_t offset;
+	uint32_t type, symbol;
+	int64_t addend;
 };
 
 /* The parts of <link.h> that every C library has. */
@@ -29,7 +38,7 @@ struct phdr_info {
 	const char *path;
 	const struct segment *segments;
 	uint16_t segment_count;
-	uint64_t loads;
+	uint64_t loads, unloads;
 };
 
 IMPORT struct r_debug _r_debug; /* glibc */
@@ -40,6 +49,7 @@ extern const char __ehdr_start[] __attribute__((visibility("hidden")));
 /* These are never unloaded, so they need no lock. */
 static const struct object *first_objects[MAX_FIRST_OBJECTS];
 static size_t first_count, agent_index;
+static uint64_t page_bytes;
 /* The C library's own: a sanitizer's version does not work while the sanitizer starts. */
 static int (*iterate_phdr)(int (*)(struct phdr_info *, size_t, void *), void *);
 
@@ -160,7 +170,7 @@ const char *each_import(const struct object *object, bool (*visit)(const char *n
 	return NULL;
 }
 
-void note_first_objects(void)
+void note_first_objects(uint64_t page_size)
 {
 	const struct r_debug *loader = &_r_debug ? &_r_debug : &_dl_debug_addr ? _dl_debug_addr : NULL;
 	size_t count = 0;
@@ -176,6 +186,7 @@ void note_first_objects(void)
 			agent_index = count;
 		first_objects[count++] = &map->object;
 	}
+	page_bytes = page_size;
 	STORE(first_count, count);
 }
 
@@ -192,8 +203,11 @@ static struct object object_of(const struct phdr_info *info)
 
 static void iterate(int (*visit)(struct phdr_info *, size_t, void *), void *context)
 {
-	if (iterate_phdr)
-		iterate_phdr(visit, context);
+	if (!iterate_phdr)
+		return;
+	keep_forks_out();
+	iterate_phdr(visit, context);
+	let_forks_in();
 }
 
 struct walk {
@@ -215,45 +229,123 @@ void each_object(bool (*visit)(const struct object *, size_t, void *), void *con
 	iterate(step, &(struct walk){ visit, context, 0 });
 }
 
-static int read_load_count(struct phdr_info *info, size_t size, void *count)
+static int copy_first(struct phdr_info *info, size_t size, void *copy)
 {
-	*(uint64_t *)count = info->loads + 1; /* musl leaves the first objects out, and 0 is for "never looked" */
+	*(struct phdr_info *)copy = *info;
 	return true;
 }
 
+static struct phdr_info first_info(void)
+{
+	struct phdr_info info = { 0 };
+
+	iterate(copy_first, &info);
+	return info;
+}
+
+/* It is never 0, although musl leaves the first objects out. */
 uint64_t load_count(void)
 {
-	uint64_t count = 0;
+	return first_info().loads + 1;
+}
 
-	iterate(read_load_count, &count);
-	return count;
+uint64_t unload_count(void)
+{
+	return first_info().unloads;
 }
 
 struct search {
 	const char *name;
 	uint64_t address;
 	struct object found;
+	/* Of the address: its segment's, and whether the loader has made its page read-only. */
+	uint32_t flags;
+	bool sealed;
 };
 
 static int holds_address(struct phdr_info *info, size_t size, void *context)
 {
 	struct search *search = context;
 
+	search->sealed = false;
 	for (const struct segment *segment = info->segments; segment < info->segments + info->segment_count; segment++) {
-		if (segment->type == PT_LOAD && search->address - info->base - segment->address < segment->bytes) {
-			search->found = object_of(info);
-			return true;
-		}
+		uint64_t start = info->base + segment->address;
+
+		if (search->address - start >= segment->bytes)
+			continue;
+		if (segment->type == PT_LOAD)
+			search->flags = segment->flags;
+		if (segment->type == PT_GNU_RELRO)
+			search->sealed = search->address < ((start + segment->bytes) & -page_bytes);
 	}
-	return false;
+	if (search->flags)
+		search->found = object_of(info);
+	return search->flags;
 }
 
-struct object object_at(uint64_t address)
+static struct search search_at(uint64_t address)
 {
 	struct search search = { .address = address, .found.path = "" };
 
 	iterate(holds_address, &search);
-	return search.found;
+	return search;
+}
+
+struct object object_at(uint64_t address)
+{
+	return search_at(address).found;
+}
+
+bool is_code(uint64_t address)
+{
+	return search_at(address).flags & PF_X;
+}
+
+static void write_slot(uint64_t *slot, uint64_t value)
+{
+	enum { PROT_READ = 1, PROT_WRITE = 2 };
+	struct search place = search_at((uint64_t)slot);
+	uint64_t page = (uint64_t)slot & -page_bytes;
+
+	if (!(place.flags & PF_W) || (place.sealed && sys(SYS_MPROTECT, page, 1, PROT_READ | PROT_WRITE)))
+		return;
+	*slot = value;
+	if (place.sealed)
+		sys(SYS_MPROTECT, page, 1, PROT_READ);
+}
+
+static uint64_t dynamic_value(const struct object *object, int64_t tag)
+{
+	for (const struct dynamic *entry = object->dynamic; entry && entry->tag; entry++) {
+		if (entry->tag == tag)
+			return entry->value;
+	}
+	return 0;
+}
+
+void rebind(const struct object *object, uint64_t (*address_for)(const struct object *, const struct binding *))
+{
+	struct tables tables = tables_of(object);
+
+	for (int lazy = 0; lazy < 2 && tables.symbols; lazy++) {
+		const struct relocation *all = table_at(object, dynamic_value(object, lazy ? DT_JMPREL : DT_RELA));
+		size_t count = dynamic_value(object, lazy ? DT_PLTRELSZ : DT_RELASZ) / sizeof(*all);
+
+		/* Those that name no symbol come first. */
+		for (size_t i = lazy ? 0 : dynamic_value(object, DT_RELACOUNT); i < count; i++) {
+			if (all[i].addend || (all[i].type != R_ABSOLUTE && all[i].type != R_GLOB_DAT && all[i].type != R_JUMP_SLOT))
+				continue;
+			const struct symbol *symbol = &tables.symbols[all[i].symbol];
+			struct binding binding = {
+				tables.names + symbol->name, (uint64_t *)(object->base + all[i].offset),
+				symbol->info >> 4 == STB_WEAK, symbol->section != 0,
+			};
+			uint64_t address = address_for(object, &binding);
+
+			if (address != *binding.slot)
+				write_slot(binding.slot, address);
+		}
+	}
 }
 
 bool comes_before_agent(const struct object *object)

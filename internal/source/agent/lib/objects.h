@@ -8,7 +8,7 @@
 
 #pragma GCC visibility push(hidden)
 
-enum { PT_LOAD = 1, PT_DYNAMIC = 2, PT_INTERP = 3 };
+enum { PT_LOAD = 1, PT_DYNAMIC = 2, PT_INTERP = 3, PT_GNU_RELRO = 0x6474e552 };
 
 struct segment {
 	uint32_t type, flags;
@@ -27,13 +27,15 @@ struct object {
 };
 
 /* Notes the objects that the program started with. Nothing else here works before. */
-void note_first_objects(void);
+void note_first_objects(uint64_t page_size);
 
 /* The visit returns true to stop. No object is unloaded meanwhile. */
 void each_object(bool (*visit)(const struct object *, size_t index, void *context), void *context);
 /* How many objects have been loaded so far, those that were unloaded since included. */
 uint64_t load_count(void);
+uint64_t unload_count(void);
 struct object object_at(uint64_t address);
+bool is_code(uint64_t address);
 bool comes_before_agent(const struct object *object);
 
 uint64_t export_of(const struct object *object, const char *name);
@@ -41,6 +43,16 @@ uint64_t export_of(const struct object *object, const char *name);
 uint64_t own_export(const char *name);
 /* The visit returns true to stop, and the name at which it did is returned. */
 const char *each_import(const struct object *object, bool (*visit)(const char *name));
+
+/* A place where the loader has put a symbol's address. */
+struct binding {
+	const char *name;
+	uint64_t *slot;
+	bool weak, defined; /* in the object itself */
+};
+
+/* Gives each binding of an object the address that the function returns. */
+void rebind(const struct object *object, uint64_t (*address_for)(const struct object *, const struct binding *));
 
 /* Each returns what a name would mean without the agent, or 0. This looks at the first objects, */
 uint64_t first_definition(const char *name);

@@ -7,7 +7,7 @@ _Static_assert(STUB_COUNT == MAX_ROWS + SPARE_STUBS, "frame.h and abi.h differ")
 
 /* For each spare stub, row << ROW_SHIFT | target. They never change, and forks keep them. */
 static uint64_t spares[SPARE_STUBS];
-static uint64_t unload_count;
+static uint64_t route_epoch;
 
 static uint64_t target_of_spare(uint64_t spare)
 {
@@ -21,7 +21,7 @@ static uint64_t stub_at(uint64_t address)
 
 void forget_routes(void)
 {
-	__atomic_add_fetch(&unload_count, 1, __ATOMIC_SEQ_CST);
+	__atomic_add_fetch(&route_epoch, 1, __ATOMIC_SEQ_CST);
 }
 
 /* Otherwise it called through a pointer: perhaps the program's callback, which has jumped on to us. */
@@ -82,7 +82,7 @@ struct route route_of(uint32_t stub, uint64_t caller)
 	struct known_route *place = &process->routes[key >> 52];
 	struct known_route known = { LOAD(place->target), LOAD(place->rest), LOAD(place->check) };
 
-	key += LOAD(unload_count);
+	key += LOAD(route_epoch);
 	if (likely(known.check == (key ^ known.target ^ known.rest << 47)))
 		return (struct route){ known.target, known.rest >> 1, known.rest & 1 };
 

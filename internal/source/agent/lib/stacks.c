@@ -64,3 +64,13 @@ void stack_wait_for_look(void)
 {
 	wait_for_look();
 }
+
+uint64_t stack_load_count(void)
+{
+	return load_count();
+}
+
+uint64_t stack_unload_count(void)
+{
+	return unload_count();
+}

@@ -1,4 +1,5 @@
 #include "agent.h"
+#include "forks.h"
 
 enum { MADV_WIPEONFORK = 18 };
 
@@ -26,7 +27,7 @@ void start_slowly(void)
 			nap(1000000);
 		return;
 	}
-	note_first_objects();
+	note_first_objects(settings.page_bytes);
 	job = map_job();
 	process = map_private(sizeof(*process));
 	wiped_on_fork = process && !sys(SYS_MADVISE, process, sizeof(*process), MADV_WIPEONFORK);
@@ -50,6 +51,7 @@ __attribute__((constructor)) static void begin(void)
 {
 	start();
 	hide_from_environment();
+	watch_forks();
 	if (settings.holds_at_start && have_process())
 		hold(0);
 }
