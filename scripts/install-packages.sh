@@ -2,6 +2,10 @@
 # Installs those of the Debian packages listed in the given files that are missing.
 set -eu
 
+# Under `make -j`, one call waits for another, as apt-get would not.
+exec 9<"$0"
+flock 9
+
 missing=
 for package in $(sed 's/#.*//' "$@" | sort -u); do
 	dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null | grep -qx installed || missing="$missing $package"
@@ -24,4 +28,4 @@ case "$missing " in *" prometheus "*)
 esac
 $sudo apt-get update -qq
 # shellcheck disable=SC2086 # one word for each package
-$sudo env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends $missing >/dev/null
+$sudo env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends $missing >/dev/null 9<&-
