@@ -125,7 +125,7 @@ func (v *viewer) process(view *snapshot.Process, p *process) {
 	query, end, gaps := &v.query, v.endOf(p), v.gapsOf(p)
 	view.ID, view.Process, view.Exited, view.ExitedAt = p.id, p.identity, p.exited, p.exitedAt
 	view.Traced, view.Calls, view.Progress, view.Survivors = p.traced, p.calls, p.progress, p.survivors
-	view.Gaps, view.LostAt = gaps.undated(), gaps.lostAt()
+	view.Gaps, view.LostAt, view.Deep = gaps.undated(), gaps.lostAt(), p.deep
 	view.Backlog, view.DriverSteps = p.viewBacklog(), v.driverSteps(p)
 	view.Detailed = query.AllSites || query.SitesOf == p.id
 	timelines := view.Detailed || query.Timelines && (query.TimelinesOf == nil || slices.Contains(query.TimelinesOf, p.id))

@@ -13,7 +13,9 @@ type Process struct {
 	Exited   bool
 	ExitedAt time.Duration
 	// Traced is false where no call was seen: the figures are then unknown, not 0.
-	Traced    bool
+	Traced bool
+	// Deep says that its hot calls and its pools' blocks are watched too.
+	Deep      bool
 	Gaps      []events.Gap // one of each kind
 	Certainty Certainty
 	// LostAt is when events were last lost or dropped, if Certainty is Doubtful.
