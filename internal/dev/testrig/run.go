@@ -2,12 +2,14 @@ package testrig
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"sync"
 	"syscall"
@@ -55,16 +57,28 @@ func Start(t testing.TB, cmd *exec.Cmd) *Process {
 	if cmd.Stdin == nil {
 		p.Stdin, err = cmd.StdinPipe()
 	}
-	if err = errors.Join(err, cmd.Start()); err != nil {
+	started := make(chan error)
+	go p.run(started)
+	if err = errors.Join(err, <-started); err != nil {
 		t.Fatal(err)
 	}
 	p.PID = cmd.Process.Pid
-	go func() {
-		_ = cmd.Wait() // the status is in ProcessState
-		close(p.ended)
-	}()
 	t.Cleanup(func() { p.Signal(syscall.SIGKILL) })
 	return p
+}
+
+// run ties the program's life to ours, since a test that times out runs no clean-up.
+func (p *Process) run(started chan<- error) {
+	// The kernel sends the signal when the parent's thread ends.
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	p.cmd.SysProcAttr = cmp.Or(p.cmd.SysProcAttr, new(syscall.SysProcAttr))
+	p.cmd.SysProcAttr.Pdeathsig = syscall.SIGKILL
+	err := p.cmd.Start()
+	if started <- err; err == nil {
+		_ = p.cmd.Wait() // the status is in ProcessState
+		close(p.ended)
+	}
 }
 
 // Signal sends a signal, unless the program has ended.

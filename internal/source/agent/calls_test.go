@@ -13,6 +13,7 @@ import (
 	"github.com/gpumemtop/gpumemtop/internal/apis/registry"
 	"github.com/gpumemtop/gpumemtop/internal/dev/testrig"
 	"github.com/gpumemtop/gpumemtop/internal/source"
+	"github.com/gpumemtop/gpumemtop/internal/stacks/capture"
 )
 
 // transcript writes down what a handler is told.
@@ -62,7 +63,7 @@ func observe(t *testing.T, table *apis.Table, program string) []string {
 	told := new(transcript)
 	opened, err := job.Source().Open(source.Config{
 		Table: table, PIDs: []int{os.Getpid()}, BufferBytes: 64 << 10,
-		Connect: func(any) (source.Handler, error) { return told, nil },
+		Connect: func(capture.Link) (source.Handler, error) { return told, nil },
 	})
 	must(t, err)
 	cmd := exec.Command(program)
