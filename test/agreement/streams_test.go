@@ -1,5 +1,5 @@
 // Package agreement feeds the same streams to every view and through every way of
-// choosing processes, and holds what each says against figures worked out by hand.
+// choosing processes, and holds what each says against figures worked out from the script.
 package agreement
 
 import (
