@@ -93,6 +93,7 @@ var exitStatuses = []entry{
 
 var files = []entry{
 	{"/run/gpumemtop/serve.sock", "The socket of serve, for root alone."},
+	{"/run/gpumemtop/users.sock", "With serve --users, where each user reads their own processes."},
 	{"/var/lib/gpumemtop", "The dumps of serve, for root alone."},
 	{"/etc/default/gpumemtop", "ARGS for the systemd service."},
 }
