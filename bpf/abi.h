@@ -31,7 +31,8 @@ struct hook_value {
 	__u16 offset;
 	__u8 steady; /* what it points to need not be read twice in a row */
 	__u8 identifies; /* it is a register that a loader passes on unchanged */
-	__u32 chained; /* the pointer leads to a chain, and the link with the tag is meant */
+	__u16 chained; /* the pointer leads to a chain, and the link with the tag is meant */
+	__u16 is_return_address;
 	__u32 tag;
 };
 

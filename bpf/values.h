@@ -17,7 +17,11 @@ __noinline int read_stack_arg(struct call_record *record, const struct hook *hoo
 {
 	__u32 i = index % MAX_VALUES;
 
-	if (record && hook && thread && hook->values[i].stack_arg)
+	if (!record || !hook || !thread)
+		return 0;
+	if (hook->values[i].is_return_address)
+		record->values[i] = return_address(thread->slots);
+	else if (hook->values[i].stack_arg)
 		record->values[i] = argument(thread, hook->values[i].stack_arg) & hook->values[i].mask;
 	return 0;
 }

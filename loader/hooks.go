@@ -74,10 +74,13 @@ func encodeValue(hook *probes.BpfHook, i int, value apis.Value) {
 		hook.ReadAtEntry |= bit
 	case apis.FromStackPointer:
 		encoded.Slot = uint8(probes.BpfSlotSLOT_STACK_POINTER)
+	case apis.FromReturnAddress:
+		encoded.IsReturnAddress = 1
+		hook.OnStack |= bit
 	case apis.FromMemoryOnFailure:
 		hook.ReadOnFailure |= bit
 	case apis.FromMemoryAtReturn, apis.FromResultMemory, apis.FromSteadyMemory, apis.FromChain:
-		encoded.Chained, encoded.Tag = uint32(flag(value.From == apis.FromChain)), value.Tag
+		encoded.Chained, encoded.Tag = uint16(flag(value.From == apis.FromChain)), value.Tag
 		encoded.Steady = flag(value.From == apis.FromSteadyMemory)
 		encoded.OfResult = flag(value.From == apis.FromResultMemory)
 		hook.ReadOnSuccess |= bit

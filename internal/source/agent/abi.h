@@ -33,6 +33,7 @@ enum value_source {
 	FROM_MEMORY_ON_FAILURE,
 	FROM_MEMORY_AT_ENTRY,
 	FROM_CHAIN,
+	FROM_RETURN_ADDRESS,
 };
 
 struct value {

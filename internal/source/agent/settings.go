@@ -30,7 +30,8 @@ var (
 	valueSources = map[apis.Source]u8{
 		apis.FromArg: C.FROM_ARG, apis.FromMemoryAtReturn: C.FROM_MEMORY_AT_RETURN, apis.FromResultMemory: C.FROM_RESULT_MEMORY,
 		apis.FromStackPointer: C.FROM_STACK_POINTER, apis.FromSteadyMemory: C.FROM_STEADY_MEMORY,
-		apis.FromMemoryOnFailure: C.FROM_MEMORY_ON_FAILURE, apis.FromMemoryAtEntry: C.FROM_MEMORY_AT_ENTRY, apis.FromChain: C.FROM_CHAIN,
+		apis.FromMemoryOnFailure: C.FROM_MEMORY_ON_FAILURE, apis.FromMemoryAtEntry: C.FROM_MEMORY_AT_ENTRY,
+		apis.FromChain: C.FROM_CHAIN, apis.FromReturnAddress: C.FROM_RETURN_ADDRESS,
 	}
 )
 

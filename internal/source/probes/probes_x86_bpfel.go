@@ -104,17 +104,18 @@ type BpfHook struct {
 }
 
 type BpfHookValue struct {
-	_          structs.HostLayout
-	Mask       uint64
-	Slot       uint8
-	StackArg   uint8
-	OfResult   uint8
-	Width      uint8
-	Offset     uint16
-	Steady     uint8
-	Identifies uint8
-	Chained    uint32
-	Tag        uint32
+	_               structs.HostLayout
+	Mask            uint64
+	Slot            uint8
+	StackArg        uint8
+	OfResult        uint8
+	Width           uint8
+	Offset          uint16
+	Steady          uint8
+	Identifies      uint8
+	Chained         uint16
+	IsReturnAddress uint16
+	Tag             uint32
 }
 
 type BpfLifecycleRecord struct {
@@ -506,18 +507,19 @@ type BpfThread struct {
 	SteadyValue       uint64
 	Slots             [16]uint64
 	Frames            [8]struct {
-		_          structs.HostLayout
-		Sp         uint64
-		Ip         uint64
-		FirstArg   uint64
-		Size       uint64
-		ReturnSite uint64
-		Api        uint8
-		Library    uint8
-		Follow     uint8
-		Stack      uint8
-		_          [4]byte
-		Record     BpfCallRecord
+		_            structs.HostLayout
+		Sp           uint64
+		Ip           uint64
+		FramePointer uint64
+		FirstArg     uint64
+		Size         uint64
+		ReturnSite   uint64
+		Api          uint8
+		Library      uint8
+		Follow       uint8
+		Stack        uint8
+		_            [4]byte
+		Record       BpfCallRecord
 	}
 }
 

@@ -91,6 +91,8 @@ static void read_values_at_entry(struct call *call)
 			call->values[i] &= -1ULL >> (64 - 8 * value->width);
 		else if (value->from == FROM_STACK_POINTER)
 			call->values[i] = call->sp - BY_ARCH(8, 0);
+		else if (value->from == FROM_RETURN_ADDRESS)
+			call->values[i] = call->ip;
 		else if (value->from == FROM_MEMORY_AT_ENTRY)
 			dereference(call, i, call->values[i]);
 	}
