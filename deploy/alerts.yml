@@ -1,18 +1,25 @@
 groups:
   - name: gpumemtop
     rules:
+      # What is held, less the free part of the pools that are watched: a cache may grow with no leak.
+      - record: process:gpumemtop_used_bytes:sum
+        expr: |
+          gpumemtop_process_outstanding_bytes
+            - sum without (pool, device) (gpumemtop_process_pool_reserved_bytes - gpumemtop_process_pool_in_use_bytes)
+          or gpumemtop_process_outstanding_bytes
+
       # The floor has risen in each of three half hours. A warm-up, a single step and a
       # sawtooth all fail that, and lost events are never taken for a leak.
       - alert: GPUMemoryGrowing
         expr: |
-          min_over_time(gpumemtop_process_outstanding_bytes[30m])
-            - min_over_time(gpumemtop_process_outstanding_bytes[30m] offset 30m) > 64 * 2^20
+          min_over_time(process:gpumemtop_used_bytes:sum[30m])
+            - min_over_time(process:gpumemtop_used_bytes:sum[30m] offset 30m) > 64 * 2^20
           and
-          min_over_time(gpumemtop_process_outstanding_bytes[30m] offset 30m)
-            - min_over_time(gpumemtop_process_outstanding_bytes[30m] offset 1h) > 64 * 2^20
+          min_over_time(process:gpumemtop_used_bytes:sum[30m] offset 30m)
+            - min_over_time(process:gpumemtop_used_bytes:sum[30m] offset 1h) > 64 * 2^20
           and
-          min_over_time(gpumemtop_process_outstanding_bytes[30m] offset 1h)
-            - min_over_time(gpumemtop_process_outstanding_bytes[30m] offset 90m) > 64 * 2^20
+          min_over_time(process:gpumemtop_used_bytes:sum[30m] offset 1h)
+            - min_over_time(process:gpumemtop_used_bytes:sum[30m] offset 90m) > 64 * 2^20
           and
           gpumemtop_process_complete == 1
         for: 15m

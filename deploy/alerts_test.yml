@@ -36,6 +36,23 @@ tests:
               summary: leak (1) on node7 keeps growing, by 300MiB in half an hour
               description: "Find the line with: sudo gpumemtop --connect -p 1"
 
+  - name: in a watched pool, only what is in use can grow
+    interval: 1m
+    input_series:
+      - {series: 'gpumemtop_process_outstanding_bytes{process="cache"}', values: 1073741824+10485760x180}
+      - {series: 'gpumemtop_process_pool_reserved_bytes{process="cache", pool="pytorch", device="0"}', values: 1073741824+10485760x180}
+      - {series: 'gpumemtop_process_pool_in_use_bytes{process="cache", pool="pytorch", device="0"}', values: 536870912x180}
+      - {series: 'gpumemtop_process_outstanding_bytes{process="tensors"}', values: 21474836480x180}
+      - {series: 'gpumemtop_process_pool_reserved_bytes{process="tensors", pool="xla", device="0"}', values: 21474836480x180}
+      - {series: 'gpumemtop_process_pool_in_use_bytes{process="tensors", pool="xla", device="0"}', values: 0+10485760x180}
+      - {series: 'gpumemtop_process_complete{process="cache"}', values: 1x180}
+      - {series: 'gpumemtop_process_complete{process="tensors"}', values: 1x180}
+    promql_expr_test:
+      - expr: count by (process) (count_over_time(ALERTS{alertstate="firing"}[3h]))
+        eval_time: 3h
+        exp_samples:
+          - {labels: '{process="tensors"}', value: 1}
+
   - name: failures, losses and dumps fire, and then clear
     interval: 1m
     input_series:

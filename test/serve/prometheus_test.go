@@ -115,8 +115,10 @@ func TestPrometheusGetsExactFigures(t *testing.T) {
 }
 
 func TestDeployedQueriesNameRealMetrics(t *testing.T) {
-	for _, name := range regexp.MustCompile(`gpumemtop_\w+`).FindAllString(read(t, deployed("dashboard.json"))+read(t, deployed("alerts.yml")), -1) {
-		if !slices.ContainsFunc(metrics.Families, func(family *metrics.Family) bool { return family.Name == name }) {
+	queries := read(t, deployed("dashboard.json")) + read(t, deployed("alerts.yml"))
+	for _, name := range regexp.MustCompile(`(?:process:)?gpumemtop_\w+`).FindAllString(queries, -1) {
+		recorded := strings.Contains(queries, "record: "+name)
+		if !recorded && !slices.ContainsFunc(metrics.Families, func(family *metrics.Family) bool { return family.Name == name }) {
 			t.Errorf("there is no metric %s", name)
 		}
 	}
