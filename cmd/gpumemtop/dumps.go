@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"slices"
 	"strconv"
@@ -58,18 +59,18 @@ func (c *dumpsCommand) run(args []string) error {
 	if err != nil {
 		return err
 	}
-	if err := remote.FetchDump(c.socket, dumps[len(dumps)-1].Name, out); err != nil {
-		return err
-	}
-	return out.Close()
+	return out.WriteWhole(func(w io.Writer) error { return remote.FetchDump(c.socket, dumps[len(dumps)-1].Name, w) })
 }
 
 func listDumps(dumps []remote.Dump) error {
 	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "TIME\tPID\tPROCESS\tUSER\tFAILURE\tNAME")
 	for _, d := range dumps {
-		fmt.Fprintf(table, "%s\t%d\t%s\t%s\t%s\t%s\n", d.Time.Local().Format(time.DateTime), d.PID,
-			cmp.Or(safetext.Line(d.Process), "-"), cmp.Or(safetext.Line(d.User), "-"), cmp.Or(safetext.Line(string(d.Cause)), "-"), safetext.Line(d.Name))
+		fmt.Fprintf(table, "%s\t%d", d.Time.Local().Format(time.DateTime), d.PID)
+		for _, cell := range []string{d.Process, d.User, string(d.Cause), d.Name} {
+			fmt.Fprint(table, "\t", cmp.Or(safetext.Line(cell), "-"))
+		}
+		fmt.Fprintln(table)
 	}
 	return table.Flush()
 }

@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"fmt"
+	"io"
 	"os"
 
 	"github.com/spf13/cobra"
@@ -62,8 +63,5 @@ func (c *redactCommand) run(path string) error {
 		}
 		transform = stream.Chain(selection.Of(choice).Apply, transform)
 	}
-	if err := playback.Copy(out, file, transform, os.Stderr); err != nil {
-		return err
-	}
-	return out.Close()
+	return out.WriteWhole(func(w io.Writer) error { return playback.Copy(w, file, transform, os.Stderr) })
 }

@@ -1,6 +1,8 @@
 package serve_test
 
 import (
+	"errors"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -11,6 +13,8 @@ import (
 	"github.com/gpumemtop/gpumemtop/internal/dev/testrig"
 	"github.com/gpumemtop/gpumemtop/internal/views/report"
 )
+
+const nobody = 65534
 
 func refused(t *testing.T, cmd *exec.Cmd, status int, reason string) {
 	t.Helper()
@@ -97,6 +101,16 @@ func TestDumpOpensOnItsOwnAndForRootAlone(t *testing.T) {
 	refused(t, asUser(h.uid, s.viewer(t, "report", "-d", "1ms")), 1, "for root alone")
 	must(t, os.Chmod(s.socket, 0o666)) // as a careless administrator might
 	refused(t, asUser(h.uid, s.viewer(t, "report", "-d", "1ms")), 1, "for root alone")
+
+	// Under sudo it is root who asks, and the user who gets the file, for themselves alone.
+	dir := testrig.PublicDir(t)
+	must(t, errors.Join(os.Chmod(s.socket, 0o600), os.WriteFile(dir+"/copy.gmt", nil, 0o644), os.Chown(dir+"/copy.gmt", nobody, nobody)))
+	fetch := testrig.Command(t, "dumps", "--socket", s.socket, filepath.Base(dump), "-o", dir+"/copy.gmt")
+	fetch.Env = append(os.Environ(), fmt.Sprint("SUDO_UID=", nobody), fmt.Sprint("SUDO_GID=", nobody), "SUDO_USER=nobody")
+	testrig.Must(t, fetch)
+	if info, err := os.Stat(dir + "/copy.gmt"); err != nil || info.Mode().Perm() != 0o600 || read(t, dir+"/copy.gmt") != read(t, dump) {
+		t.Errorf("the copy differs, or others can read it: %v, %v", info, err)
+	}
 
 	s.Signal(syscall.SIGKILL)
 	s.Wait(t)

@@ -109,11 +109,23 @@ func (f *File) replace() error {
 		return err
 	}
 	f.file = file
-	if info, err := file.Stat(); err == nil && f.mode&0o077 == 0 && info.Mode()&0o077 != 0 {
+	f.restrict(file)
+	return nil
+}
+
+// modeFor keeps an old file's mode, unless what is written is for its owner alone.
+func (f *File) modeFor(old os.FileMode) os.FileMode {
+	if f.mode&0o077 == 0 && old&0o077 != 0 {
+		return f.mode
+	}
+	return old.Perm()
+}
+
+func (f *File) restrict(file *os.File) {
+	if info, err := file.Stat(); err == nil && f.modeFor(info.Mode()) != info.Mode().Perm() {
 		// Some file systems have no modes, and only a file's owner may change its own.
 		_ = file.Chmod(f.mode)
 	}
-	return nil
 }
 
 // Close finishes the file, if anything was written.

@@ -21,32 +21,41 @@ func (f *File) WriteWhole(render func(io.Writer) error) error {
 	if f.file != nil {
 		return errors.Join(Buffered(f, render), f.Close())
 	}
-	return invoker.Do(func() error {
-		target, err := filepath.EvalSymlinks(f.path)
-		if err != nil {
-			target = f.path
+	var draft *os.File
+	target := f.path
+	err := invoker.Do(func() (err error) {
+		if resolved, err := filepath.EvalSymlinks(f.path); err == nil {
+			target = resolved
 		}
-		draft, err := f.newDraft(filepath.Dir(target))
-		if errors.Is(err, fs.ErrPermission) || errors.Is(err, syscall.EROFS) {
+		if draft, err = f.newDraft(filepath.Dir(target)); errors.Is(err, fs.ErrPermission) || errors.Is(err, syscall.EROFS) {
 			draft, err = f.newDraft(os.TempDir())
 		}
-		if err != nil {
-			return f.failure(err)
-		}
-		defer os.Remove(draft.Name())
-		defer draft.Close()
-		if err := Buffered(&File{path: f.path, file: draft}, render); err != nil {
-			return err
-		}
-		// Some file systems report a full disk only now.
-		if err := draft.Sync(); err != nil {
-			return f.failure(err)
-		}
-		if canStandFor(draft, target) && os.Rename(draft.Name(), target) == nil {
-			return nil
-		}
-		return f.failure(f.copyIn(draft))
+		return err
 	})
+	if err != nil {
+		return f.failure(err)
+	}
+	defer draft.Close()
+	// render keeps our own rights: it may read from root's socket.
+	unwritten := Buffered(&File{path: f.path, file: draft}, render)
+	return invoker.Do(func() error {
+		defer os.Remove(draft.Name())
+		if unwritten != nil {
+			return unwritten
+		}
+		return f.failure(f.adopt(draft, target))
+	})
+}
+
+func (f *File) adopt(draft *os.File, target string) error {
+	// Some file systems report a full disk only now.
+	if err := draft.Sync(); err != nil {
+		return err
+	}
+	if f.canStandFor(draft, target) && os.Rename(draft.Name(), target) == nil {
+		return nil
+	}
+	return f.copyIn(draft)
 }
 
 // Buffered lets render write in small pieces.
@@ -69,13 +78,13 @@ func (f *File) newDraft(folder string) (*os.File, error) {
 
 // canStandFor gives the draft the old file's owner and mode. It reports false where
 // a rename would still change more than the contents, as for a file with other links.
-func canStandFor(draft *os.File, path string) bool {
+func (f *File) canStandFor(draft *os.File, path string) bool {
 	var old unix.Stat_t
 	if err := unix.Lstat(path, &old); err != nil {
 		return true
 	}
 	return old.Mode&unix.S_IFMT == unix.S_IFREG && old.Nlink == 1 &&
-		draft.Chown(int(old.Uid), int(old.Gid)) == nil && draft.Chmod(os.FileMode(old.Mode).Perm()) == nil
+		draft.Chown(int(old.Uid), int(old.Gid)) == nil && draft.Chmod(f.modeFor(os.FileMode(old.Mode))) == nil
 }
 
 // copyIn reserves the room before it changes the first byte.
@@ -92,6 +101,7 @@ func (f *File) copyIn(draft *os.File) error {
 	if err := unix.Fallocate(int(file.Fd()), unix.FALLOC_FL_KEEP_SIZE, 0, max(info.Size(), 1)); err != nil && !errors.Is(err, unix.EOPNOTSUPP) {
 		return err
 	}
+	f.restrict(file)
 	if _, err := io.Copy(file, io.NewSectionReader(draft, 0, info.Size())); err != nil {
 		return err
 	}
