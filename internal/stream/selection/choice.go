@@ -10,22 +10,17 @@ import (
 	"github.com/gpumemtop/gpumemtop/internal/host/procs"
 )
 
-// startDrift allows for two readings of one start time, between which the clock may have been set.
-const startDrift = 5 * time.Second
-
 // Choice names some processes, and with them all their descendants.
 type Choice struct {
 	PIDs []int
 	// Names are those that processes go by, as procs.GoesBy has it.
 	Names []string
-	// Job, if not empty, chooses every process of that Slurm job or systemd unit.
-	Job string
 	// Started, for those of the PIDs that it has, leaves out other owners of the PID.
 	Started map[int]time.Time
 }
 
 // IsAll reports whether the choice names nothing, and so leaves nothing out.
-func (c Choice) IsAll() bool { return len(c.PIDs) == 0 && len(c.Names) == 0 && c.Job == "" }
+func (c Choice) IsAll() bool { return len(c.PIDs) == 0 && len(c.Names) == 0 }
 
 // family follows who belongs to a Choice.
 type family struct {
@@ -51,7 +46,7 @@ func (f *family) admits(p *events.Process) bool {
 	if slices.ContainsFunc(f.Names, func(name string) bool { return procs.GoesBy(p, name) }) {
 		f.roots[p.PID] = p.Started
 	}
-	belongs := f.Job != "" && p.Job == f.Job
+	belongs := false
 	for generation, pid := range slices.Concat([]int{p.PID, p.PPID}, p.Ancestors) {
 		if f.isRoot(pid, p.Started, generation == 0) {
 			f.found[pid], belongs = true, true
@@ -70,8 +65,7 @@ func (f *family) admits(p *events.Process) bool {
 // descends from a root that started after it.
 func (f *family) isRoot(pid int, processStarted time.Time, own bool) bool {
 	started, named := f.roots[pid]
-	later := processStarted.Sub(started)
-	return named && (started.IsZero() || later > -startDrift && (!own || later < startDrift))
+	return named && (started.IsZero() || procs.SameStart(processStarted, started) || !own && processStarted.After(started))
 }
 
 func (f *family) exited(pid int) { delete(f.members, pid) }

@@ -68,7 +68,7 @@ func (f *Filter) Found(pid int) bool { return f.family.found[pid] }
 // Resolved returns the choice with the PIDs that its names stand for, as far as the stream has shown them.
 // With that, a second pass has all of a process that took its name late.
 func (f *Filter) Resolved() Choice {
-	return Choice{PIDs: slices.Sorted(maps.Keys(f.family.roots)), Names: f.family.Names, Job: f.family.Job, Started: maps.Clone(f.family.roots)}
+	return Choice{PIDs: slices.Sorted(maps.Keys(f.family.roots)), Names: f.family.Names, Started: maps.Clone(f.family.roots)}
 }
 
 // AnyAlive reports whether a chosen process has yet to exit.
@@ -204,7 +204,7 @@ func (f *Filter) show(at *events.Event, id events.ProcessID, m *member) {
 
 var anothersGap = &events.Gap{
 	Kind: events.GapUntraced, Count: 1, Detail: "it is another user's",
-	Remedy: "Only its owner and root see more than its total.",
+	Remedy: "Its owner and root see more.",
 }
 
 func (f *Filter) outline(m *member) *events.Process {

@@ -67,7 +67,7 @@ func TestFamiliesAreTheSameFromAnyMoment(t *testing.T) {
 	trace.Wait(time.Hour)
 	launched := scripted.Began.Add(trace.Now)
 	start(trace, events.Process{PID: 12, PPID: 11, Ancestors: []int{11, 10, 1}, Command: []string{"python3", "train.py"}})
-	start(trace, events.Process{PID: 20, PPID: 1, Ancestors: []int{1}, Job: "slurm:7"})
+	start(trace, events.Process{PID: 20, PPID: 1, Ancestors: []int{1}})
 	start(trace, events.Process{PID: 14, PPID: 13, Ancestors: []int{13, 12, 11, 10, 1}}).Exit()
 	start(trace, events.Process{PID: 15, PPID: 12}) // as format 1 has it
 	start(trace, events.Process{PID: 21, PPID: 20, Ancestors: []int{20, 1}})
@@ -80,8 +80,8 @@ func TestFamiliesAreTheSameFromAnyMoment(t *testing.T) {
 		"a shell":              {Choice{PIDs: []int{13}}, []int{14}},
 		"two":                  {Choice{PIDs: []int{14, 20}}, []int{20, 14, 21}},
 		"a script":             {Choice{Names: []string{"train.py"}}, []int{12, 14, 15}},
-		"a job":                {Choice{Job: "slurm:7"}, []int{20, 21}},
-		"nobody":               {Choice{PIDs: []int{99}}, nil},
+
+		"nobody": {Choice{PIDs: []int{99}}, nil},
 	} {
 		for at := range len(trace.Events) + 1 {
 			if _, end := filtered(t, Of(c.choice), from(trace.Events, at)); !slices.Equal(listed(end), c.want) {
