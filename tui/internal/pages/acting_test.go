@@ -57,7 +57,42 @@ func TestAFreshLackOfMemoryStaysInTheHeader(t *testing.T) {
 	r.hides("OUT OF MEMORY")
 }
 
-func TestIdlenessNeedsEvidence(t *testing.T) {
+func TestIdlenessAndWorkEachNeedEvidence(t *testing.T) {
 	r := standard(t)
-	r.lists("93   busy", "0 11m00s", "?      ?")
+	r.lists("busy", "≥11m00s", "?  Xorg")
+	resting := &r.source.state.Processes[1]
+	resting.LastActiveAt = new(sceneNow - 11*time.Minute)
+	r.refresh()
+	r.lists("busy", " 11m00s")
+	resting.LastActiveAt, resting.IdleFor = nil, new(2*time.Second)
+	r.refresh()
+	r.lists("busy", "≥2s")
+}
+
+func TestALateStartOffersTheWayToTheLines(t *testing.T) {
+	r := standard(t)
+	r.press("Down")
+	r.shows("d watches its tensors")
+	r.app.host.Deepen, r.app.setting.Origin = nil, "server"
+	r.refresh()
+	r.shows("sudo gpumemtop -p 9120")
+	r.source.state.Processes[1].Deep = true
+	r.refresh()
+	r.hides("tensors")
+}
+
+func TestAnotherUsersProcessHasItsTotal(t *testing.T) {
+	r := standard(t)
+	r.source.state.Processes[5].Total = new(7 * gib)
+	r.press("/ f f m Enter")
+	r.selects("~7.0G")
+}
+
+func TestEachProcessNamesItsDevices(t *testing.T) {
+	r := standard(t)
+	eightGPUs(r)
+	r.source.state.Processes[1].DriverByDevice["pci:0000:a5:00.0"] = gib
+	r.refresh()
+	r.lists("8812  ana    0 ", "9120  bo     0,7 ")
+	r.shows("7 a5:00.0", "78.0G/80.0G   0% 33°C  71W")
 }

@@ -17,24 +17,35 @@ const (
 
 func isLongIdle(p *snapshot.Process) bool { return p.IdleFor != nil && *p.IdleFor >= longIdle }
 
+// isBusy needs a sign of work. A process that has only just come under watch has none either way.
+func isBusy(s *snapshot.Snapshot, p *snapshot.Process) bool {
+	return p.LastActiveAt != nil && s.Now-*p.LastActiveAt < shortIdle
+}
+
 func (o *overview) activityColumns() (all []holderColumn) {
+	s := o.app.snapshot()
 	if o.some(func(p *snapshot.Process) bool { return p.Utilisation != nil }) {
 		all = append(all, runningColumn("GPU%", 5, keepUtilisation, func(p *snapshot.Process) *uint8 { return p.Utilisation }, utilisationSpan))
 	}
 	if o.some(func(p *snapshot.Process) bool { return p.IdleFor != nil && !p.Exited }) {
-		all = append(all, runningColumn("IDLE", 6, keepIdle, func(p *snapshot.Process) *time.Duration { return p.IdleFor }, idleSpan))
+		idleFor := func(p *snapshot.Process) *time.Duration {
+			if isBusy(s, p) {
+				return new(time.Duration(0))
+			}
+			return p.IdleFor
+		}
+		all = append(all, runningColumn("IDLE", 7, keepIdle, idleFor, func(p *snapshot.Process) canvas.Span { return idleSpan(s, p) }))
 	}
 	if o.some(func(p *snapshot.Process) bool { return !p.Started.IsZero() }) {
-		s := o.app.snapshot()
 		ageOf := func(p *snapshot.Process) *time.Duration { return age(s, p) }
-		all = append(all, runningColumn("AGE", 6, keepAge, ageOf, func(d time.Duration) canvas.Span { return canvas.Plain(clock(d)) }))
+		all = append(all, runningColumn("AGE", 6, keepAge, ageOf, func(p *snapshot.Process) canvas.Span { return canvas.Plain(clock(*ageOf(p))) }))
 	}
 	return all
 }
 
 // runningColumn has a value that only a running process has, and that may be unknown.
 func runningColumn[T uint8 | time.Duration](
-	title string, width, spare int, value func(*snapshot.Process) *T, write func(T) canvas.Span,
+	title string, width, spare int, value func(*snapshot.Process) *T, write func(*snapshot.Process) canvas.Span,
 ) holderColumn {
 	return holderColumn{
 		Title: title, Width: width, Right: true, Spare: spare, Descending: true,
@@ -51,26 +62,30 @@ func runningColumn[T uint8 | time.Duration](
 			case value(h.process) == nil:
 				return muted(words.Unknown)
 			}
-			return canvas.Line{write(*value(h.process))}
+			return canvas.Line{write(h.process)}
 		},
 	}
 }
 
-func utilisationSpan(percent uint8) canvas.Span {
-	if percent == 0 {
+func utilisationSpan(p *snapshot.Process) canvas.Span {
+	if *p.Utilisation == 0 {
 		return canvas.Muted.Span("0")
 	}
-	return canvas.Plain(fmt.Sprint(percent))
+	return canvas.Plain(fmt.Sprint(*p.Utilisation))
 }
 
-func idleSpan(idle time.Duration) canvas.Span {
-	switch {
-	case idle < shortIdle:
+func idleSpan(s *snapshot.Snapshot, p *snapshot.Process) canvas.Span {
+	if isBusy(s, p) {
 		return canvas.Good.Span("busy")
-	case idle < longIdle:
-		return canvas.Plain(clock(idle))
 	}
-	return canvas.Warning.Bold(clock(idle))
+	idle := clock(*p.IdleFor)
+	if p.LastActiveAt == nil { // its last work was not seen
+		idle = words.Mark(snapshot.LowerBound) + idle
+	}
+	if isLongIdle(p) {
+		return canvas.Warning.Bold(idle)
+	}
+	return canvas.Plain(idle)
 }
 
 func age(s *snapshot.Snapshot, p *snapshot.Process) *time.Duration {
@@ -85,12 +100,12 @@ func activity(s *snapshot.Snapshot, p *snapshot.Process) string {
 	switch {
 	case p.Exited:
 		return ""
+	case isBusy(s, p) && p.Utilisation != nil && *p.Utilisation > 0:
+		return fmt.Sprintf("busy, %d%% of the time", *p.Utilisation)
+	case isBusy(s, p):
+		return "busy"
 	case p.IdleFor == nil:
 		return "not known: it may be working unseen"
-	case *p.IdleFor < shortIdle && p.Utilisation != nil:
-		return fmt.Sprintf("busy, %d%% of the time", *p.Utilisation)
-	case *p.IdleFor < shortIdle:
-		return "busy"
 	case p.LastActiveAt == nil:
 		return "idle for " + clock(*p.IdleFor) + " or more"
 	}

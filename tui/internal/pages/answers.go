@@ -46,16 +46,17 @@ func (a *App) answers(p *snapshot.Process) []canvas.Line {
 		return append(findingLines(p), bullet(canvas.Muted, canvas.Plain(untraced(p))))
 	}
 	if a.marked() {
-		since := fmt.Sprintf("Made since the mark and still live: %s, %s.", words.Count(p.SinceObjects, "object"), sinceMark(p, p.SinceBytes).span(units.Bytes).Text)
+		bytes := sinceMark(p, p.SinceBytes).span(units.Bytes).Text
+		since := fmt.Sprintf("Made since the mark and still live: %s, %s.", words.Count(p.SinceObjects, "object"), bytes)
 		return append([]canvas.Line{append(bullet(canvas.Warning, canvas.Plain(since)), largestSite(p)...)}, findingLines(p)...)
 	}
 	if len(p.Findings) > 0 {
-		return slices.Insert(findingLines(p), 1, a.poolHint(p)...)
+		return findingLines(p)
 	}
 	if p.Exited && p.Objects == 0 && p.Certainty == snapshot.Exact {
 		return []canvas.Line{bullet(canvas.Good, canvas.Plain("It freed all that it made."))}
 	}
-	return append([]canvas.Line{append(bullet(canvas.Good, canvas.Plain("No findings.")), largestSite(p)...)}, a.poolHint(p)...)
+	return []canvas.Line{append(bullet(canvas.Good, canvas.Plain("No findings.")), largestSite(p)...)}
 }
 
 func findingLines(p *snapshot.Process) (lines []canvas.Line) {
@@ -81,22 +82,28 @@ func driversAnswer(s *snapshot.Snapshot, p *snapshot.Process) string {
 	return "It holds " + held + ", and is " + activity(s, p) + "."
 }
 
+func hasGap(p *snapshot.Process, kind events.GapKind) bool {
+	return slices.ContainsFunc(p.Gaps, func(gap events.Gap) bool { return gap.Kind == kind })
+}
+
 func untraced(p *snapshot.Process) string {
 	explained := slices.IndexFunc(p.Gaps, func(gap events.Gap) bool { return gap.Kind == events.GapUntraced && gap.Remedy != "" })
+	late := hasGap(p, events.GapLateAttach)
 	switch {
 	case explained >= 0:
-		return "Only the driver's figure is shown: " + p.Gaps[explained].Detail + ". " + p.Gaps[explained].Remedy
-	case slices.ContainsFunc(p.Gaps, func(gap events.Gap) bool { return gap.Kind == events.GapNotProbed }):
+		return "It has no lines here: " + p.Gaps[explained].Detail + ". " + p.Gaps[explained].Remedy
+	case hasGap(p, events.GapNotProbed):
 		return "This process is not traced."
-	case p.DriverByDevice != nil && p.DriverBytes == nil:
-		return "Only the driver knows this process, and it gives no figure."
+	case p.DriverBytes != nil && late:
+		return "It holds " + units.Bytes(*p.DriverBytes) + " by the driver, and is older than the trace. No allocation has been seen since."
 	case p.DriverBytes != nil:
-	case slices.ContainsFunc(p.Gaps, func(gap events.Gap) bool { return gap.Kind == events.GapLateAttach }):
+		return "Only the driver knows this process: it allocated before tracing began, or through an interface that is not traced."
+	case p.DriverByDevice != nil:
+		return "Only the driver knows this process, and it gives no figure."
+	case late:
 		return "It loaded a GPU library before tracing began. No call has been seen since, and no driver names it."
-	default:
-		return "No call of this process has been seen, and no driver names it."
 	}
-	return "Only the driver knows this process: it allocated before tracing began, or through an interface that is not traced."
+	return "No call of this process has been seen, and no driver names it."
 }
 
 func largestSite(p *snapshot.Process) canvas.Line {

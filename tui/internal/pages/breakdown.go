@@ -33,11 +33,13 @@ func heldNow(p *snapshot.Process) *snapshot.Breakdown {
 
 // breakdownLines lists who held what under a title, in at most height rows. It is empty if that is too few.
 func breakdownLines(title string, held *snapshot.Breakdown, certainty snapshot.Certainty, width, height int) []canvas.Line {
-	if held == nil || len(held.Lines) == 0 || height < min(1+len(held.Lines), 3) {
+	if held == nil || len(held.Lines) == 0 || height < 2 {
 		return nil
 	}
 	rows := held.Lines
-	if len(rows) > height-1 {
+	if height == 2 {
+		rows = rows[:1]
+	} else if len(rows) > height-1 {
 		rest := snapshot.Line{Label: words.Count(len(rows)-(height-2), "more line")}
 		for _, line := range rows[height-2:] {
 			rest.Bytes += line.Bytes

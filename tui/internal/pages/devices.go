@@ -3,6 +3,8 @@ package pages
 import (
 	"fmt"
 	"slices"
+	"strconv"
+	"strings"
 	"time"
 
 	"github.com/gpumemtop/gpumemtop/internal/ledger/snapshot"
@@ -18,26 +20,69 @@ func findDevice(s *snapshot.Snapshot, key string) *snapshot.Device {
 	return nil
 }
 
+// shownDevices are in the order of their numbers on the screen. Cards come first, by PCI address as in nvidia-smi.
+func shownDevices(s *snapshot.Snapshot) (shown []*snapshot.Device) {
+	for i := range s.Devices {
+		if d := &s.Devices[i]; d.TotalBytes > 0 || d.DriverBytes != nil || d.Memory.Outstanding > 0 {
+			shown = append(shown, d)
+		}
+	}
+	slices.SortFunc(shown, by(func(d *snapshot.Device) string {
+		if strings.HasPrefix(d.Key, "pci:") && d.TotalBytes > 0 {
+			return " " + d.Key
+		}
+		return d.Key
+	}))
+	return shown
+}
+
+// deviceNumbers lists a process's devices, and writes a run of them as "0-7".
+func deviceNumbers(shown []*snapshot.Device, p *snapshot.Process) string {
+	keys := deviceKeys(p)
+	uses := func(number int) bool { return number < len(shown) && slices.Contains(keys, shown[number].Key) }
+	var runs []string
+	for last := 0; last < len(shown); last++ {
+		if !uses(last) {
+			continue
+		}
+		run := strconv.Itoa(last)
+		if uses(last + 1) {
+			for uses(last + 1) {
+				last++
+			}
+			run += "-" + strconv.Itoa(last)
+		}
+		runs = append(runs, run)
+	}
+	return strings.Join(runs, ",")
+}
+
 // gauge is what a device's bar shows.
 type gauge struct {
 	*snapshot.Device
-	label  string
+	number string // empty for the only device
+	name   string
 	traced figure
 	theme  canvas.Theme
 }
 
-func gauges(s *snapshot.Snapshot, theme canvas.Theme) []gauge {
-	var all []gauge
-	for i := range s.Devices {
-		device := &s.Devices[i]
-		if device.TotalBytes == 0 && device.DriverBytes == nil && device.Memory.Outstanding == 0 {
-			continue
-		}
+func gauges(s *snapshot.Snapshot, theme canvas.Theme) (all []gauge) {
+	shown := shownDevices(s)
+	for i, device := range shown {
 		held := figure{device.Memory.Outstanding, s.Start.Source != "drivers", device.LiveCertainty}
-		all = append(all, gauge{device, words.Device(s.Devices, device.Key), held, theme})
+		all = append(all, gauge{Device: device, name: words.Device(s.Devices, device.Key), traced: held, theme: theme})
+		if len(shown) > 1 {
+			all[i].number = strconv.Itoa(i)
+		}
 	}
-	slices.SortFunc(all, by(func(g gauge) string { return g.Key }))
 	return all
+}
+
+func (g gauge) label() canvas.Line {
+	if g.number == "" {
+		return canvas.Line{canvas.Bold(g.name)}
+	}
+	return canvas.Line{canvas.Accent.Bold(g.number + " "), canvas.Bold(g.name)}
 }
 
 func (g gauge) driver() uint64 { return optional(g.DriverBytes).value }
@@ -80,7 +125,7 @@ func (g gauge) figures(brief bool) canvas.Line {
 // load is the device's utilisation, temperature and power, as far as the driver tells them.
 func (g gauge) load() (line canvas.Line) {
 	if g.Utilisation != nil {
-		line = append(line, canvas.Plain(fmt.Sprintf("  %3d%%", *g.Utilisation)))
+		line = append(line, canvas.Plain(fmt.Sprintf(" %3d%%", *g.Utilisation)))
 	}
 	if g.Celsius != nil {
 		line = append(line, canvas.Muted.Span(fmt.Sprintf(" %2d°C", *g.Celsius)))
@@ -128,7 +173,7 @@ func deviceLines(all []gauge, width, height int) []canvas.Line {
 		}
 		return most
 	}
-	labels := min(widest(func(g gauge) canvas.Line { return text(g.label) }), max(width/5, 8))
+	labels := min(widest(gauge.label), max(width/5+2, 8))
 	loads, notes := widest(gauge.load), widest(gauge.notes)
 	brief := width-labels-1-loads-widest(func(g gauge) canvas.Line { return g.figures(false) }) < minBarWidth
 	figures := widest(func(g gauge) canvas.Line { return g.figures(brief) })
@@ -143,14 +188,14 @@ func deviceLines(all []gauge, width, height int) []canvas.Line {
 	var lines []canvas.Line
 	var below canvas.Line
 	for _, g := range all {
-		line := slices.Concat(canvas.Line{canvas.Bold(g.label)}.Left(labels), text(" "), g.bar(bar), g.figures(brief).Left(figures), g.load().Left(loads))
+		line := slices.Concat(g.label().Left(labels), text(" "), g.bar(bar), g.figures(brief).Left(figures), g.load().Left(loads))
 		switch {
 		case notesBeside:
 			line = append(line, g.notes()...)
 		case len(all) == 1:
 			below = g.notes()
 		case len(g.notes()) > 0:
-			below = slices.Concat(below, text("   "+g.label), g.notes())
+			below = slices.Concat(below, text("   GPU "+g.number), g.notes())
 		}
 		lines = append(lines, line)
 	}
@@ -175,22 +220,25 @@ func deviceGrid(all []gauge, width, height int) []canvas.Line {
 			*row = append(*row, canvas.Muted.Span(fmt.Sprintf("%d more devices: g groups by device", len(all)-i)))
 			break
 		}
-		used := g.traced.span(size)
-		if g.DriverBytes != nil {
-			used = canvas.Plain(size(g.driver()))
-		}
-		if g.FullIn != nil {
-			used.Style = canvas.Style{Fg: canvas.Danger, Bold: true}
-		}
-		figures := canvas.Line{used, canvas.Muted.Span("/" + figure{value: g.TotalBytes, known: g.TotalBytes > 0}.span(size).Text)}.Right(2*figureWidth + 1)
-		label := canvas.Line{canvas.Bold(g.label)}.Left(cell / 3)
-		// The utilisation comes first, and the rest where the bar leaves room.
-		for i, part := range g.load() {
-			if i == 0 || cell-label.Width()-figures.Width()-canvas.Width(part.Text) > minBarWidth {
-				figures = append(figures, part)
-			}
-		}
-		*row = slices.Concat(*row, label, text(" "), g.bar(cell-label.Width()-1-figures.Width()), figures)
+		*row = append(*row, g.cell(cell, len(strconv.Itoa(len(all)-1)))...)
 	}
 	return lines
+}
+
+// cell gives up the device's name before any of its figures.
+func (g gauge) cell(width, digits int) canvas.Line {
+	used := g.traced.span(size)
+	if g.DriverBytes != nil {
+		used = canvas.Plain(size(g.driver()))
+	}
+	if g.FullIn != nil {
+		used.Style = canvas.Style{Fg: canvas.Danger, Bold: true}
+	}
+	capacity := figure{value: g.TotalBytes, known: g.TotalBytes > 0}.span(size).Text
+	figures := append(canvas.Line{used, canvas.Muted.Span("/" + capacity)}.Right(2*figureWidth), g.load()...)
+	label := canvas.Line{canvas.Accent.Bold(g.number)}.Left(digits)
+	if room := min(width-figures.Width()-1-minBarWidth, width/3); room >= minBarWidth {
+		label = g.label().Left(room)
+	}
+	return slices.Concat(label, text(" "), g.bar(width-label.Width()-1-figures.Width()), figures)
 }

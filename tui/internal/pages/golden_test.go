@@ -69,7 +69,8 @@ func keepDriversOnly(r *rig) {
 	for i, p := range s.Processes {
 		s.Processes[i] = snapshot.Process{
 			ID: p.ID, Process: p.Process, DriverBytes: p.DriverBytes, DriverByDevice: p.DriverByDevice, DriverTimeline: p.DriverTimeline,
-			Utilisation: p.Utilisation, IdleFor: p.IdleFor, Certainty: snapshot.LowerBound, Gaps: []events.Gap{{Kind: events.GapUntraced}},
+			Utilisation: p.Utilisation, IdleFor: p.IdleFor, LastActiveAt: p.LastActiveAt,
+			Certainty: snapshot.LowerBound, Gaps: []events.Gap{{Kind: events.GapUntraced}},
 		}
 	}
 }

@@ -51,6 +51,7 @@ func define(d *document, section, term canvas.Line, meaning string) {
 }
 
 var glossary = [][2]string{
+	{"GPU", "the process's devices, by the numbers beside their bars"},
 	{"HELD", "device and managed memory that the process has asked for and not freed; for one that has exited, what it held then"},
 	{"IN USE", "the part of a framework's pool that tensors fill; HELD has the whole pool. d starts to watch them"},
 	{"PEAK", "the most that it held at any call, however briefly"},
@@ -58,7 +59,7 @@ var glossary = [][2]string{
 	{"DRIVER", "the driver's own figure, as in nvidia-smi or nvtop"},
 	{"DIFF", "DRIVER less HELD: contexts, code, padding and what came before the trace; below 0 while buffers are unused"},
 	{"GPU%", "the share of time that the process kept its busiest device working, by the driver"},
-	{"IDLE", "the time since it was last active; ? where it may be working unseen"},
+	{"IDLE", "the time since it last worked; ≥ if that was not seen, ? if it may be working unseen"},
 	{"GROWTH/min", "the recent trend of IN USE where that is known, else of HELD"},
 	{"NEW", "the part of HELD that was made since the mark"},
 	{"OBJECTS", "live buffers, views and handles"},

@@ -30,10 +30,11 @@ const (
 const (
 	keepAlways = iota
 	keepDriver
-	keepPeak
 	keepUser
 	keepIdle
+	keepDevice
 	keepInUse
+	keepPeak
 	keepUtilisation
 	keepGrowth
 	keepAge
@@ -72,6 +73,9 @@ func (o *overview) identityColumns(width int) []holderColumn {
 		if o.some(func(p *snapshot.Process) bool { return value(p) != "" }) {
 			all = append(all, textColumn(listed, title, limit, spare, value))
 		}
+	}
+	if devices := shownDevices(o.app.snapshot()); len(devices) > 1 {
+		optional("GPU", max(5, width/16), keepDevice, func(p *snapshot.Process) string { return deviceNumbers(devices, p) })
 	}
 	optional("JOB", max(12, width/8), keepJob, func(p *snapshot.Process) string { return p.Job })
 	optional("CONTAINER", max(12, width/8), keepContainer, func(p *snapshot.Process) string { return words.Container(p.Container) })
@@ -218,8 +222,8 @@ var growthColumn = holderColumn{
 		switch {
 		case h.exited() || h.share:
 			return h.blank()
-		case !h.held.known:
-			return h.held.size()
+		case !h.held.known || h.process != nil && !h.process.Traced:
+			return figure{}.size()
 		case h.held.certainty == snapshot.Doubtful:
 		case math.Abs(h.growth) < 1:
 			rate.Style.Fg = canvas.Muted

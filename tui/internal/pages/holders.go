@@ -36,9 +36,9 @@ func (h *holder) id() events.ProcessID {
 
 func (h *holder) exited() bool { return h.process != nil && h.process.Exited }
 
-// weight ranks a process by the driver's figure where ours is unknown or too low.
+// weight ranks a process by the driver's figure where ours is unknown or may be too low.
 func (h *holder) weight() uint64 {
-	if !h.held.known || h.held.certainty == snapshot.LowerBound {
+	if !h.held.known || h.held.certainty != snapshot.Exact {
 		return max(h.held.value, h.driver.value)
 	}
 	return h.held.value
@@ -80,6 +80,9 @@ func (o *overview) holders() []*holder {
 			process: p, growth: growthOf(p), driver: optional(p.DriverBytes),
 			held: traced(p, p.Memory.Outstanding), peak: traced(p, p.Memory.Peak),
 			fresh: sinceMark(p, p.SinceBytes), objects: traced(p, p.Objects),
+		}
+		if p.Total != nil { // the server tells it once a second, and not how sure it is
+			row.held = figure{*p.Total, true, snapshot.Doubtful}
 		}
 		if o.app.marked() {
 			row.objects = sinceMark(p, p.SinceObjects)

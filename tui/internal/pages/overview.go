@@ -121,18 +121,26 @@ func (o *overview) draw(c *canvas.Canvas, area canvas.Rect) {
 		return
 	}
 
-	// Rows that the table can spare go first to the graph, then to the summary.
-	const roomToGrow = 3
-	summaryHeight := 1 + min(height/7, 4)
-	spare := area.Height - summaryHeight - 1 - len(o.rows) - roomToGrow
-	graphHeight := min(max(height/4+1, spare), height/3+1, 16)
+	graphHeight, summaryHeight := o.shareOut(area.Height, height)
 	if graphHeight >= 2+chart.Frame {
 		o.graph().Draw(c, area.CutTop(graphHeight).Inset())
 	}
-	summary := area.CutBottom(max(summaryHeight, min(summaryHeight+spare-graphHeight, height/3)))
+	summary := area.CutBottom(summaryHeight)
 	o.table.DrawAll(c, area, o.rows)
 	c.Rule(summary.CutTop(1), o.census())
 	c.Lines(summary.Inset(), o.summary(summary.Width-2, summary.Height)...)
+}
+
+// shareOut gives the rows that the table can spare first to the summary, which has the answer, and then to the graph.
+// It does not look at the selection, so that nothing jumps while that moves.
+func (o *overview) shareOut(rows, pageHeight int) (graph, summary int) {
+	graph, summary = pageHeight/5+1, 1+min(pageHeight/7, 4)
+	spare := max(rows-graph-summary-len(o.rows)-2, 0)
+	if !o.app.driversOnly() {
+		more := min(spare, max(min(pageHeight/2, 14)-summary, 0))
+		summary, spare = summary+more, spare-more
+	}
+	return min(graph+spare, pageHeight/3+1, 16), summary
 }
 
 func (o *overview) graph() chart.Graph {
@@ -145,13 +153,14 @@ func (o *overview) graph() chart.Graph {
 	}
 	switch row := o.selected(); {
 	case row == nil:
-	case row.process != nil && o.app.driversOnly():
-		graph.Front = chart.Series{Name: processTitle(row.process), Timeline: untilExit(row.process, row.process.DriverTimeline)}
+	case row.process != nil && !row.process.Traced:
+		name := processTitle(row.process) + ", by the driver"
+		graph.Front = chart.Series{Name: name, Timeline: untilExit(row.process, row.process.DriverTimeline)}
 	case row.process != nil && inUseTimeline(row.process) != nil:
 		graph.Front = chart.Series{Name: "in use by " + processTitle(row.process), Timeline: untilExit(row.process, inUseTimeline(row.process))}
-	case row.process != nil && row.process.Traced:
+	case row.process != nil:
 		graph.Front = chart.Series{Name: processTitle(row.process), Timeline: heldTimeline(row.process)}
-	case row.process == nil && o.grouping == byDevice:
+	case o.grouping == byDevice:
 		if device := findDevice(s, row.group); device != nil {
 			graph.Front = chart.Series{Name: row.label, Timeline: device.Timeline}
 		}
@@ -238,24 +247,24 @@ func (o *overview) summary(width, height int) []canvas.Line {
 	if !o.app.data.Detailed(p.ID) {
 		return nil
 	}
-	answers, caveats := o.app.answers(p), caveats(p)
+	answers := o.app.answers(p)
 	lines := answers[0].Wrap(width, 2)
 	if len(lines) > height && height > 0 {
 		lines[height-1] = slices.Concat(lines[height-1], lines[height][1:]).Clip(width)
 	}
+	// The lines that hold the memory come next, and leave a row each to the next step and the first doubt.
+	step, doubts := o.app.nextStep(p), caveats(p)
+	lines = append(lines, o.app.evidence(p, width, height-len(lines)-len(step)-min(len(doubts), 1))...)
+	rest := slices.Concat(step, doubts, answers[1:])
 	if p.DriverBytes != nil && p.Traced && !p.Exited {
-		caveats = append(caveats, difference(p))
+		rest = append(rest, difference(p))
 	}
-	// The lines that hold the memory come before later findings, which the process's page has.
-	const evidenceRows = 6
-	for i, more := range append(caveats, answers[1:]...) {
-		rows := more.Wrap(width, 2)
-		switch room := height - len(lines) - len(rows); {
-		case room >= evidenceRows || room >= 0 && height <= evidenceRows:
+	for _, more := range rest {
+		if rows := more.Wrap(width, 2); len(lines)+len(rows) <= height {
 			lines = append(lines, rows...)
-		case i <= len(caveats) || height <= evidenceRows:
+		} else {
 			lines = append(lines, more)
 		}
 	}
-	return append(lines, o.app.evidence(p, width, height-len(lines))...)
+	return lines
 }

@@ -1,8 +1,10 @@
 package pages
 
 import (
+	"fmt"
 	"slices"
 
+	"github.com/gpumemtop/gpumemtop/events"
 	"github.com/gpumemtop/gpumemtop/internal/cli/units"
 	"github.com/gpumemtop/gpumemtop/internal/ledger/snapshot"
 	"github.com/gpumemtop/gpumemtop/internal/views/words"
@@ -69,12 +71,16 @@ func writePools(d *document, s *snapshot.Snapshot, p *snapshot.Process) {
 	}
 }
 
-// poolHint is nil unless d would show more.
-func (a *App) poolHint(p *snapshot.Process) []canvas.Line {
-	closed := slices.IndexFunc(p.Pools, func(pool snapshot.Pool) bool { return pool.InUse == nil })
-	if closed < 0 || p.Exited || a.host.Deepen == nil {
+// nextStep is nil unless watching a process's tensors could show lines that are not seen now.
+func (a *App) nextStep(p *snapshot.Process) []canvas.Line {
+	closed := slices.ContainsFunc(p.Pools, func(pool snapshot.Pool) bool { return pool.InUse == nil })
+	late := p.DriverBytes != nil && hasGap(p, events.GapLateAttach)
+	switch {
+	case p.Exited || p.Deep || a.replaying() || !closed && !late:
 		return nil
+	case a.host.Deepen == nil:
+		command := canvas.Accent.Bold(fmt.Sprint("sudo gpumemtop -p ", p.PID))
+		return []canvas.Line{bullet(canvas.Accent, command, canvas.Plain(" shows tensors by line (PyTorch, JAX, CuPy)."))}
 	}
-	return []canvas.Line{bullet(canvas.Accent, canvas.Accent.Bold("d"),
-		canvas.Plain(" looks inside "+words.Pool(p.Pools[closed].Name)+"'s pool: each new tensor, by line."))}
+	return []canvas.Line{bullet(canvas.Accent, canvas.Accent.Bold("d"), canvas.Plain(" watches its tensors from now on, by line (PyTorch, JAX, CuPy)."))}
 }

@@ -72,7 +72,7 @@ func (page *processPage) draw(c *canvas.Canvas, area canvas.Rect) {
 	}
 	top := document{width: area.Width - 2}
 	if page.app.data.Detailed(p.ID) {
-		for _, line := range append(page.app.answers(p), caveats(p)...) {
+		for _, line := range slices.Concat(page.app.answers(p), page.app.nextStep(p), caveats(p)) {
 			top.paragraph(2, line...)
 		}
 		page.writeBreakdowns(&top, p)

@@ -82,6 +82,7 @@ func training() snapshot.Process {
 	p.Timeline, p.ByKind[events.KindHost] = curve(0, sceneNow, trainingLevel), usage(256*mib, 256*mib, 2, 0)
 	withDriver(&p, gpu0, 48*gib)
 	p.Job, p.Utilisation, p.IdleFor = "slurm:4711", new(uint8(93)), new(time.Duration(0))
+	p.LastActiveAt = new(sceneNow)
 	p.DriverTimeline = curve(0, sceneNow, func(second uint64) uint64 { return trainingLevel(second-second%7) + 1200*mib })
 	p.Handles = map[string]snapshot.HandleCount{"CUdeviceptr": {Created: 1200, Live: 912}, "CUcontext": {Created: 1, Live: 1}, "CUarray": {}}
 
