@@ -66,11 +66,11 @@ func observe(t *testing.T, table *apis.Table, program string) []string {
 		Connect: func(capture.Link) (source.Handler, error) { return told, nil },
 	})
 	must(t, err)
+	defer opened.Close()
 	cmd := exec.Command(program)
 	cmd.Env = []string{"LD_PRELOAD=" + library}
 	testrig.Must(t, cmd)
 	opened.Sync()
-	opened.Close()
 	return told.lines
 }
 
@@ -117,17 +117,22 @@ end`
 // The C library's own loader is the judge of the symbol table.
 func TestLoaderFindsEveryHookedFunction(t *testing.T) {
 	table := registry.Table(false)
-	var declarations, uses strings.Builder
+	var definitions, uses strings.Builder
 	for _, row := range table.Rows {
 		if _, isFamily := row.Prefix(); !isFamily {
-			fmt.Fprintf(&declarations, "extern char %s __attribute__((weak));\n", row.Symbol)
-			fmt.Fprintf(&uses, "if (!&%s) return 1;\n", row.Symbol)
+			fmt.Fprintf(&definitions, "void %s(void) {}\n", row.Symbol)
+			fmt.Fprintf(&uses, "void %s(void); use = %[1]s;\n", row.Symbol)
 		}
 	}
-	code := filepath.Join(t.TempDir(), "uses.c")
-	must(t, os.WriteFile(code, fmt.Appendf(nil, "%sint main(void) {\n%s}\n", &declarations, &uses), 0o644))
-	program := testrig.Compile(t, code+".out", code)
-	if testrig.Finish(t, exec.Command(program)).Status != 1 {
+	compile := func(output, code string, flags ...string) string {
+		must(t, os.WriteFile(output+".c", []byte(code), 0o644))
+		return testrig.Compile(t, output, append([]string{output + ".c"}, flags...)...)
+	}
+	dir := t.TempDir()
+	runtime := compile(dir+"/runtime.so", definitions.String(), "-shared", "-fPIC")
+	program := compile(dir+"/uses", "void (*volatile use)(void);\nint main(void) {\n"+uses.String()+"}\n", runtime)
+	compile(runtime, "", "-shared", "-fPIC")
+	if testrig.Finish(t, exec.Command(program)).Status != 127 {
 		t.Fatal("the functions are there without the agent")
 	}
 	observe(t, table, program)

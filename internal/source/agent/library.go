@@ -93,10 +93,11 @@ func newSymbolTable(file *elf.File) (*symbolTable, error) {
 	return t, errors.Join(symbolsErr, namesErr)
 }
 
+// exportStub gives no size, or a program that imports a variable of this name would get a copy of the stub.
 func (t *symbolTable) exportStub(name string, number int) {
 	t.exports = append(t.exports, export{elf.Sym64{
 		Name: uint32(len(t.names)), Info: t.stubs.Info, Shndx: t.stubs.Shndx,
-		Value: t.stubs.Value + uint64(number)*stubBytes, Size: stubBytes,
+		Value: t.stubs.Value + uint64(number)*stubBytes,
 	}, gnuHash(name)})
 	t.names = append(append(t.names, name...), 0)
 }

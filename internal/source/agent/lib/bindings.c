@@ -16,7 +16,7 @@ static uint64_t mended(const struct object *library, const struct binding *bindi
 			return is_code(real) ? value : real;
 		return binding->weak && !definition_for(binding->name, library) ? 0 : value;
 	}
-	uint32_t family = settings.only_holds || binding->defined ? NO_ROW : family_of(binding->name);
+	uint32_t family = binding->defined ? NO_ROW : family_of(binding->name);
 	if (family == NO_ROW || own_export(binding->name))
 		return value;
 	uint64_t real = definition_for(binding->name, library);

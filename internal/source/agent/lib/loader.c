@@ -43,8 +43,8 @@ static void *look_up(uint32_t stub, void *handle, const char *name, const char *
 		if (!found)
 			found = (uint64_t)find(RTLD_NEXT, name, version);
 	}
-	/* A library that finds itself may want to know that. */
-	if (!found || (from.dynamic && object_at(found).dynamic == from.dynamic))
+	/* The name may be a variable's. And a library that finds itself may want to know that. */
+	if (!is_code(found) || (from.dynamic && object_at(found).dynamic == from.dynamic))
 		return (void *)found;
 	return (void *)wrapper_for(row_of(name), found);
 }
