@@ -23,6 +23,7 @@ import (
 	"github.com/gpumemtop/gpumemtop/internal/ledger/monitor"
 	"github.com/gpumemtop/gpumemtop/internal/ledger/snapshot"
 	"github.com/gpumemtop/gpumemtop/internal/serve/remote"
+	"github.com/gpumemtop/gpumemtop/internal/stream/playback"
 	"github.com/gpumemtop/gpumemtop/internal/stream/recording"
 	"github.com/gpumemtop/gpumemtop/internal/stream/selection"
 )
@@ -89,7 +90,9 @@ func captured(t *testing.T, s *Server) []byte {
 	past, err := s.dumper.history.capture()
 	must(t, err)
 	var file bytes.Buffer
-	must(t, past.writeTo(&file))
+	if must(t, past.writeTo(&file)); int64(file.Len()) != past.size() {
+		t.Errorf("%d bytes, where %d were foretold", file.Len(), past.size())
+	}
 	return file.Bytes()
 }
 
@@ -103,6 +106,26 @@ func TestHistoryKeepsItsSpanAndAllThatCameBefore(t *testing.T) {
 		end, begin, _ := fold(t, captured(t, s))
 		if kept := end.Now - begin; kept < time.Minute || kept > 75*time.Second || end.Memory.Outstanding != 6000 || end.Start.Host != "node7" {
 			t.Errorf("kept %v, with %d bytes on %q", kept, end.Memory.Outstanding, end.Start.Host)
+		}
+	})
+}
+
+func TestAnOldHistoryCanBeSoughtFromEachCheckpoint(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s, dir := newTestServer(t, time.Minute, 1<<20)
+		for range 200 {
+			time.Sleep(time.Second)
+			s.send(create(10))
+		}
+		must(t, os.WriteFile(dir+"/past.gmt", captured(t, s), 0o600))
+		player, err := playback.Open(dir+"/past.gmt", nil)
+		must(t, err)
+		defer player.Close()
+		for second := uint64(200); second >= 140; second -= 5 {
+			must(t, player.Seek(time.Duration(second)*time.Second))
+			if held := player.Snapshot(snapshot.Query{}).Memory.Outstanding; held != 10*second {
+				t.Errorf("%d bytes after %d s", held, second)
+			}
 		}
 	})
 }
@@ -196,9 +219,11 @@ func TestOldestDumpsMakeRoom(t *testing.T) {
 	s, path := newTestServer(t, time.Hour, 1<<20)
 	s.send(churn(1000)...)
 	data, dir := captured(t, s), s.dumper.dir
+	past, err := s.dumper.history.capture()
+	must(t, err)
 	must(t, os.WriteFile(path+"/failure-notes.gmt", data, 0o600))
 	save := func(second int) error {
-		_, err := dir.save(excerpt{data}, remote.Dump{Time: time.Unix(int64(second), 0), PID: second})
+		_, err := dir.save(past, remote.Dump{Time: time.Unix(int64(second), 0), PID: second})
 		return err
 	}
 
@@ -230,7 +255,7 @@ func TestAUsersDumpNamesANeighbourThatNoDriverHas(t *testing.T) {
 	failed.Process = 2
 	s.send(events.Event{Process: 2, Detail: &events.Process{PID: 43, UID: new(uint32(7))}}, create(5000), failed, create(1))
 	var own bytes.Buffer
-	must(t, recording.Join(&own, selection.OfUser(7).Apply, bytes.NewReader(captured(t, s))))
+	must(t, recording.Rewrite(&own, selection.OfUser(7).Apply, bytes.NewReader(captured(t, s))))
 	end, _, _ := fold(t, own.Bytes())
 	if holders := end.Processes[1].Failures[0].Holders; len(holders) != 1 || holders[0].PID != 42 || *holders[0].Traced != 5000 {
 		t.Errorf("the holders are %+v", holders)

@@ -45,7 +45,7 @@ func openDumpDir(path string, maxBytes int64) (*dumpDir, error) {
 	}
 	dir := &dumpDir{root: root, maxBytes: maxBytes}
 	// Better to fail now than at the first failed allocation.
-	if _, err := dir.writeUnfinished(excerpt{}.writeTo); err != nil {
+	if err := dir.writeUnfinished(excerpt{}.writeTo); err != nil {
 		root.Close()
 		return nil, fmt.Errorf("write in %s: %w", path, err)
 	}
@@ -63,39 +63,33 @@ func (d *dumpDir) save(past excerpt, dump remote.Dump) (path string, err error) 
 	}
 	dump.Name = fmt.Sprintf("failure-%sZ-pid%d.gmt", dump.Time.UTC().Format(nameTime), dump.PID)
 	defer d.root.Remove(unfinished) //nolint:errcheck // it is there only after an error
-	// The size is only an estimate until the dump is written.
-	if _, err := d.makeRoom(storedDump{dump, past.size()}); err != nil {
-		return "", err
-	}
-	bytes, err := d.writeUnfinished(past.writeTo)
+	kept, err := d.makeRoom(storedDump{dump, past.size()})
 	if err != nil {
 		return "", err
 	}
-	kept, err := d.makeRoom(storedDump{dump, bytes})
-	if err != nil {
+	if err := d.writeUnfinished(past.writeTo); err != nil {
 		return "", err
 	}
 	if err := d.root.Rename(unfinished, dump.Name); err != nil {
 		return "", err
 	}
-	if _, err := d.writeUnfinished(func(out io.Writer) error { return json.NewEncoder(out).Encode(append(kept, dump)) }); err != nil {
+	if err := d.writeUnfinished(func(out io.Writer) error { return json.NewEncoder(out).Encode(append(kept, dump)) }); err != nil {
 		return "", err
 	}
 	return filepath.Join(d.root.Name(), dump.Name), d.root.Rename(unfinished, catalogue)
 }
 
-func (d *dumpDir) writeUnfinished(write func(io.Writer) error) (bytes int64, err error) {
+func (d *dumpDir) writeUnfinished(write func(io.Writer) error) error {
 	_ = d.root.Remove(unfinished) // left by a crash
 	file, err := d.root.OpenFile(unfinished, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 	if err != nil {
-		return 0, err
+		return err
 	}
 	buffered := bufio.NewWriter(file)
 	if err = write(buffered); err == nil {
 		err = buffered.Flush()
 	}
-	bytes, _ = file.Seek(0, io.SeekCurrent)
-	return bytes, errors.Join(err, file.Close())
+	return errors.Join(err, file.Close())
 }
 
 // makeRoom removes dumps until a fresh one fits, and returns those that are left.

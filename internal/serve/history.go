@@ -1,7 +1,6 @@
 package serve
 
 import (
-	"bytes"
 	"cmp"
 	"errors"
 	"io"
@@ -11,7 +10,6 @@ import (
 	"time"
 
 	"github.com/gpumemtop/gpumemtop/events"
-	"github.com/gpumemtop/gpumemtop/internal/stream"
 	"github.com/gpumemtop/gpumemtop/internal/stream/fanout"
 	"github.com/gpumemtop/gpumemtop/internal/stream/recording"
 )
@@ -21,16 +19,11 @@ const segmentsPerHistory = 4
 
 var errNoHistory = errors.New("there is no history")
 
-// segment is a recording of its own, which starts with a checkpoint or with the trace.
+// segment is a part of the recording that starts with a checkpoint, or with the trace.
 type segment struct {
-	begin      time.Duration
-	stateBytes int
-	data       []byte // only ever appended to
-}
-
-func (s *segment) Write(data []byte) (int, error) {
-	s.data = append(s.data, data...)
-	return len(data), nil
+	begin             time.Duration
+	bytes, stateBytes int
+	records           [][]byte // only ever appended to
 }
 
 // history is the rolling recording, in memory. It covers its span unless that takes
@@ -46,7 +39,7 @@ type history struct {
 	progress sync.Cond
 	feed     *fanout.Feed
 	segments []*segment
-	writer   *recording.Writer // of the last segment
+	writer   *recording.Writer // to the last segment; nil while there is no history
 	now      time.Duration
 	// reached counts the times that everything asked for by a mark was recorded.
 	reached int
@@ -58,7 +51,7 @@ func startHistory(source *fanout.Hub, span time.Duration, maxBytes int) *history
 	h := &history{source: source, span: span, maxBytes: maxBytes}
 	h.progress.L = &h.mu
 	_, h.feed = source.Subscribe(func() {})
-	_ = h.open(nil) // only a state can fail, and there is none yet
+	_ = h.restart(nil) // only a state can fail, and there is none yet
 	go func() {
 		for feed := h.feed; feed != nil; {
 			feed = h.take(feed.Next())
@@ -85,8 +78,7 @@ func (h *history) take(delivery fanout.Delivery, err error) *fanout.Feed {
 		h.feed.Cancel()
 		var state []events.Event
 		state, h.feed = h.source.Subscribe(func() {})
-		h.segments = nil
-		if h.open(state) != nil { // it is over the limit of a recording, for now
+		if h.restart(state) != nil { // it is over the limit of a recording, for now
 			h.reached++
 			h.progress.Broadcast()
 			h.mu.Unlock()
@@ -116,24 +108,39 @@ func (h *history) record(delivery fanout.Delivery) error {
 	return nil
 }
 
-func (h *history) open(state []events.Event) error {
-	h.writer = nil
-	opened := &segment{}
-	writer, err := recording.NewWriter(opened, recording.WriterOptions{Fast: true})
-	if err == nil && len(state) > 0 {
-		opened.begin, err = state[0].Time, writer.Write(state)
+// Write takes one record from the writer.
+func (h *history) Write(record []byte) (int, error) {
+	if len(h.segments) > 0 { // before that comes the file's header, which is not kept
+		last := h.segments[len(h.segments)-1]
+		last.records, last.bytes = append(last.records, slices.Clone(record)), last.bytes+len(record)
 	}
-	if err != nil {
+	return len(record), nil
+}
+
+func (h *history) restart(state []events.Event) (err error) {
+	h.segments = nil
+	if h.writer, err = recording.NewWriter(h, recording.WriterOptions{}); err != nil {
 		return err
 	}
-	opened.stateBytes = len(opened.data)
-	h.segments, h.writer, h.now = append(h.segments, opened), writer, opened.begin
-	return nil
+	return h.open(state)
+}
+
+func (h *history) open(state []events.Event) error {
+	opened := &segment{}
+	if len(state) > 0 {
+		opened.begin = state[0].Time
+	}
+	h.segments, h.now = append(h.segments, opened), opened.begin
+	err := h.writer.Write(state)
+	if opened.stateBytes = opened.bytes; err != nil {
+		h.segments, h.writer = nil, nil
+	}
+	return err
 }
 
 func (h *history) segmentIsFull() bool {
 	last := h.segments[len(h.segments)-1]
-	return h.now-last.begin >= h.span/segmentsPerHistory || len(last.data)-last.stateBytes >= h.maxBytes/segmentsPerHistory
+	return h.now-last.begin >= h.span/segmentsPerHistory || last.bytes-last.stateBytes >= h.maxBytes/segmentsPerHistory
 }
 
 // rotate ends the segment with what the old feed still has. The new feed's
@@ -159,17 +166,17 @@ func (h *history) rotate() error {
 func (h *history) trim() {
 	total := 0
 	for _, kept := range h.segments {
-		total += len(kept.data)
+		total += kept.bytes
 	}
 	for len(h.segments) > 2 && (total > h.maxBytes || h.now-h.segments[1].begin >= h.span) {
-		total -= len(h.segments[0].data)
+		total -= h.segments[0].bytes
 		h.segments = slices.Delete(h.segments, 0, 1)
 	}
 	h.bytes.Store(int64(total))
 }
 
 // excerpt is some of the history, oldest segment first.
-type excerpt [][]byte
+type excerpt []segment
 
 // capture returns the history up to all that the hub has had.
 func (h *history) capture() (excerpt, error) {
@@ -187,23 +194,24 @@ func (h *history) capture() (excerpt, error) {
 	err := h.writer.Flush()
 	var captured excerpt
 	for _, kept := range h.segments {
-		captured = append(captured, kept.data)
+		captured = append(captured, *kept)
 	}
 	return captured, err
 }
 
-func (e excerpt) size() (bytes int64) {
-	for _, data := range e {
-		bytes += int64(len(data))
+// size is that of its file.
+func (e excerpt) size() int64 {
+	bytes := recording.TailOverhead
+	for _, part := range e {
+		bytes += part.bytes
 	}
-	return bytes
+	return int64(bytes)
 }
 
-// writeTo joins the segments into one recording.
 func (e excerpt) writeTo(out io.Writer) error {
-	parts := make([]io.Reader, len(e))
-	for i, data := range e {
-		parts[i] = bytes.NewReader(data)
+	var records [][]byte
+	for _, part := range e {
+		records = append(records, part.records...)
 	}
-	return recording.Join(out, stream.Chain(), parts...)
+	return recording.Tail(out, records)
 }

@@ -11,8 +11,8 @@ import (
 const (
 	// softLimit, with the program's code and the kernel's rings, stays under 256 MiB.
 	softLimit = 160 << 20
-	// Beyond it the heap may pass what is live by a quarter, so that the collector never thrashes.
-	headroomDivisor = 4
+	// Beyond it the heap may pass what is live by an eighth, so that the collector never thrashes.
+	headroomDivisor = 8
 	// runtimeBytes allows for the runtime's stacks and tables, which count against the limit too.
 	runtimeBytes = 16 << 20
 )

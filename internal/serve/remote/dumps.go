@@ -103,7 +103,7 @@ func (v *viewer) sendDump(name string) error {
 	v.beforeAnswer(func() {
 		v.listener.users.filtering.Lock()
 		defer v.listener.users.filtering.Unlock()
-		err = recording.Join(&own, selection.OfUser(v.user.uid).Apply, file)
+		err = recording.Rewrite(&own, selection.OfUser(v.user.uid).Apply, file)
 	})
 	if err == nil {
 		_, err = own.WriteTo(v.data())

@@ -10,8 +10,7 @@ import (
 )
 
 // Version is that of the format which is written; all earlier ones are read.
-// Additions that old readers can skip, or can
-// recognise and refuse, do not change it.
+// Additions that old readers can skip, or can recognise and refuse, do not change it.
 const Version = 2
 
 // magic shows damage by tools that change line ends or the eighth bit.
@@ -21,6 +20,8 @@ const (
 	fileHeaderSize   = len(magic) + 2
 	recordHeaderSize = 10
 )
+
+func fileHeader() []byte { return binary.LittleEndian.AppendUint16([]byte(magic), Version) }
 
 // Limits that bound a reader's memory. All lie far above real use.
 const (

@@ -51,7 +51,7 @@ func NewWriter(out io.Writer, options WriterOptions) (*Writer, error) {
 	if err != nil {
 		return nil, fmt.Errorf("start the compressor: %w", err)
 	}
-	if err := w.send(binary.LittleEndian.AppendUint16([]byte(magic), Version)); err != nil {
+	if err := w.send(fileHeader()); err != nil {
 		return nil, err
 	}
 	return w, nil
