@@ -14,5 +14,5 @@ build() {
 	chmod 644 "$output"
 }
 
-build ../agent_amd64.bin --target=x86_64-linux-gnu
+build ../agent_amd64.bin --target=x86_64-linux-gnu -mprfchw
 build ../agent_arm64.bin --target=aarch64-linux-gnu -mno-outline-atomics

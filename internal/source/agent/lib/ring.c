@@ -2,6 +2,7 @@
 #include "agent.h"
 
 #define POSITION_MASK ((1ULL << POSITION_BITS) - 1)
+#define PREFETCH_BYTES 512
 #define NAP_NANOSECONDS 50000
 /* Counted in naps, so that the time for which the whole job was stopped does not count. */
 #define NAPS_BEFORE_SUSPICION 1000
@@ -69,6 +70,9 @@ void *reserve(size_t payload_bytes)
 		}
 		if (unlikely((position ^ end) >= capacity / 8))
 			wake_observer();
+		/* The observer zeroed what lies ahead, so it is in another core's cache. */
+		__builtin_prefetch(record_at(end + PREFETCH_BYTES), 1);
+		__builtin_prefetch(record_at(end + PREFETCH_BYTES + 64), 1);
 		struct record *record = record_at(position + padding);
 		STORE(record->size, size);
 		__atomic_signal_fence(__ATOMIC_SEQ_CST);
