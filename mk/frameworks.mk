@@ -4,7 +4,7 @@
 setup-test: setup-frameworks
 
 setup-frameworks: .tools/frameworks/pytorch-1.13
-	@scripts/fetch-conda.sh .tools/frameworks/conda --no-deps 'libtorch>=2.10=cpu_generic*' libtensorflow_framework cupy-core
+	@scripts/fetch-conda.sh .tools/frameworks/conda --no-deps 'libtorch=2.10=cpu_generic*' 'libtensorflow_framework=2.19=cpu*' cupy-core=14
 
 # Installing the package would bring OpenCV and FFmpeg along.
 .tools/frameworks/pytorch-1.13: | setup-packages
