@@ -124,6 +124,7 @@ func (s schema) site(p *process, v *site) {
 		s.level(2, &f.Level)
 		s.time(3, &f.at)
 		wire.Uint(c, 4, &f.progress)
+		s.level(5, &f.guessed)
 	})
 	wire.Bool(c, 20, &v.context)
 }

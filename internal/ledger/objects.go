@@ -145,7 +145,7 @@ func (b *Books) free(p *process, o *object, why cause) *object {
 	if s.kind != events.KindHeap {
 		p.turnover++
 	}
-	s.noteFree(why.stack, bytes, b.now, p.progress)
+	s.noteFree(why, bytes, b.now, p.progress)
 	if why.queued && s.inMemory() {
 		b.enqueue(p, s, why.queue, p.levelOf(o))
 	}

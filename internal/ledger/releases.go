@@ -11,6 +11,7 @@ import (
 // cause is what the ledger knows of the call that frees objects.
 type cause struct {
 	stack  events.StackID
+	lent   bool // the stack is an earlier release's
 	queued bool
 	queue  uint64
 }
@@ -20,7 +21,7 @@ func (p *process) causeOf(e *events.Event) cause {
 	if e.Stack != 0 {
 		p.releaseStack = e.Stack
 	}
-	return cause{p.releaseStack, e.Traits&events.Queued != 0, e.Owner}
+	return cause{p.releaseStack, e.Stack == 0, e.Traits&events.Queued != 0, e.Owner}
 }
 
 // freedBy is what releases from one stack have freed of a site.
@@ -29,16 +30,30 @@ type freedBy struct {
 	snapshot.Level
 	at       time.Duration
 	progress uint64
+	// guessed is the part that a run of releases freed before any of the site's had a stack of its own.
+	guessed snapshot.Level
 }
 
-func (s *site) noteFree(stack events.StackID, bytes uint64, now time.Duration, progress uint64) {
-	if n := len(s.freedBy); n == 0 || s.freedBy[n-1].stack != stack {
-		s.freeLastFrom(stack)
+// noteFree gives the start of a run of releases, which sources may not sample, to the first stack that they do.
+func (s *site) noteFree(why cause, bytes uint64, now time.Duration, progress uint64) {
+	freed, guessing := snapshot.Level{Objects: 1, Bytes: bytes}, why.lent
+	if n := len(s.freedBy); n > 0 {
+		last := &s.freedBy[n-1]
+		if last.progress == progress {
+			guessing = guessing && last.guessed.Objects > 0
+			freed, last.Level = plus(freed, last.guessed), minus(last.Level, last.guessed)
+		}
+		if last.guessed = (snapshot.Level{}); last.Objects == 0 {
+			s.freedBy = s.freedBy[:n-1]
+		}
+	}
+	if n := len(s.freedBy); n == 0 || s.freedBy[n-1].stack != why.stack {
+		s.freeLastFrom(why.stack)
 	}
 	last := &s.freedBy[len(s.freedBy)-1]
-	last.Objects++
-	last.Bytes += bytes
-	last.at, last.progress = now, progress
+	if last.Level, last.at, last.progress = plus(last.Level, freed), now, progress; guessing {
+		last.guessed = freed
+	}
 }
 
 // freeLastFrom moves a stack's entry to the end, or adds it there.
@@ -57,7 +72,8 @@ func (s *site) freeLastFrom(stack events.StackID) {
 func (s *site) forgetFree(level snapshot.Level) {
 	for i := len(s.freedBy) - 1; i >= 0; i-- {
 		if f := &s.freedBy[i]; f.Objects >= level.Objects && f.Bytes >= level.Bytes {
-			if f.Level = minus(f.Level, level); f.Objects == 0 {
+			f.Level = minus(f.Level, level)
+			if f.guessed = lower(f.guessed, f.Level); f.Objects == 0 {
 				s.freedBy = slices.Delete(s.freedBy, i, i+1)
 			}
 			return

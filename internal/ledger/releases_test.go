@@ -86,14 +86,16 @@ func TestFreedByFollowsSampledStacks(t *testing.T) {
 	loop.Release(maker.Buffer(1))
 	p.Release(maker.Buffer(2))
 	kept := []scripted.Object{maker.Buffer(10), maker.Buffer(20), maker.Buffer(40)}
-	shutdown.Release(kept[0])
-	p.Release(kept[1], kept[2])
+	loop.Release(p.Line(4).Buffer(5))
+	p.Release(kept[0]) // the start of a run, which was not sampled
+	shutdown.Release(kept[1])
+	p.Release(kept[2])
 	p.Undo(kept[2])
 	var got [][3]uint64
 	for _, f := range foldResuming(t, p.Events).Processes[0].Sites[0].FreedBy {
 		got = append(got, [3]uint64{uint64(f.Stack.ID), f.Objects, f.Bytes})
 	}
-	equal(t, "stack, objects, bytes", got, [][3]uint64{{uint64(loop.Stack), 1, 1}, {0, 1, 2}, {uint64(shutdown.Stack), 2, 30}})
+	equal(t, "stack, objects, bytes", got, [][3]uint64{{0, 1, 2}, {uint64(loop.Stack), 1, 1}, {uint64(shutdown.Stack), 2, 30}})
 }
 
 func TestThePeakIsExplainedByWhatWasHeldThen(t *testing.T) {
