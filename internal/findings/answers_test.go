@@ -3,6 +3,7 @@ package findings_test
 import (
 	"fmt"
 	"math"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -90,18 +91,23 @@ func TestAFailureInEveryRankIsOneFinding(t *testing.T) {
 }
 
 func TestLookingPastAnAllocator(t *testing.T) {
-	helper, constructor := source("get", "/src/gpu.c", 3), source("Buffer::Buffer", "/src/gpu.c", 9)
+	helper, constructor := source("upload", "/src/gpu.c", 3), source("Image::Image", "/src/gpu.c", 9)
+	named, cache := source("gfx::makeDeviceBuffer", "/src/gpu.c", 5), source("alloc_kv_cache", "/src/gpu.c", 6)
+	floats, bytes := source("Grid<float>::Grid", "/src/gpu.c", 7), source("Grid<char>::Grid", "/src/gpu.c", 7)
 	mesh, texture := source("load_mesh", "/src/a.c", 1), source("load_texture", "/src/a.c", 2)
 	for name, test := range map[string]struct {
 		stacks [2][]events.Frame
 		sizes  [2]uint64
 		want   []string
 	}{
-		"callers differ":       {[2][]events.Frame{{helper, mesh}, {helper, texture}}, [2]uint64{64, 32}, []string{"64 a.c:1", "32 a.c:2"}},
-		"two layers":           {[2][]events.Frame{{helper, constructor, mesh}, {helper, constructor, texture}}, [2]uint64{2, 1}, []string{"2 a.c:1", "1 a.c:2"}},
-		"one step, run twice":  {[2][]events.Frame{{helper, mesh}, {helper, texture}}, [2]uint64{8, 8}, []string{"16 gpu.c:3"}},
-		"one caller":           {[2][]events.Frame{{helper, mesh}, {helper, mesh}}, [2]uint64{2, 1}, []string{"3 gpu.c:3"}},
-		"lines of its own too": {[2][]events.Frame{{helper, mesh}, {source("get", "/src/gpu.c", 4), texture}}, [2]uint64{2, 1}, []string{"2 gpu.c:3", "1 gpu.c:4"}},
+		"callers differ":         {[2][]events.Frame{{helper, mesh}, {helper, texture}}, [2]uint64{64, 32}, []string{"64 a.c:1", "32 a.c:2"}},
+		"two layers":             {[2][]events.Frame{{helper, constructor, mesh}, {helper, constructor, texture}}, [2]uint64{2, 1}, []string{"2 a.c:1", "1 a.c:2"}},
+		"one step, run twice":    {[2][]events.Frame{{helper, mesh}, {helper, texture}}, [2]uint64{8, 8}, []string{"16 gpu.c:3"}},
+		"one caller":             {[2][]events.Frame{{helper, mesh}, {helper, mesh}}, [2]uint64{2, 1}, []string{"3 gpu.c:3"}},
+		"its name says so":       {[2][]events.Frame{{named, mesh}, {named, mesh}}, [2]uint64{2, 1}, []string{"3 a.c:1"}},
+		"a template":             {[2][]events.Frame{{floats, mesh}, {bytes, texture}}, [2]uint64{2, 1}, []string{"2 a.c:1", "1 a.c:2"}},
+		"its name says for what": {[2][]events.Frame{{cache, mesh}, {cache, mesh}}, [2]uint64{2, 1}, []string{"3 gpu.c:6"}},
+		"lines of its own too":   {[2][]events.Frame{{helper, mesh}, {source("upload", "/src/gpu.c", 4), texture}}, [2]uint64{2, 1}, []string{"2 gpu.c:3", "1 gpu.c:4"}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			p := start()
@@ -140,6 +146,66 @@ func TestWhoFreedItDecides(t *testing.T) {
 			p.Exit()
 			if first := expectFirst(t, p, test.want, "a.py:5"); test.want == "peak" && !strings.Contains(first.Summary, "rose by 30.0 MiB") {
 				t.Errorf("the rise is not stated: %s", first.Summary)
+			}
+		})
+	}
+}
+
+func TestDestructorsAtTheEndOfMainDoNotHideGrowth(t *testing.T) {
+	inMain := func(function string) []events.Frame {
+		return []events.Frame{source(function, "/usr/include/c++/12/map", 1), source("main", "/src/main.c", 9)}
+	}
+	for name, test := range map[string]struct {
+		release []events.Frame
+		works   bool
+		want    string
+	}{
+		"C++":    {inMain("std::map<int, Image>::~map"), true, "growth"},
+		"Rust":   {inMain("core::ptr::drop_in_place<Vec<Image>>"), true, "growth"},
+		"clear":  {inMain("std::map<int, Image>::clear"), true, "peak"},
+		"a load": {inMain("std::map<int, Image>::~map"), false, "peak"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			p := start().Line(5)
+			scratch := p.Line(6)
+			var kept []scripted.Object
+			loop(p, 30, 20*ms, func(int) {
+				if kept = append(kept, p.Buffer(mib)); test.works {
+					scratch.Release(scratch.Buffer(4096), scratch.Buffer(4096))
+				}
+			})
+			p.At(test.release...).Release(kept...)
+			p.Exit()
+			expectFirst(t, p, test.want, "main.c:5")
+		})
+	}
+}
+
+func TestOnlyAHealthyRunIsCalledSo(t *testing.T) {
+	keep := func(p scripted.Process, count int, pace time.Duration) {
+		var kept []scripted.Object
+		loop(p, count, pace, func(int) { kept = append(kept, p.Buffer(mib)) })
+		shuttingDown(p).Release(kept...)
+	}
+	for name, test := range map[string]struct {
+		program func(scripted.Process)
+		says    string
+	}{
+		"tidy":              {func(p scripted.Process) {}, "No leak was found. The peak"},
+		"one context stays": {func(p scripted.Process) { p.Handle(scripted.Context) }, "No leak was found. The peak"},
+		"joined late":       {func(p scripted.Process) { p.Gap(events.GapLateAttach) }, "No growth was seen. The peak"},
+		"a blind spot":      {func(p scripted.Process) { p.Gap(events.GapUnhookedAPI) }, "^The peak"},
+		"a small leftover":  {func(p scripted.Process) { p.Buffer(4096) }, "^The peak"},
+		"too short to tell": {func(p scripted.Process) { keep(p, 5, time.Second) }, "^The peak.* rose by 5.0 MiB.* a load or a leak"},
+		"too fast to tell":  {func(p scripted.Process) { keep(p, 40, 0) }, "^The peak.* rose by 40.0 MiB.* a load or a leak"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			p := start().Line(1)
+			p.Release(p.Buffer(64 * mib))
+			test.program(p.Line(2))
+			p.Exit()
+			if summary := expectFirst(t, p, "peak").Summary; !regexp.MustCompile(test.says).MatchString(summary) {
+				t.Error(summary)
 			}
 		})
 	}

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/gpumemtop/gpumemtop/events"
 	"github.com/gpumemtop/gpumemtop/internal/cli/units"
 	"github.com/gpumemtop/gpumemtop/internal/ledger/snapshot"
 	"github.com/gpumemtop/gpumemtop/internal/views/words"
@@ -145,4 +146,31 @@ func (q *inquiry) driverSteps(s *subject) []ranked {
 		"a larger device heap or printf buffer; code that was loaded; or a buffer's first use."
 	f.Advice = "Look for a kernel with large local arrays or recursion that is first launched at that time."
 	return []ranked{f}
+}
+
+// idleContexts needs exact figures: with a gap, unseen memory may lie on the device.
+// So may memory that was imported.
+func (q *inquiry) idleContexts(s *subject) (findings []ranked) {
+	const patience, most = 5 * time.Second, 8
+	if s.Certainty != snapshot.Exact || s.view.Since != 0 || s.ByDevice["unknown"].Allocations > 0 || s.ByKind[events.KindImported].Allocations > 0 {
+		return nil
+	}
+	for _, at := range s.sites {
+		if at.Role != events.RoleContext || at.Live == at.Released || s.ByDevice[at.Device].Allocations > 0 || len(findings) == most {
+			continue
+		}
+		worksElsewhere := s.Memory.Allocations > 0
+		if worksElsewhere && s.device(at.Device) == nil || !worksElsewhere && !s.Exited && s.end()-at.Trend.Last.At < patience {
+			continue
+		}
+		bytes := s.DriverByDevice[at.Device]
+		f := newFinding(snapshot.FindingIdleContext, s, at, q.standingOf(bytes, 3), bytes)
+		f.Summary = fmt.Sprintf("Idle context on %s, where %s has allocated nothing: made at %s.", s.deviceName(at.Device), q.who(s), at.place())
+		if bytes > 0 {
+			f.Summary += fmt.Sprintf(" The driver counts %s for the process there.", units.Bytes(bytes))
+		}
+		f.Advice = "Choose the device before " + at.LineLabel + " runs, or hide the others from the process."
+		findings = append(findings, f)
+	}
+	return findings
 }

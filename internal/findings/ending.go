@@ -1,6 +1,7 @@
 package findings
 
 import (
+	"regexp"
 	"slices"
 
 	"github.com/gpumemtop/gpumemtop/events"
@@ -57,6 +58,8 @@ type ending struct {
 	// lingering is kept, and what Python dropped unasked as that work came to its end.
 	// returned is the part of it that went as a function returned.
 	lingering, returned snapshot.Level
+	// scoped is lingering, and what destructors freed as a function that made it returned in the end.
+	scoped snapshot.Level
 	// lasting is lingering, and what the program itself freed at its end.
 	lasting snapshot.Level
 	// collected is what a garbage collector freed, as far as is known.
@@ -64,7 +67,7 @@ type ending struct {
 }
 
 func (e *Explainer) endingOf(s *site) ending {
-	var byShutdown, unknown, unasked, returned, atEnd, collected snapshot.Level
+	var byShutdown, unknown, unasked, returned, unwound, atEnd, collected snapshot.Level
 	p := s.process
 	for i := range s.FreedBy {
 		by := &s.FreedBy[i]
@@ -83,6 +86,8 @@ func (e *Explainer) endingOf(s *site) ending {
 			unasked = plus(unasked, by.Level)
 		case final && s.Origin.Python && s.freedByReturn(by.Stack):
 			unasked, returned = plus(unasked, by.Level), plus(returned, by.Level)
+		case final && s.freedByScope(by.Stack):
+			unwound, atEnd = plus(unwound, by.Level), plus(atEnd, by.Level)
 		case final:
 			atEnd = plus(atEnd, by.Level)
 		}
@@ -91,9 +96,24 @@ func (e *Explainer) endingOf(s *site) ending {
 	held := func(freed snapshot.Level) snapshot.Level { return lower(plus(s.Trend.Now, freed), s.Trend.Last.Floor) }
 	return ending{
 		kept: held(byShutdown), keptAtMost: held(plus(byShutdown, unknown)), lingering: held(plus(byShutdown, unasked)),
-		lasting: held(plus(plus(byShutdown, unasked), atEnd)), returned: returned, collected: collected,
+		scoped: held(plus(plus(byShutdown, unasked), unwound)), lasting: held(plus(plus(byShutdown, unasked), atEnd)),
+		returned: returned, collected: collected,
 	}
 }
+
+// freedByScope reports whether C++ or Rust freed objects because a function that had a hand in
+// making them left their owner's scope: it called a destructor, and not a method such as clear.
+func (s *site) freedByScope(release events.Stack) bool {
+	for i := 1; i < len(release.Frames); i++ {
+		caller := functionOf(&release.Frames[i])
+		if caller.name != "" && slices.ContainsFunc(s.frames, func(f userFrame) bool { return functionOf(f.Frame) == caller }) {
+			return destructor.MatchString(release.Frames[i-1].Function)
+		}
+	}
+	return false
+}
+
+var destructor = regexp.MustCompile(`(^|::)(~|drop_in_place)`)
 
 // freedByReturn reports whether Python freed objects because a function that had a
 // hand in making them came to its end, as main does with the lists that it filled.

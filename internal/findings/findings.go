@@ -87,6 +87,7 @@ const (
 	thePeak
 	trickle // growth that is still small
 	minor
+	trifle // true, but nothing to act on
 )
 
 type ranked struct {
@@ -99,7 +100,10 @@ func (q *inquiry) findings(peak *snapshot.Breakdown) []snapshot.Finding {
 		q.peak = peak.Bytes
 	}
 	// Of findings that explain the same bytes, those that say more come first.
-	all := slices.Concat(q.extraReleases(), q.collectedLate(), q.ratchets(), q.heldBy(), q.growth(), q.heldAtExit(), q.explainPeak(peak), q.closedPools())
+	all := slices.Concat(
+		q.extraReleases(), q.collectedLate(), q.ratchets(), q.heldBy(), q.growth(peak), q.heldAtExit(),
+		q.explainPeak(peak), q.closedPools(),
+	)
 	var ofProcesses []ranked
 	for _, s := range q.subjects {
 		own := slices.Concat(q.failures(s), q.orphaned(s), q.backlog(s), q.untracedGrowth(s), q.driverSteps(s), q.idleContexts(s))
@@ -107,10 +111,13 @@ func (q *inquiry) findings(peak *snapshot.Breakdown) []snapshot.Finding {
 	}
 	all = append(all, joinRanks(ofProcesses)...)
 	slices.SortStableFunc(all, byRank)
+	if len(all) > 0 && all[0].Kind == snapshot.FindingPeak {
+		all[0].Summary = q.allClear(all) + all[0].Summary
+	}
 	findings := make([]snapshot.Finding, len(all))
 	for i := range all {
 		findings[i] = all[i].Finding
-		findings[i].Minor = all[i].standing > thePeak
+		findings[i].Minor, findings[i].Trifle = all[i].standing > thePeak, all[i].standing == trifle
 	}
 	return findings
 }

@@ -16,8 +16,8 @@ type group struct {
 	snapshot.Level         // live
 	released       uint64
 	processes      int
-	// growth is nil without that verdict. rose is set where memory rose and stayed, short of it.
-	growth, rose *growth
+	growth         *growth // nil without that verdict
+	buildUp        *buildUp
 }
 
 type groupKey struct {
@@ -64,7 +64,7 @@ func joinGroups(subjects []*subject) (joined []*group) {
 			}
 			sum.sites, sum.Level = append(sum.sites, g.sites...), plus(sum.Level, g.Level)
 			sum.released, sum.processes = sum.released+g.released, sum.processes+1
-			sum.growth, sum.rose = sum.growth.plus(g.growth), sum.rose.plus(g.rose)
+			sum.growth, sum.buildUp = sum.growth.plus(g.growth), sum.buildUp.plus(g.buildUp)
 		}
 	}
 	slices.SortStableFunc(joined, func(a, b *group) int { return cmp.Compare(b.weight(), a.weight()) })

@@ -2,19 +2,39 @@ package findings
 
 import (
 	"cmp"
-	"fmt"
 	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/gpumemtop/gpumemtop/events"
-	"github.com/gpumemtop/gpumemtop/internal/ledger/snapshot"
 	"github.com/gpumemtop/gpumemtop/internal/stacks/origin"
 )
 
 // deepestAllocator is how many functions of a project's own allocator are looked past.
 const deepestAllocator = 3
 
-var allocatorName = regexp.MustCompile(`(?i)alloc|operator new`)
+var (
+	templateArguments = regexp.MustCompile(`<.*>::`)
+	nameWords         = regexp.MustCompile(`[A-Z]?[a-z]+|[A-Z]+`)
+	// allocatorWords say no more of a function than that it gets device memory.
+	allocatorWords = strings.Fields(`alloc allocate allocator malloc calloc new make create get operator checked safe try
+		gpu dev device cl ocl cu cuda hip vk buf buffer array tensor vector mem memory ptr empty zeros`)
+)
+
+// isAllocatorName is true of gpu_alloc, make_buffer and DeviceArray's constructor, and not of alloc_kv_cache.
+func isAllocatorName(f *events.Frame) bool {
+	name := origin.ShortName(*f)
+	// Namespaces and packages say nothing.
+	parts := strings.FieldsFunc(name, func(r rune) bool { return r == ':' || r == '.' })
+	if len(parts) > 1 && slices.Contains([]string{"new", "__init__"}, parts[len(parts)-1]) {
+		parts = parts[:len(parts)-1] // a constructor goes by its class
+	}
+	if len(parts) == 0 {
+		return false
+	}
+	found := nameWords.FindAllString(parts[len(parts)-1], -1)
+	return len(found) > 0 && !slices.ContainsFunc(found, func(word string) bool { return !slices.Contains(allocatorWords, strings.ToLower(word)) })
+}
 
 type function struct{ name, file, module string }
 
@@ -22,7 +42,7 @@ func functionOf(f *events.Frame) function {
 	if f.File == "" {
 		return function{name: f.Function, module: f.Module}
 	}
-	return function{name: f.Function, file: f.File}
+	return function{name: templateArguments.ReplaceAllString(f.Function, "::"), file: f.File}
 }
 
 // nameLines gives each site the line that a person would change. It is the same in all processes.
@@ -50,11 +70,16 @@ func nameLines(subjects []*subject) {
 	}
 }
 
-// lookPastAllocator is given the sites of one function. That is an allocator if it has
-// one line that allocates, and its callers, at the first depth where they differ, ask for
+// lookPastAllocator is given the sites of one function. That is an allocator if it has one line that
+// allocates, and either its name says so or its callers, at the first depth where they differ, ask for
 // different sizes or treat what they get differently.
 func lookPastAllocator(sites []*site) {
-	for depth, named := 0, false; depth <= deepestAllocator; depth++ {
+	nameAt := func(depth int) {
+		for _, at := range sites {
+			at.line = min(depth, len(at.frames)-1)
+		}
+	}
+	for depth := 0; depth <= deepestAllocator; depth++ {
 		type habit struct {
 			largest uint64
 			keeps   bool
@@ -68,14 +93,14 @@ func lookPastAllocator(sites []*site) {
 			habits[at.frames[depth].key] = habit{max(h.largest, at.Trend.LargestSize), h.keeps || at.kept.Objects > at.Created/2}
 		}
 		if len(habits) == 1 {
-			named = named || allocatorName.MatchString(sites[0].frames[depth].Function)
+			if isAllocatorName(sites[0].frames[depth].Frame) {
+				nameAt(depth + 1)
+			}
 			continue
 		}
 		first := habits[sites[0].frames[depth].key]
-		if depth > 0 && (named || slices.ContainsFunc(sites, func(at *site) bool { return habits[at.frames[depth].key] != first })) {
-			for _, at := range sites {
-				at.line = depth
-			}
+		if depth > 0 && slices.ContainsFunc(sites, func(at *site) bool { return habits[at.frames[depth].key] != first }) {
+			nameAt(depth)
 		}
 		return
 	}
@@ -89,86 +114,4 @@ func (s *site) nameLine() {
 	}
 	s.LineFrame, s.LineKey = *s.frames[s.line].Frame, s.frames[s.line].key
 	s.LineLabel = origin.Label(s.LineFrame)
-}
-
-// Lines groups what the sites of an explained snapshot held at some moment by the
-// user's line, and by purpose within it. The caller picks sites that add up.
-func Lines(processes []*snapshot.Process, level func(*snapshot.Site) snapshot.Level) *snapshot.Breakdown {
-	var t tally
-	for _, p := range processes {
-		for i := range p.Sites {
-			t.addSite(p.ID, &p.Sites[i], level(&p.Sites[i]))
-		}
-	}
-	return t.breakdown()
-}
-
-// tally is a breakdown in the making.
-type tally struct {
-	rows  []*row
-	byKey map[string]*row
-	bytes uint64
-}
-
-type row struct {
-	snapshot.Line
-	shares []share
-}
-
-type share struct {
-	snapshot.SiteRef
-	bytes uint64
-	test  string
-}
-
-func (t *tally) row(line snapshot.Line, level snapshot.Level) *row {
-	if t.byKey == nil {
-		t.byKey = map[string]*row{}
-	}
-	r := t.byKey[line.Key]
-	if r == nil {
-		r = &row{Line: line}
-		t.byKey[line.Key], t.rows = r, append(t.rows, r)
-	}
-	r.Level, t.bytes = plus(r.Level, level), t.bytes+level.Bytes
-	return r
-}
-
-func (t *tally) addSite(process events.ProcessID, site *snapshot.Site, level snapshot.Level) {
-	if level.Bytes == 0 {
-		return
-	}
-	line := snapshot.Line{Key: site.LineKey, Frame: site.LineFrame, Label: site.LineLabel, Purpose: site.Stack.Purpose}
-	if site.Reserves != "" {
-		line.Purpose = fmt.Sprintf("%s grew here", poolName(site.Reserves))
-	}
-	if line.Purpose != "" {
-		line.Key += "|" + line.Purpose
-	}
-	r := t.row(line, level)
-	r.shares = append(r.shares, share{snapshot.SiteRef{Process: process, Site: site.ID}, level.Bytes, site.Test})
-}
-
-// addOther adds bytes that no line holds.
-func (t *tally) addOther(label string, bytes uint64) {
-	if bytes > 0 {
-		t.row(snapshot.Line{Key: label, Label: label}, snapshot.Level{Bytes: bytes})
-	}
-}
-
-func (t *tally) breakdown() *snapshot.Breakdown {
-	b := &snapshot.Breakdown{Bytes: t.bytes}
-	for _, r := range t.rows {
-		slices.SortStableFunc(r.shares, func(a, b share) int { return cmp.Compare(b.bytes, a.bytes) })
-		processes := map[events.ProcessID]bool{}
-		for _, s := range r.shares {
-			r.Sites, r.Test, processes[s.Process] = append(r.Sites, s.SiteRef), cmp.Or(r.Test, s.test), true
-		}
-		r.Processes = len(processes)
-		b.Lines = append(b.Lines, r.Line)
-	}
-	slices.SortStableFunc(b.Lines, func(a, b snapshot.Line) int {
-		return cmp.Or(cmp.Compare(min(len(b.Sites), 1), min(len(a.Sites), 1)), cmp.Compare(b.Bytes, a.Bytes), cmp.Compare(a.Key, b.Key))
-	})
-	return b
 }

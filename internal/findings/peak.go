@@ -77,22 +77,6 @@ func (s *subject) tallyPeak(t *tally, total uint64, level func(*site) snapshot.L
 	}
 }
 
-func olderBlocks(pool string) string {
-	return "in use in " + poolName(pool) + " since before it was watched"
-}
-func freeBlocks(pool string) string { return "free in " + poolName(pool) }
-
-func (s *subject) watchedPools() (names []string) {
-	for _, pool := range s.Pools {
-		inside := func(at *site) bool { return at.Tier == snapshot.TierCounted && at.Pool == pool.Name }
-		// A runtime's own pool has counted objects, and no segments to see.
-		if pool.InUse != nil && !slices.Contains(names, pool.Name) && !slices.ContainsFunc(s.sites, inside) {
-			names = append(names, pool.Name)
-		}
-	}
-	return names
-}
-
 // annotated gives each line of a breakdown its pattern.
 func (q *inquiry) annotated(b *snapshot.Breakdown) *snapshot.Breakdown {
 	if b == nil {
@@ -115,14 +99,14 @@ func (q *inquiry) annotated(b *snapshot.Breakdown) *snapshot.Breakdown {
 			note([]*site{at}, "keeps outgrown blocks")
 		}
 		if g.growth != nil {
-			score, _ := g.growth.score()
+			score, _ := g.score()
 			note(g.growth.sites, g.growth.pace()+": "+score)
 		}
 		if left := g.only((*site).isLeftOver); left != nil {
 			note(left.sites, "never freed")
 		}
-		if g.rose != nil {
-			note(g.rose.sites, "rose, and "+g.site().process.tense("is still held", "stayed to the end"))
+		if g.buildUp != nil {
+			note(g.buildUp.sites, g.buildUp.note())
 		}
 	}
 	for i := range b.Lines {
@@ -156,6 +140,7 @@ func (q *inquiry) largest(b *snapshot.Breakdown) *site {
 func (q *inquiry) mainLines(b *snapshot.Breakdown, named events.ProcessID) string {
 	const most = 3
 	var parts []string
+	var pool string // of the line before
 	for _, line := range b.Lines[:min(most, len(b.Lines))] {
 		if len(line.Sites) == 0 || line.Bytes < b.Lines[0].Bytes/10 {
 			break
@@ -167,11 +152,14 @@ func (q *inquiry) mainLines(b *snapshot.Breakdown, named events.ProcessID) strin
 		}
 		part := size + " from " + at.place()
 		switch {
+		case at.Reserves != "" && at.Reserves == pool:
+			part = size + " at " + at.place()
 		case at.Reserves != "":
 			part = size + " taken by " + poolName(at.Reserves) + " at " + at.place()
 		case line.Purpose != "":
 			part = size + " for " + line.Purpose + " at " + at.place()
 		}
+		pool = at.Reserves
 		if line.Processes > 1 {
 			part += " in " + words.Count(line.Processes, "process")
 		} else if line.Sites[0].Process != named {
@@ -195,31 +183,59 @@ func (q *inquiry) explainPeak(b *snapshot.Breakdown) []ranked {
 	if lines := q.mainLines(b, 0); lines != "" {
 		f.Summary += ": " + lines
 	}
-	f.Summary += "." + q.roseAndStayed()
-	f.Advice = q.lowerAdvice(b)
+	f.Summary, f.Advice = f.Summary+".", q.lowerAdvice(b)
+	if rose := q.mainBuildUp(); rose != nil {
+		if f.Summary += " " + q.describeBuildUp(rose); rose.fate == unclear {
+			f.Advice = "If " + rose.sites[0].LineLabel + " runs in every step, free what it makes: a longer run would hold more."
+		}
+	}
 	return []ranked{f}
 }
 
-// roseAndStayed states the largest rise on which there is no verdict.
-func (q *inquiry) roseAndStayed() string {
-	var most *growth
-	for _, g := range q.groups {
-		if g.rose != nil && g.key.reserves == "" && !slices.ContainsFunc(g.sites, (*site).waitsForCollector) && (most == nil || g.rose.gain.Bytes > most.gain.Bytes) {
-			most = g.rose
-		}
-	}
-	if most == nil || most.gain.Bytes < q.peak/100 {
+// allClear is the sentence that goes before the peak where nothing is amiss. It is empty if anything may be.
+func (q *inquiry) allClear(all []ranked) string {
+	amiss := func(f ranked) bool { return f.standing != trifle && f.Kind != snapshot.FindingPeak }
+	if rose := q.mainBuildUp(); q.view.Moment || slices.ContainsFunc(all, amiss) || rose != nil && rose.fate == unclear {
 		return ""
 	}
-	at := most.sites[0]
-	fate := at.process.tense("is still held", "was kept to the end")
-	if at.lingering.Objects < at.lasting.Objects/2 {
-		fate += ", when the program freed it"
+	running := false
+	for _, s := range q.subjects {
+		unseen := func(gap events.Gap) bool { return gap.Kind != events.GapLateAttach }
+		unsure := func(at *site) bool { return at.MayGrow || at.Grows || at.isLeftOver() && at.Usage.Outstanding > 0 }
+		if slices.ContainsFunc(s.Gaps, unseen) || slices.ContainsFunc(s.sites, unsure) {
+			return ""
+		}
+		running = running || !s.Exited
 	}
-	return fmt.Sprintf(" Memory from %s rose by %s, in %s, and %s.", at.place(), q.size(most.gain.Bytes), words.Count(most.gain.Objects, "allocation"), fate)
+	if running || q.certainty != snapshot.Exact {
+		return "No growth was seen. "
+	}
+	return "No leak was found. "
 }
 
-const stackAdvice = "No line is known for it. If stacks were off, trace it without --no-stacks."
+// atEnd is what the lines hold now, or held when the program's own work ended.
+func (q *inquiry) atEnd() *snapshot.Breakdown {
+	var t tally
+	for _, s := range q.subjects {
+		for _, at := range s.sites {
+			if at.isInUse() {
+				t.addSite(s.ID, at.Site, at.lingering)
+			}
+		}
+	}
+	return t.breakdown()
+}
+
+// stackAdvice is for a site that has no line. It is empty where the stack itself says how to get one.
+func (s *site) stackAdvice() string {
+	switch {
+	case !s.process.view.Start.Stacks:
+		return "No line is known for it: trace it without --no-stacks."
+	case s.blame.Advice == "":
+		return "No line is known for it: -v shows what there is of its stack."
+	}
+	return ""
+}
 
 var purposeAdvice = map[string]string{
 	"activations":     "Activations grow with the batch and the sequence length. Lower one, checkpoint them, or use torch.no_grad() where nothing is trained.",
@@ -245,7 +261,7 @@ func (q *inquiry) lowerAdvice(b *snapshot.Breakdown) string {
 	case at.Reserves != "":
 		return closedPoolAdvice(at.Reserves)
 	case len(at.frames) == 0:
-		return stackAdvice
+		return at.stackAdvice()
 	case line.Processes > 1:
 		return fmt.Sprintf("Each of %s has its own copy from %s. Share one, or run fewer at once.", words.Count(line.Processes, "process"), line.Label)
 	case purposeAdvice[line.Purpose] != "":
@@ -254,17 +270,4 @@ func (q *inquiry) lowerAdvice(b *snapshot.Breakdown) string {
 		return fmt.Sprintf("To lower the peak, start at %s: %s of its allocations were held at once.", line.Label, words.Grouped(line.Objects))
 	}
 	return "To lower the peak, start at " + line.Label + ": ask for less there, or free it sooner."
-}
-
-// reserveAdvice says how to have a pool keep less free.
-func reserveAdvice(pool string) string {
-	switch pool {
-	case "pytorch":
-		return "Set PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True, or call torch.cuda.empty_cache()."
-	case "xla":
-		return "Set XLA_PYTHON_CLIENT_PREALLOCATE=false for JAX, or TF_FORCE_GPU_ALLOW_GROWTH=true for TensorFlow."
-	case "cupy":
-		return "Call cupy.get_default_memory_pool().free_all_blocks(), or set CUPY_GPU_MEMORY_LIMIT."
-	}
-	return "Have " + poolName(pool) + " give back its free blocks."
 }

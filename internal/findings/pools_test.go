@@ -1,7 +1,6 @@
 package findings_test
 
 import (
-	"strings"
 	"testing"
 	"time"
 
@@ -60,7 +59,8 @@ func TestALeakInsideAWarmCache(t *testing.T) {
 		p.free(p.tensor(batch, cache, 3000, 64))
 		p.tensor(kept, cache, uint64(2*i), 2)
 	})
-	expectFirst(t, p.Process, "growth", "train.py:14", "100 made, none freed", "move it to the CPU")
+	first := expectFirst(t, p.Process, "growth", "train.py:14", "100 made, none freed", "move it to the CPU")
+	expectLines(t, first.Held, "200 train.py:14")
 	expectLines(t, viewOf(p.Process).Peak, "3000 train.py:7", "1000 free in PyTorch's pool")
 }
 
@@ -104,9 +104,8 @@ func TestOutOfMemoryUnderAFractionIsNoNeighboursFault(t *testing.T) {
 	p.tensor(forward, p.segment(forward, 800), 0, 800)
 	p.Sample(events.DriverUse{Device: p.Device, Bytes: 4000 * mib}, events.DriverUse{Process: neighbour.ID, Device: p.Device, Bytes: 3000 * mib})
 	forward.PoolRunsOut(100 * mib)
-	if first := expectFirst(t, p.Process, "out_of_memory", "train.py:52", "limit that is set"); strings.Contains(first.Summary, "neighbour") {
-		t.Error(first.Summary)
-	}
+	first := expectFirst(t, p.Process, "out_of_memory", "app (PID 101) held 800.0 MiB", "train.py:52", "limit that is set")
+	expectLines(t, first.Held, "800 train.py:52")
 }
 
 func TestOutOfMemoryBecauseOfANeighbour(t *testing.T) {

@@ -65,6 +65,8 @@ func risesOf(trend *snapshot.Trend, final snapshot.Level, of measure) []rise {
 	return rises
 }
 
+func byProgress(a, b rise) int { return cmp.Compare(a.progress, b.progress) }
+
 func neverFreed(trend *snapshot.Trend) bool { return trend.Last.Floor.Objects == trend.Last.Created }
 
 func lower(a, b snapshot.Level) snapshot.Level {
@@ -100,6 +102,11 @@ func (c climb) occasions() (joined climb) {
 		}
 	}
 	return joined
+}
+
+// hasOtherWork reports whether more was freed meanwhile than the event or staging buffer that a load has for each piece.
+func (c climb) hasOtherWork() bool {
+	return c.last().turnover-c.first().turnover > 3*c[1:].gain().Objects/2
 }
 
 // longestRest returns the most progress between two rises, and the rise that ended it.

@@ -56,33 +56,10 @@ func (e *Explainer) newSubject(view *snapshot.Snapshot, p *snapshot.Process) *su
 	return s
 }
 
-// addClosedPools lists the pools that only the stacks tell of.
-func (s *subject) addClosedPools() {
-	listed := len(s.Pools)
-	for _, at := range s.sites {
-		if at.Reserves == "" {
-			continue
-		}
-		i := slices.IndexFunc(s.Pools, func(p snapshot.Pool) bool { return p.Name == at.Reserves && p.Device == at.Device })
-		if i < 0 {
-			i, s.Pools = len(s.Pools), append(s.Pools, snapshot.Pool{Name: at.Reserves, Device: at.Device, ReservedKnown: s.Certainty == snapshot.Exact})
-		}
-		if pool := &s.Pools[i]; i >= listed {
-			pool.Reserved += at.Usage.Outstanding
-			pool.ReservedPeak = max(pool.Reserved, pool.ReservedPeak+at.AtPeak.Bytes)
-		}
-	}
-}
-
-// watches reports whether the blocks inside a pool are followed.
-func (s *subject) watches(pool string) bool {
-	return slices.ContainsFunc(s.Pools, func(p snapshot.Pool) bool { return p.Name == pool && p.InUse != nil })
-}
-
 // peakInUse is the peak without what pools kept free.
 func (s *subject) peakInUse() (bytes uint64) {
 	for _, at := range s.sites {
-		if at.Tier == snapshot.TierInside || at.Tier == snapshot.TierCounted && !s.watches(at.Reserves) {
+		if at.isInUse() {
 			bytes += at.AtPeak.Bytes
 		}
 	}
@@ -125,6 +102,11 @@ func (s *subject) device(key string) *snapshot.Device {
 }
 
 func (s *site) ref() snapshot.SiteRef { return snapshot.SiteRef{Process: s.process.ID, Site: s.ID} }
+
+// isInUse is true of the sites that add up to what the program uses: a watched pool's blocks stand for its segments.
+func (s *site) isInUse() bool {
+	return s.Tier == snapshot.TierInside || s.Tier == snapshot.TierCounted && !s.process.watches(s.Reserves)
+}
 
 // isMemory is true of device memory, whether a runtime or a pool gave it out.
 func (s *site) isMemory() bool { return snapshot.IsMemory(s.Kind) }

@@ -16,12 +16,13 @@ type growth struct {
 	// perSecond is of bytes or, for handles, of objects. It can be projected if steady.
 	perSecond float64
 	steady    bool
+	amidWork  bool
 	over      bool    // the process has exited, or the rise has rested for long
 	sites     []*site // largest gain first
 }
 
 func newGrowth(c climb, sites ...*site) *growth {
-	g, of := &growth{gain: c.gain(), from: c.first().at, span: c.span(), sites: sites}, measure(objectsOf)
+	g, of := &growth{gain: c.gain(), from: c.first().at, span: c.span(), amidWork: c.hasOtherWork(), sites: sites}, measure(objectsOf)
 	if g.gain.Bytes > 0 {
 		of = bytesOf
 	}
@@ -57,7 +58,7 @@ func (s *subject) judgeGrowth() {
 		}
 		var rest []*site
 		for _, at := range g.sites {
-			if found := s.growthOfSite(at, at.lingering, peak); found != nil {
+			if found := s.growthUntilTheEnd(at, peak); found != nil {
 				g.growth = g.growth.plus(found)
 				continue
 			}
@@ -70,17 +71,17 @@ func (s *subject) judgeGrowth() {
 			g.growth = g.growth.plus(s.growthOfSites(rest, fewestRises))
 		}
 		if g.growth != nil && g.key.reserves != "" && !s.fillsPool(g.growth) {
-			g.growth, g.rose = nil, g.growth
-			for _, at := range g.rose.sites {
+			for _, at := range g.growth.sites {
 				at.MayGrow = true
 			}
+			g.growth = nil
 		}
 		switch {
 		case g.growth != nil:
 			growing = growing || g.growth.gain.Bytes > 0
 			g.growth.mark()
 		case g.site().isMemory() && g.key.reserves == "":
-			undecided, g.rose = append(undecided, rest...), s.roseAndStayed(g)
+			undecided, g.buildUp = append(undecided, rest...), s.buildUpOf(g)
 		}
 	}
 	// A line that allocates once is a set-up, so it takes many of them.
@@ -113,6 +114,19 @@ func (s *subject) fillsPool(g *growth) bool {
 
 func (s *subject) usableRises(at *site, final snapshot.Level, of measure) []rise {
 	return slices.DeleteFunc(risesOf(&at.Trend, final, of), func(r rise) bool { return !s.usable(r.at) })
+}
+
+// growthUntilTheEnd does not let the destructors of main's variables pass for tidiness, after a loop that did other work too.
+func (s *subject) growthUntilTheEnd(at *site, peak uint64) *growth {
+	if at.scoped == at.lingering {
+		return s.growthOfSite(at, at.lingering, peak)
+	}
+	found := s.growthOfSite(at, at.scoped, peak)
+	if found == nil || !found.amidWork {
+		return s.growthOfSite(at, at.lingering, peak)
+	}
+	at.lingering = at.scoped
+	return found
 }
 
 func (s *subject) growthOfSite(at *site, final snapshot.Level, peak uint64) *growth {
@@ -156,7 +170,7 @@ func (s *subject) risesOfSites(sites []*site) (all []rise, risen []*site) {
 			risen = append(risen, at)
 		}
 	}
-	slices.SortStableFunc(all, func(a, b rise) int { return cmp.Compare(a.progress, b.progress) })
+	slices.SortStableFunc(all, byProgress)
 	return all, risen
 }
 
@@ -168,7 +182,7 @@ func (s *subject) counts(c climb, at *site) bool {
 		return false // too early to tell
 	case !s.Exited && c.last().turnover == c.first().turnover && max(s.end()-c.last().at, 2*c.longestPause()) > c.span():
 		return false // a server that has loaded its data, and waits
-	case at.returned.Objects > at.lingering.Objects/2 && c.last().turnover-c.first().turnover < 2*c.gain().Objects:
+	case at.returned.Objects > at.lingering.Objects/2 && !c.hasOtherWork():
 		return false // a function that only loads, and lets go as it returns
 	case at.Stack.Purpose != "":
 		// A model is built layer by layer, and so is each pass through it.
@@ -191,32 +205,4 @@ func (s *subject) wentRound(c climb, at *site) bool {
 		}
 		return within >= fewestRises
 	})
-}
-
-// roseAndStayed finds memory that a line took piece by piece and had to the end,
-// whoever freed it then. A load looks like that, and so does a leak in a short run.
-func (s *subject) roseAndStayed(g *group) *growth {
-	if g.site().Stack.Purpose != "" {
-		return nil
-	}
-	var rises []rise
-	var sites []*site
-	for _, at := range g.sites {
-		if own := risesOf(&at.Trend, at.lasting, objectsOf); len(own) > 0 && at.lasting.Objects > at.Trend.Last.Created/2 {
-			rises, sites = append(rises, own...), append(sites, at)
-		}
-	}
-	slices.SortStableFunc(rises, func(a, b rise) int { return cmp.Compare(a.progress, b.progress) })
-	if len(climb(rises).occasions()) < fewestRises {
-		return nil
-	}
-	return newGrowth(rises, sites...)
-}
-
-// isRatchet reports whether a site keeps asking for more, and keeps what it had.
-func (s *site) isRatchet() bool {
-	const fewestRecords = 3
-	t := &s.Trend
-	return s.Tier != snapshot.TierInside && s.Reserves == "" &&
-		t.Records >= fewestRecords && t.Records >= t.Last.Created/2 && t.Last.Floor.Objects > t.Records
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"math"
-	"path"
 	"slices"
 	"strings"
 	"time"
@@ -25,21 +24,6 @@ func wholeNumber(n float64) string {
 		return fmt.Sprintf("%.2g", n)
 	}
 	return fmt.Sprintf("%.0f", n)
-}
-
-// roughly writes a time in one unit.
-func roughly(d time.Duration) string {
-	switch {
-	case d < time.Second:
-		return wholeNumber(d.Seconds()*1000) + " ms"
-	case d < 2*time.Minute:
-		return wholeNumber(d.Seconds()) + " s"
-	case d < 2*time.Hour:
-		return wholeNumber(d.Minutes()) + " min"
-	case d < 48*time.Hour:
-		return wholeNumber(d.Hours()) + " h"
-	}
-	return wholeNumber(d.Hours()/24) + " days"
 }
 
 func qualified(bytes uint64, certainty snapshot.Certainty) string {
@@ -126,17 +110,9 @@ func (s *subject) deviceName(key string) string {
 func Place(site *snapshot.Site) string {
 	blame := origin.Of(site.Stack)
 	if site.LineFrame != blame.Frame {
-		return origin.Describe(site.LineFrame) + " through " + functionName(blame.Frame)
+		return origin.Describe(site.LineFrame) + " through " + cmp.Or(origin.ShortName(blame.Frame), origin.Label(blame.Frame))
 	}
 	return placeOf(site.Call, blame)
-}
-
-// functionName is as short as will do.
-func functionName(f events.Frame) string {
-	if strings.HasSuffix(f.File, ".go") {
-		return path.Base(f.Function)
-	}
-	return cmp.Or(origin.BareName(f.Function), origin.Label(f))
 }
 
 // LinePlace is Place for a line.

@@ -49,7 +49,7 @@ func TestJVM(t *testing.T) {
 	testrig.Must(t, exec.Command("javac", "-d", dir, "testdata/Video.java"))
 	followAdvice(t, "java", []string{"-XX:-UsePerfData", "-XX:TieredStopAtLevel=1", "-cp", dir, "Video", addon},
 		func(stack events.Stack) string {
-			return origin.Frame(stack).Function + " < " + origin.Of(stack).Caller.Function
+			return origin.Frame(stack).Function + " < " + origin.CallerOf(stack, origin.Frame(stack)).Function
 		},
 		map[uint64]string{9001: "Video.buffer < Video.resize", 9002: "Video.buffer < Video.decode"})
 }

@@ -36,6 +36,7 @@ type Explanation struct {
 	Line    events.Frame     // the one to look at, or zero
 	Bytes   uint64           // how much it explains
 	Minor   bool             // it explains too little to come before the peak
+	Trifle  bool             // it is minor, and nothing to act on
 	Advice  string           // one next step, or ""
 	Held    *Breakdown       // who held what at the moment in question, or nil
 }

@@ -5,6 +5,7 @@ package origin
 import (
 	"fmt"
 	"path"
+	"slices"
 	"strings"
 
 	"github.com/gpumemtop/gpumemtop/events"
@@ -13,7 +14,6 @@ import (
 // Blame is who a stack holds responsible.
 type Blame struct {
 	Frame   events.Frame // zero if all is plumbing
-	Caller  events.Frame // the next frame of the user's own
 	Library string       // the innermost that is not plumbing
 	Entry   string       // the function of Library, or of HIP or CUDA, that was called
 	// Pool names the pool allocator that the stack passes through, such as "pytorch" or "vma".
@@ -35,10 +35,7 @@ func Of(stack events.Stack) Blame {
 			result.Library = library
 		}
 		if layer == own {
-			i = frames.nearestNamed(i)
-			if result.Frame, i = stack.Frames[i], frames.nextOwn(i+1); i >= 0 {
-				result.Caller = stack.Frames[i]
-			}
+			best, result.Frame = own, stack.Frames[frames.nearestNamed(i)]
 			break
 		}
 		if result.Pool == "" {
@@ -53,7 +50,7 @@ func Of(stack events.Stack) Blame {
 			result.Entry = BareName(f.Function)
 		}
 	}
-	result.Advice = advice(&result.Frame, stack.Note)
+	result.Advice = advice(&result.Frame, best, stack.Note)
 	return result
 }
 
@@ -82,12 +79,13 @@ func (s *sorter) nearestNamed(first int) int {
 // JITAdvice starts the part of a stack's note that says how to get names for JIT code.
 const JITAdvice = "to name its own functions, "
 
-func advice(f *events.Frame, note string) string {
+func advice(f *events.Frame, at layer, note string) string {
 	if _, how, found := strings.Cut(note, JITAdvice); found && f.Module != JITModule {
 		how, _, _ = strings.Cut(how, "; ")
 		return "To name the program's own functions, " + how + "."
 	}
-	if f.File != "" || f.Module == "" || isScript(f) {
+	// Nobody rebuilds a framework or a wheel, and a line in there would be none to change.
+	if f.File != "" || f.Module == "" || isScript(f) || at == framework || installedPackage(f.Module) != "" {
 		return ""
 	}
 	return fmt.Sprintf("To get lines, build %s with -g, or set DEBUGINFOD_URLS to a server that has its symbols.", path.Base(f.Module))
@@ -103,6 +101,17 @@ func UserFrames(stack events.Stack) (indexes []int) {
 		indexes = append(indexes, i)
 	}
 	return indexes
+}
+
+// CallerOf returns the next of the user's own frames outwards from one, in another function. It is zero if there is none.
+func CallerOf(stack events.Stack, frame events.Frame) events.Frame {
+	inner := slices.Index(stack.Frames, frame)
+	for _, i := range UserFrames(stack) {
+		if f := stack.Frames[i]; inner >= 0 && i > inner && ShortName(f) != ShortName(frame) {
+			return f
+		}
+	}
+	return events.Frame{}
 }
 
 // MayBeUsers reports whether a native frame, taken alone, could be the user's own.

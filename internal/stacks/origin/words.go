@@ -35,6 +35,27 @@ func BareName(function string) string {
 	return function[strings.LastIndexByte(function, ' ')+1:]
 }
 
+// ShortName is as much of a frame's function as a person needs. It is empty for the top level of a Python file.
+func ShortName(f events.Frame) string {
+	name := f.Function
+	switch {
+	case f.Python:
+		const nested = ".<locals>."
+		// Before 3.12 a comprehension is a function of its own.
+		for _, suffix := range []string{"<listcomp>", "<dictcomp>", "<setcomp>", "<genexpr>", nested, "<module>"} {
+			name = strings.TrimSuffix(name, suffix)
+		}
+		if i := strings.LastIndex(name, nested); i >= 0 {
+			return name[i+len(nested):]
+		}
+		return name
+	case strings.HasSuffix(f.File, ".go"):
+		qualifier, _, _ := strings.Cut(name, "[")
+		return name[strings.LastIndexByte(qualifier, '/')+1:] // a package's name will do for its path
+	}
+	return BareName(name)
+}
+
 // backwardStep names the step of PyTorch's backward pass that a frame is, if any. It
 // stands in where the call of backward() was not seen.
 func backwardStep(f *events.Frame) string {
@@ -53,17 +74,8 @@ func Describe(f events.Frame) string {
 		return fmt.Sprintf("the backward pass (%s)", step)
 	}
 	function, where := f.Function, place(&f)
-	switch {
-	case f.Python:
-		// Before 3.12 a comprehension is a function of its own.
-		for _, suffix := range []string{"<listcomp>", "<dictcomp>", "<setcomp>", "<genexpr>", ".<locals>.", "<module>"} {
-			function = strings.TrimSuffix(function, suffix)
-		}
-	case strings.HasSuffix(f.File, ".go"):
-		qualifier, _, _ := strings.Cut(function, "[")
-		function = function[strings.LastIndexByte(qualifier, '/')+1:] // a package's name will do for its path
-	case len(function) > longName:
-		function = BareName(function)
+	if f.Python || strings.HasSuffix(f.File, ".go") || len(function) > longName {
+		function = ShortName(f)
 	}
 	if function == "" || where == "" {
 		return function + where

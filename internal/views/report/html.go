@@ -154,7 +154,7 @@ func (v *pageView) addDevice(name string, d *snapshot.Device) {
 	})
 	if d.FullIn != nil {
 		v.DeviceRemarks = append(v.DeviceRemarks,
-			fmt.Sprintf("%s: at %s/min it is full in ~%s.", name, words.Signed(rate(d.Growth), units.Bytes), words.Duration(*d.FullIn)))
+			fmt.Sprintf("%s: at %s/min it is full in about %s.", name, words.Signed(rate(d.Growth), units.Bytes), words.Roughly(*d.FullIn)))
 	}
 	if unowned := orZero(d.Unowned); unowned > 0 {
 		v.DeviceRemarks = append(v.DeviceRemarks, name+": the driver counts "+units.Bytes(unowned)+

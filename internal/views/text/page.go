@@ -3,6 +3,7 @@ package text
 import (
 	"cmp"
 	"io"
+	"regexp"
 	"strings"
 
 	"github.com/rivo/uniseg"
@@ -57,10 +58,13 @@ func (p *page) heading(indent int, text string) {
 	p.line(indent, strong, text)
 }
 
+// unbroken is a word, with the unit that follows it.
+var unbroken = regexp.MustCompile(`[^ ]+( ([KMGTPE]iB|B\b)[^ ]*)?`)
+
 // wrap breaks text into lines, with later ones under the first one's start after lead.
 func wrap(width int, lead, text string) (lines []string) {
 	line, empty := lead, true
-	for word := range strings.FieldsSeq(safetext.Line(text)) {
+	for _, word := range unbroken.FindAllString(safetext.Line(text), -1) {
 		if !empty && uniseg.StringWidth(line+" "+word) > width {
 			lines, line, empty = append(lines, line), strings.Repeat(" ", uniseg.StringWidth(lead)), true
 		}

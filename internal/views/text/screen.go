@@ -2,6 +2,7 @@ package text
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -42,38 +43,39 @@ func (r *report) oneScreen() {
 }
 
 func (r *report) answer(rows, others int) {
-	if len(r.Findings) == 0 {
+	ranked := r.ranked()
+	if len(ranked) == 0 {
 		r.brief(3, 0, strong, "", cmp.Or(r.silence(), "No device memory was seen to be held."))
+		r.firstFailure()
 		return
 	}
-	first := &r.Findings[0]
-	tone := strong
-	if first.Kind == snapshot.FindingOutOfMemory || first.Kind == snapshot.FindingTooLarge {
-		tone = alarm
+	first, tone := ranked[0], strong
+	held, title := cmp.Or(first.Held, r.Peak), "At the peak of %s:"
+	switch {
+	case first.Kind == snapshot.FindingTooLarge:
+		tone, held = alarm, nil // it has nothing to do with what was held
+	case first.Kind == snapshot.FindingOutOfMemory:
+		tone, title = alarm, ""
+	case first.Held != nil && first.Kind == snapshot.FindingGrowth:
+		title = "In the end, %s were in use:"
+	case first.Held != nil:
+		title = ""
 	}
 	r.brief(5, 0, tone, "", r.summary(first))
-	held := cmp.Or(first.Held, r.Peak)
-	if first.Kind == snapshot.FindingTooLarge {
-		held = nil // it has nothing to do with what was held
-	}
-	isFirst := func(line snapshot.Line) bool { return line.Frame == first.Line }
-	if first.Line.Text != "" && (held == nil || !slices.ContainsFunc(held.Lines[:min(rows-1, len(held.Lines))], isFirst)) {
-		r.gap()
-		r.table(2, []column{{style: place}, left}, [][]string{{words.Clip(origin.Label(first.Line), 36), words.Clip(quote(first.Line), r.width()-24)}})
-	}
+	r.source(first, held, rows)
 	if held != nil && len(held.Lines) > 0 {
-		if r.gap(); first.Held == nil {
-			r.line(0, faint, "At the peak of "+words.Bytes(held.Bytes, r.Certainty)+":")
+		if r.gap(); title != "" {
+			r.line(0, faint, fmt.Sprintf(title, words.Bytes(held.Bytes, r.Certainty)))
 		}
 		r.breakdown(held, r.Certainty, rows)
 	}
 	r.gap()
 	r.brief(2, 0, good, "", first.Advice)
 	if site := r.siteOf(first); site != nil {
-		r.brief(2, 0, faint, "", origin.Of(site.Stack).Advice)
+		r.brief(4, 0, faint, "", origin.Of(site.Stack).Advice)
 	}
 	r.gap()
-	rest := r.otherFindings()
+	rest := r.otherFindings(ranked, held != nil && (held == r.Peak || first.Kind != snapshot.FindingGrowth))
 	for _, f := range rest[:min(others, len(rest))] {
 		r.brief(3, 0, plain, "Also: ", r.summary(f))
 	}
@@ -82,19 +84,64 @@ func (r *report) answer(rows, others int) {
 	}
 }
 
-// otherFindings leaves out what the first one, or the table beneath it, has told.
-func (r *report) otherFindings() (others []*snapshot.Finding) {
-	told := map[string]bool{}
+// ranked puts the findings that a gate excused last.
+func (r *report) ranked() (findings []*snapshot.Finding) {
+	var excused []*snapshot.Finding
 	for i := range r.Findings {
-		f, line := &r.Findings[i], ""
+		if f := &r.Findings[i]; r.isSuppressed(f) {
+			excused = append(excused, f)
+		} else {
+			findings = append(findings, f)
+		}
+	}
+	return append(findings, excused...)
+}
+
+// source quotes a finding's line, unless the table will, and then the line that called it.
+func (r *report) source(f *snapshot.Finding, held *snapshot.Breakdown, rows int) {
+	var quotes [][]string
+	add := func(lead string, frame events.Frame) {
+		quotes = append(quotes, []string{lead + words.Clip(origin.Label(frame), 36), quote(frame)})
+	}
+	isIt := func(line snapshot.Line) bool { return line.Frame == f.Line }
+	if f.Line.Text != "" && (held == nil || !slices.ContainsFunc(held.Lines[:min(rows-1, len(held.Lines))], isIt)) {
+		r.gap()
+		add("", f.Line)
+	}
+	if site := r.siteOf(f); site != nil && f.Kind != snapshot.FindingPeak && site.Reserves == "" {
+		if caller := origin.CallerOf(site.Stack, f.Line); caller.Text != "" {
+			add("called by ", caller)
+		}
+	}
+	for _, row := range quotes {
+		row[1] = words.Clip(row[1], r.width()-widthsOf(quotes)[0]-4)
+	}
+	r.table(2, []column{{style: place}, left}, quotes)
+}
+
+// firstFailure tells of a failed call on which there is no finding.
+func (r *report) firstFailure() {
+	for _, p := range r.processes {
+		if len(p.Failures) > 0 {
+			f := &p.Failures[0]
+			r.brief(2, 0, plain, "", strings.TrimSuffix(words.Failure(f, r.scope.Begin)+", in "+origin.Describe(f.Origin), ", in ")+".")
+			return
+		}
+	}
+}
+
+// otherFindings leaves out what the first one, or the table beneath it, has told.
+func (r *report) otherFindings(ranked []*snapshot.Finding, peakIsTold bool) (others []*snapshot.Finding) {
+	told := map[string]bool{}
+	for i, f := range ranked {
+		line := ""
 		if site := r.siteOf(f); site != nil && f.Kind != snapshot.FindingPeak {
 			line = site.LineKey
 		}
 		repeats := told[line] && (f.Minor || f.Kind == snapshot.FindingHeldAtExit || f.Kind == snapshot.FindingGrowth)
-		inTable := f.Kind == snapshot.FindingPeak && r.Findings[0].Kind != snapshot.FindingTooLarge
-		// Small matters get one place at most, and handles none beside a cause.
-		trifle := f.Minor && (len(others) > 0 || f.Bytes == 0 && r.Findings[0].Kind != snapshot.FindingPeak)
-		if i > 0 && !repeats && !inTable && !trifle {
+		// Small matters get one place at most, and the smallest none beside a cause.
+		small := f.Trifle || f.Minor && (len(others) > 0 || f.Bytes <= ranked[0].Bytes/100 && ranked[0].Kind != snapshot.FindingPeak)
+		if i > 0 && !repeats && !small && (f.Kind != snapshot.FindingPeak || !peakIsTold) {
 			others = append(others, f)
 		}
 		told[line] = line != ""
@@ -142,15 +189,30 @@ func (r *report) gapText(gap events.Gap) string {
 
 func (r *report) footer() {
 	r.gap()
-	text := r.extent() + ". -v shows every site and stack."
+	text := "-v has more."
 	switch len(r.processes) {
 	case 0:
+		text = r.extent() + "."
 	case 1:
 		text = r.figuresSentence(r.processes[0]) + " " + text
 	default:
 		r.overview(shownProcesses)
 	}
 	r.brief(3, 0, faint, "", text)
+}
+
+// heldPhrase does not let a runtime's shutdown make a program look tidy.
+func heldPhrase(p *snapshot.Process) string {
+	var kept uint64
+	for i := range p.Sites {
+		if site := &p.Sites[i]; site.Tier == snapshot.TierCounted {
+			kept += site.Kept.Bytes
+		}
+	}
+	if p.Exited && kept > p.Memory.Outstanding {
+		return words.Bytes(kept, p.Certainty) + " held until its shutdown"
+	}
+	return words.Bytes(p.Memory.Outstanding, p.Certainty) + " " + heldLabel(p)
 }
 
 func (r *report) figuresSentence(p *snapshot.Process) string {
@@ -160,7 +222,7 @@ func (r *report) figuresSentence(p *snapshot.Process) string {
 		if p.Memory.Peak > 0 {
 			peak += " at " + r.moment(p.Memory.PeakAt)
 		}
-		parts = append(parts, peak, words.Bytes(p.Memory.Outstanding, p.Certainty)+" "+heldLabel(p))
+		parts = append(parts, peak, heldPhrase(p))
 	}
 	if p.InUse != nil {
 		parts = append(parts, "at most "+words.Bytes(p.InUse.Peak, p.Certainty)+" in use in its pools")

@@ -15,6 +15,7 @@ import (
 
 	"github.com/gpumemtop/gpumemtop/events"
 	"github.com/gpumemtop/gpumemtop/internal/ledger/snapshot"
+	"github.com/gpumemtop/gpumemtop/internal/stacks/origin"
 	"github.com/gpumemtop/gpumemtop/internal/views/words"
 )
 
@@ -105,9 +106,14 @@ func (r *report) siteOf(f *snapshot.Finding) *snapshot.Site {
 	return r.site(snapshot.SiteRef{Process: f.Process, Site: f.Site})
 }
 
-// summary marks a finding whose site the gate excused.
+// isSuppressed reports whether the gate excused what a finding tells of. It excuses no peak and no failure.
+func (r *report) isSuppressed(f *snapshot.Finding) bool {
+	site := r.siteOf(f)
+	return site != nil && site.Suppressed && f.Kind != snapshot.FindingPeak && f.Kind != snapshot.FindingOutOfMemory
+}
+
 func (r *report) summary(f *snapshot.Finding) string {
-	if site := r.siteOf(f); site != nil && site.Suppressed && f.Kind != snapshot.FindingPeak {
+	if r.isSuppressed(f) {
 		return f.Summary + " (suppressed)"
 	}
 	return f.Summary
@@ -174,8 +180,8 @@ func (r *report) parts(lines []snapshot.Line, whole uint64, certainty snapshot.C
 
 // quote is a frame's source line or, failing that, its function.
 func quote(f events.Frame) string {
-	if f.Text == "" && f.File != "" && f.Line > 0 && f.Function != "<module>" {
-		return "in " + f.Function
+	if f.Text == "" && f.File != "" && f.Line > 0 && f.Module != origin.JITModule && origin.ShortName(f) != "" {
+		return "in " + origin.ShortName(f)
 	}
 	return strings.TrimSpace(f.Text)
 }

@@ -246,7 +246,7 @@ func (r *report) devices() {
 	for _, d := range r.Devices {
 		name := words.Device(r.Devices, d.Key) + ": "
 		if d.FullIn != nil {
-			r.paragraph(2, warn, "", fmt.Sprintf("%sat +%s/min it is full in ~%s.", name, units.Bytes(uint64(d.Growth)), words.Duration(d.FullIn.Round(time.Second))))
+			r.paragraph(2, warn, "", fmt.Sprintf("%sat +%s/min it is full in about %s.", name, units.Bytes(uint64(d.Growth)), words.Roughly(*d.FullIn)))
 		}
 		if d.Unowned != nil && *d.Unowned > 0 {
 			r.paragraph(2, plain, "", name+"the driver counts "+units.Bytes(*d.Unowned)+

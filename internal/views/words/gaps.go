@@ -21,7 +21,7 @@ var gapWords = map[events.GapKind]struct{ meaning, remedy string }{
 	events.GapUnknownLayering: {"two APIs may report the same memory", "Read the figure of each API, not their sum."},
 	events.GapGraphMemory:     {"a CUDA graph allocates when it is launched, with no call to see", askDriver},
 	events.GapUnknownOwner:    {"the end of a context may have freed more or less than was counted", startFirst},
-	events.GapUnhookedAPI:     {"it can allocate through an API that is not traced", askDriver},
+	events.GapUnhookedAPI:     {"it used an API whose memory is not counted", askDriver},
 	events.GapUntraced:        {"its figures are not known", "If it uses an API that gpumemtop counts, start gpumemtop before it."},
 	events.GapNotProbed:       {"it was left alone on purpose", askDriver},
 	events.GapNotFollowed:     {"tracing could not follow it", "Try again with --source probes, which needs root."},

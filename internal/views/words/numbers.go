@@ -91,7 +91,22 @@ func Duration(d time.Duration) string {
 	case d >= time.Minute:
 		return strings.NewReplacer("h0m0s", "h", "m0s", "m").Replace(d.Round(time.Second).String())
 	case d >= time.Second:
-		return d.Round(10 * time.Millisecond).String()
+		return d.Round(100 * time.Millisecond).String()
+	case d >= time.Millisecond:
+		return d.Round(time.Millisecond).String()
 	}
 	return d.Round(100 * time.Microsecond).String()
+}
+
+// Roughly writes a forecast, in one unit.
+func Roughly(d time.Duration) string {
+	switch {
+	case d < 2*time.Minute:
+		return fmt.Sprintf("%.0f seconds", max(d.Seconds(), 2))
+	case d < 2*time.Hour:
+		return fmt.Sprintf("%.0f minutes", d.Minutes())
+	case d < 48*time.Hour:
+		return fmt.Sprintf("%.0f hours", d.Hours())
+	}
+	return fmt.Sprintf("%.0f days", d.Hours()/24)
 }

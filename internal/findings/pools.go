@@ -1,0 +1,108 @@
+package findings
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/gpumemtop/gpumemtop/internal/ledger/snapshot"
+)
+
+// addClosedPools lists the pools that only the stacks tell of.
+func (s *subject) addClosedPools() {
+	listed := len(s.Pools)
+	for _, at := range s.sites {
+		if at.Reserves == "" {
+			continue
+		}
+		i := slices.IndexFunc(s.Pools, func(p snapshot.Pool) bool { return p.Name == at.Reserves && p.Device == at.Device })
+		if i < 0 {
+			i, s.Pools = len(s.Pools), append(s.Pools, snapshot.Pool{Name: at.Reserves, Device: at.Device, ReservedKnown: s.Certainty == snapshot.Exact})
+		}
+		if pool := &s.Pools[i]; i >= listed {
+			pool.Reserved += at.Usage.Outstanding
+			pool.ReservedPeak = max(pool.Reserved, pool.ReservedPeak+at.AtPeak.Bytes)
+		}
+	}
+}
+
+// watches reports whether the blocks inside a pool are followed.
+func (s *subject) watches(pool string) bool {
+	return slices.ContainsFunc(s.Pools, func(p snapshot.Pool) bool { return p.Name == pool && p.InUse != nil })
+}
+
+func (s *subject) watchedPools() (names []string) {
+	for _, pool := range s.Pools {
+		inside := func(at *site) bool { return at.Tier == snapshot.TierCounted && at.Pool == pool.Name }
+		// A runtime's own pool has counted objects, and no segments to see.
+		if pool.InUse != nil && !slices.Contains(names, pool.Name) && !slices.ContainsFunc(s.sites, inside) {
+			names = append(names, pool.Name)
+		}
+	}
+	return names
+}
+
+func olderBlocks(pool string) string {
+	return "in use in " + poolName(pool) + " since before it was watched"
+}
+func freeBlocks(pool string) string { return "free in " + poolName(pool) }
+
+// closedPools tells of the pools that cannot be seen into, unless their growth has been told.
+func (q *inquiry) closedPools() (findings []ranked) {
+	var pools []string
+	for _, g := range q.groups {
+		if pool := g.key.reserves; pool != "" && !slices.Contains(pools, pool) {
+			pools = append(pools, pool)
+		}
+	}
+	for _, pool := range pools {
+		var largest *site
+		var bytes uint64
+		grows, mayGrow := false, false
+		for _, g := range q.groups {
+			for _, at := range g.sites {
+				if at.Reserves != pool {
+					continue
+				}
+				bytes, grows, mayGrow = bytes+at.AtPeak.Bytes, grows || at.Grows, mayGrow || at.MayGrow
+				if largest == nil || at.AtPeak.Bytes > largest.AtPeak.Bytes {
+					largest = at
+				}
+			}
+		}
+		if grows || bytes == 0 {
+			continue
+		}
+		f := newFinding(snapshot.FindingFrameworkCache, nil, largest, minor, bytes)
+		f.Summary = fmt.Sprintf("%s had taken %s by the peak, and cannot be seen into. The lines that made it grow need not be those that use it, "+
+			"and part of it may be free.", poolName(pool), q.size(bytes))
+		if mayGrow {
+			f.Summary += " It went on growing, which a leak would explain, and so would ever larger requests."
+		}
+		f.Advice = closedPoolAdvice(pool)
+		findings = append(findings, f)
+	}
+	return findings
+}
+
+func closedPoolAdvice(pool string) string {
+	switch pool {
+	case "wgpu", "vma", "ggml", "onnxruntime": // they cannot be turned off
+		return "Look for what is made in each step and never destroyed, starting at the line where the pool grew."
+	case "pytorch", "xla", "cupy":
+		return "To see the lines inside it, use --deep, or press d on the screen. For JAX and CuPy that needs root."
+	}
+	return "Run once without the pool, to see the line that keeps the memory."
+}
+
+// reserveAdvice says how to have a pool keep less free.
+func reserveAdvice(pool string) string {
+	switch pool {
+	case "pytorch":
+		return "Set PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True, or call torch.cuda.empty_cache()."
+	case "xla":
+		return "Set XLA_PYTHON_CLIENT_PREALLOCATE=false for JAX, or TF_FORCE_GPU_ALLOW_GROWTH=true for TensorFlow."
+	case "cupy":
+		return "Call cupy.get_default_memory_pool().free_all_blocks(), or set CUPY_GPU_MEMORY_LIMIT."
+	}
+	return "Have " + poolName(pool) + " give back its free blocks."
+}
