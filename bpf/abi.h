@@ -99,6 +99,7 @@ enum record_flag {
 	INHERITS = 256, /* it was forked from a listed process */
 	UNSEEN_CALL = 512,
 	TRIPPED = 1024,
+	ENDING = 2048, /* an exit or an exec is ending all its threads */
 };
 
 /* What user space says of a process. */

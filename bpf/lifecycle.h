@@ -94,11 +94,12 @@ int thread_exited(void *unused)
 		end_image(RECORD_EXIT, only_targets && !bpf_map_delete_elem(&targets, &pid));
 		return 0;
 	}
-	/* A link is tied to its process's main thread. */
-	if (task->pid != pid || task->signal->flags & SIGNAL_GROUP_EXIT)
-		return 0;
 	process = listed_process();
-	if (process && !send_notice(RECORD_LEADER_EXIT, process, 0))
+	if (!process)
+		return 0;
+	if (task->signal->flags & SIGNAL_GROUP_EXIT || task->signal->group_exec_task)
+		__sync_fetch_and_or(&process->flags, ENDING);
+	else if (task->pid == pid && !send_notice(RECORD_LEADER_EXIT, process, 0)) /* a link is tied to the main thread */
 		count_loss(process);
 	return 0;
 }

@@ -275,6 +275,9 @@ func (t *tracker) moveToThread(p *process, thread int) {
 		}
 		// A multi-link goes on reporting from the breakpoints that are in place, if they are kept there.
 		kept := t.kernel.multi && t.pin(p, u, all) == nil
+		if !t.isRunning(p) { // all its threads are leaving
+			return
+		}
 		if !kept || t.links.sweptSince(u, p.checkedAt) {
 			t.tell.gap(p.Process, events.Gap{Kind: events.GapDetached, Detail: "its main thread exited, and its probes had to be placed again"}, false)
 		}

@@ -52,7 +52,9 @@ func (t *tracker) adopt(scanned *scannedProcess) (added bool) {
 		if found == irrelevant || errors.Is(err, fs.ErrNotExist) {
 			continue
 		}
-		where.path = mapped.path()
+		if where.path = mapped.path(); where.path == "" && found != nil { // the process has gone
+			where.path = found.path
+		}
 		if unread = unread || found == nil; found == nil && !t.config.Table.NamedLikeRuntime(filepath.Base(where.path)) {
 			continue
 		}

@@ -32,19 +32,18 @@ func (k *kernel) listedProcesses() map[uint64]probes.BpfProcessState {
 	}
 }
 
-// serialOf returns the serial of a process's present image, or 0.
-func (k *kernel) serialOf(hostPID uint32) uint32 {
-	var state probes.BpfProcessState
+// stateOf returns the state of a process's present image. Its serial is 0 if it is not listed.
+func (k *kernel) stateOf(hostPID uint32) (state probes.BpfProcessState) {
 	_ = k.Processes.Lookup(uint64(hostPID), &state)
-	return state.Serial
+	return state
 }
 
 // enlist adds a process to the table, as the probes do, unless it is there.
 func (k *kernel) enlist(ids probes.BpfProcessIds) (source.Process, bool) {
-	serial := k.serialOf(ids.HostPid)
+	serial := k.stateOf(ids.HostPid).Serial
 	if serial == 0 {
 		_ = k.Processes.Update(uint64(ids.HostPid), &probes.BpfProcessState{Ids: ids, Serial: k.newSerial()}, ebpf.UpdateNoExist)
-		serial = k.serialOf(ids.HostPid)
+		serial = k.stateOf(ids.HostPid).Serial
 	}
 	return processOf(serial, ids), serial != 0
 }

@@ -310,7 +310,8 @@ func (t *tracker) unprobed(p *process, path string, err error) {
 
 // isRunning reports whether the process still runs this image.
 func (t *tracker) isRunning(p *process) bool {
-	return t.kernel.serialOf(p.ids.HostPid) == p.Serial
+	state := t.kernel.stateOf(p.ids.HostPid)
+	return state.Serial == p.Serial && probes.BpfRecordFlag(state.Flags)&probes.BpfRecordFlagENDING == 0
 }
 
 func (t *tracker) ended(record *probes.BpfLifecycleRecord) {

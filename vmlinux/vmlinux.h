@@ -157,6 +157,7 @@ struct pid {
 };
 
 struct signal_struct {
+	struct task_struct *group_exec_task;
 	atomic_t live;
 	unsigned int flags;
 };

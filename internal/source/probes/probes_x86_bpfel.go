@@ -252,6 +252,7 @@ const (
 	BpfRecordFlagINHERITS        BpfRecordFlag = 256
 	BpfRecordFlagUNSEEN_CALL     BpfRecordFlag = 512
 	BpfRecordFlagTRIPPED         BpfRecordFlag = 1024
+	BpfRecordFlagENDING          BpfRecordFlag = 2048
 )
 
 type BpfRecordHead struct {
