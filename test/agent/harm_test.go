@@ -13,13 +13,6 @@ import (
 // touchyPrograms would each notice one way of watching them. Each keeps 1000 bytes.
 func touchyPrograms(t *testing.T) map[string][]string {
 	unwinding := built(t, "unwinding", "testdata/unwinding.cc", double(t))
-	preloaded := func(library string) []string {
-		return []string{"env", "LD_PRELOAD=" + library, linked(t), "churns", "100"}
-	}
-	sanitized := func(kind string) []string {
-		return []string{built(t, "loading-"+kind, "-fsanitize="+kind, "testdata/loading.c"), "asks_the_driver", double(t)}
-	}
-	other := library(t, "preload.so", "testdata/preload.c")
 	ownLoader := library(t, "own_loader.so", `-DRUNTIME="`+double(t)+`"`, "-Wl,-z,now", "testdata/own_loader.c")
 	return map[string][]string{
 		"no tracer, thread or descriptor":  {linked(t), "looks_at_itself"},
@@ -32,15 +25,29 @@ func touchyPrograms(t *testing.T) map[string][]string {
 		"all signals blocked":              {loading(t), "calls_with_signals_blocked", double(t)},
 		"what dlsym finds":                 {loading(t), "searches", double(t)},
 		"a variable named like a function": {loading(t), "uses_plugin", ownLoader},
-		"jemalloc":                         preloaded("libjemalloc.so.2"),
-		"tcmalloc":                         preloaded("libtcmalloc_minimal.so.4"),
-		"AddressSanitizer":                 sanitized("address"),
-		"another preload":                  {"env", "LD_PRELOAD=" + other, linked(t), "looks_at_itself"},
+		"such a variable in the program":   {built(t, "importer", "testdata/importer.c", ownLoader)},
 	}
 }
 
+// withOtherTools adds programs in which another tool does what the agent does.
+func withOtherTools(t *testing.T, programs map[string][]string) map[string][]string {
+	preloaded := func(library, scene string) []string {
+		return []string{"env", "LD_PRELOAD=" + library, linked(t), scene, "100"}
+	}
+	builtWith := func(flag string) []string {
+		program := built(t, "loading"+strings.ReplaceAll(flag, "=", "-"), flag, "testdata/loading.c")
+		return []string{"env", "--chdir", t.TempDir(), program, "asks_the_driver", double(t)}
+	}
+	programs["jemalloc"] = preloaded("libjemalloc.so.2", "churns")
+	programs["tcmalloc"] = preloaded("libtcmalloc_minimal.so.4", "churns")
+	programs["another preload"] = preloaded(library(t, "preload.so", "testdata/preload.c"), "looks_at_itself")
+	programs["AddressSanitizer"] = builtWith("-fsanitize=address")
+	programs["gprof"] = builtWith("-pg")
+	return programs
+}
+
 func TestProgramsBehaveAsWithoutRun(t *testing.T) {
-	for name, command := range touchyPrograms(t) {
+	for name, command := range withOtherTools(t, touchyPrograms(t)) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			wantKept(t, unharmed(t, command...), 1000)
@@ -50,7 +57,7 @@ func TestProgramsBehaveAsWithoutRun(t *testing.T) {
 
 // In the agent's turn both watch the same process at once.
 func TestProgramsBehaveAsEverBesideServe(t *testing.T) {
-	programs, plain := touchyPrograms(t), map[string]testrig.Result{}
+	programs, plain := withOtherTools(t, touchyPrograms(t)), map[string]testrig.Result{}
 	for name, command := range programs {
 		plain[name] = testrig.Finish(t, exec.Command(command[0], command[1:]...))
 	}

@@ -166,12 +166,15 @@ static void count_term(int number)
 	terms++;
 }
 
-/* It saves its work at the first SIGTERM, and would drop it at a second. */
-static void counts_terms(char **unused)
+/* It saves its work at the first SIGTERM, and would drop it at a second. With an argument it signals its own group. */
+static void counts_terms(char **arguments)
 {
 	keep(NULL);
 	signal(SIGTERM, count_term);
-	printf("pid=%d ready\n", getpid());
+	if (*arguments)
+		kill(0, SIGTERM);
+	else
+		puts("ready");
 	while (!terms)
 		usleep(1000);
 	for (int i = 0; i < 30; i++)
