@@ -17,6 +17,7 @@ import (
 	"github.com/gpumemtop/gpumemtop/internal/stream"
 	"github.com/gpumemtop/gpumemtop/internal/stream/recording"
 	"github.com/gpumemtop/gpumemtop/internal/tracer"
+	"github.com/gpumemtop/gpumemtop/internal/tracer/launch"
 	"github.com/gpumemtop/gpumemtop/internal/views/report"
 	"github.com/gpumemtop/gpumemtop/internal/views/report/levels"
 )
@@ -37,7 +38,7 @@ func scenarios(t *testing.T) (names []string) {
 func traceScenarios(t *testing.T, names []string, sink stream.Sink) {
 	const script = `for name; do "$0" workload "$name" --pace 1ms & all="$all $!"; done; for one in $all; do wait $one || exit; done`
 	shell := exec.Command("sh", append([]string{"-c", script, testrig.Binary(t)}, names...)...)
-	live, err := tracer.Start(tracer.Options{PIDs: []int{os.Getpid()}, Stacks: true, Deep: true, BufferBytes: 64 << 20}, sink)
+	live, err := launch.TraceChildren(launch.Probes, tracer.Options{Stacks: true, Deep: true, BufferBytes: 64 << 20}, sink)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -32,7 +32,7 @@ func TestALongRecordingIsExactSmallAndPrivate(t *testing.T) {
 		document.Host != nil || document.Processes[0].User != nil {
 		t.Errorf("not redacted:\n%s", text)
 	}
-	if !strings.Contains(gpumemtop(t, "report", path), "at   make (churn.c:10)") {
+	if !strings.Contains(gpumemtop(t, "report", path, "-v"), "at   make (churn.c:10)") {
 		t.Errorf("the stack is lost:\n%s", text)
 	}
 }
