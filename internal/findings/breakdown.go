@@ -2,11 +2,11 @@ package findings
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 
 	"github.com/gpumemtop/gpumemtop/events"
 	"github.com/gpumemtop/gpumemtop/internal/ledger/snapshot"
+	"github.com/gpumemtop/gpumemtop/internal/views/words"
 )
 
 // Lines groups what the sites of an explained snapshot held at some moment by the
@@ -56,10 +56,7 @@ func (t *tally) addSite(process events.ProcessID, site *snapshot.Site, level sna
 	if level.Bytes == 0 {
 		return
 	}
-	line := snapshot.Line{Key: site.LineKey, Frame: site.LineFrame, Label: site.LineLabel, Purpose: site.Stack.Purpose}
-	if site.Reserves != "" {
-		line.Purpose = fmt.Sprintf("%s grew here", poolName(site.Reserves))
-	}
+	line := snapshot.Line{Key: site.LineKey, Frame: site.LineFrame, Label: site.LineLabel, Purpose: words.Purpose(site)}
 	if line.Purpose != "" {
 		line.Key += "|" + line.Purpose
 	}

@@ -46,7 +46,7 @@ func (s *subject) buildUpOf(g *group) *buildUp {
 	switch {
 	case lingering < lasting/2:
 		found.fate = freedByProgram
-	case s.Progress > rises.last().progress+rises.length():
+	case s.levelledOff(rises):
 		found.fate = levelledOff
 	}
 	// What is made in one go is a set-up, unless that is all that the program did.
@@ -54,6 +54,13 @@ func (s *subject) buildUpOf(g *group) *buildUp {
 		return nil
 	}
 	return found
+}
+
+// levelledOff asks for more than the work of saving each result: much more progress, or as much time too.
+func (s *subject) levelledOff(c climb) bool {
+	const muchMore = 8
+	after := s.Progress - c.last().progress
+	return after > muchMore*c.length() || after > c.length() && s.end()-c.last().at > c.span()
 }
 
 func (b *buildUp) plus(other *buildUp) *buildUp {

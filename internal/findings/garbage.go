@@ -8,10 +8,11 @@ import (
 )
 
 // waitsForCollector reports whether most of a site's objects were freed by a garbage
-// collector, and many were there at once.
+// collector, and many were there at once, or a few again and again.
 func (s *site) waitsForCollector() bool {
-	const fewest = 8
-	return s.isMemory() && s.Reserves == "" && s.Trend.Last.Peak.Objects >= fewest && s.collected.Objects >= s.Trend.Last.Peak.Objects/2
+	const few, many = 3, 8
+	most, collected := s.Trend.Last.Peak.Objects, s.collected.Objects
+	return s.isMemory() && s.Reserves == "" && (most >= many && collected >= most/2 || most >= few && collected >= 3*most)
 }
 
 func (q *inquiry) collectedLate() (findings []ranked) {

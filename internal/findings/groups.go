@@ -33,7 +33,7 @@ func (s *subject) judgeLines() {
 	for _, at := range s.sites {
 		// Mappings are the usual way to hold storage, whose own site speaks for them.
 		// So do the blocks in a pool for its segments.
-		if at.Kind == events.KindHeap || isMapping(at.Type) || at.StartUp || hasLayers && at.backing || s.watches(at.Reserves) {
+		if at.Kind == events.KindHeap || isMapping(at.Type) || at.StartUp || hasLayers && at.backing || s.Watches(at.Reserves) {
 			continue
 		}
 		key := groupKey{at.LineKey, at.Type, at.Reserves, at.Kind, at.Tier}

@@ -57,7 +57,7 @@ func heldAt(b *snapshot.Breakdown, at *site) uint64 {
 
 // standingOfGrowth lets all but a trickle lead, since growth has no end.
 func (q *inquiry) standingOfGrowth(g *group) standing {
-	const plenty = 16 << 20
+	const plenty = 1 << 20
 	switch bytes := g.growth.gain.Bytes; {
 	case bytes >= plenty:
 		return cause
@@ -145,7 +145,7 @@ func growthAdvice(g *group) string {
 		return closedPoolAdvice(g.key.reserves)
 	case len(at.frames) == 0:
 		return at.stackAdvice()
-	case g.growth.gain.Objects == 0:
+	case g.growth.gain.Bytes > 0 && g.growth.gain.Objects < fewestRises:
 		return at.LineLabel + " replaces its result by a larger one each time. Bound what it adds to, or move the older part to the CPU."
 	case at.Stack.Purpose == "activations":
 		return "Something keeps a result of " + at.LineLabel + " from each step, and with it the whole graph. " +
@@ -153,7 +153,7 @@ func growthAdvice(g *group) string {
 	case at.Pool != "" && at.Origin.Python:
 		return "Something keeps what " + at.LineLabel + " makes in each step. Keep a number, or move it to the CPU."
 	case at.Origin.Python:
-		return "Something keeps what " + at.LineLabel + " makes each time, such as a list, a cache or a stored exception. Drop it, or bound it."
+		return "Something keeps what " + at.LineLabel + " makes each time, such as a list, a cache, a stored exception or a reference cycle. Drop it, or bound it."
 	}
 	return "Release what " + at.LineLabel + " makes once it has been used."
 }

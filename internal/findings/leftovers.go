@@ -23,9 +23,10 @@ func (q *inquiry) heldAtExit() (findings []ranked) {
 	left, others := foremost(left, func(*group) bool { return true })
 	for _, g := range left {
 		at, rank := g.site(), minor
-		if total >= q.peak/3 && g.Bytes > 0 && g.Bytes >= total/10 || q.peak == 0 {
+		switch few := g.Objects < fewestObjects*uint64(g.processes); {
+		case g.Bytes > 0 && total >= q.peak/3 && g.Bytes >= total/10 || q.peak == 0 && !few:
 			rank = manyLeftover
-		} else if g.Objects < fewestObjects*uint64(g.processes) && g.Bytes <= q.peak/100 {
+		case few && g.Bytes <= q.peak/100:
 			rank = trifle
 		}
 		var made uint64

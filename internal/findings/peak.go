@@ -45,7 +45,7 @@ func (s *subject) tallyPeak(t *tally, total uint64, level func(*site) snapshot.L
 			continue
 		}
 		total -= min(total, level(at).Bytes)
-		if s.watches(at.Reserves) {
+		if s.Watches(at.Reserves) {
 			segments[at.Reserves] += level(at).Bytes
 		} else {
 			t.addSite(s.ID, at.Site, level(at))

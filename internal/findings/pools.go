@@ -25,11 +25,6 @@ func (s *subject) addClosedPools() {
 	}
 }
 
-// watches reports whether the blocks inside a pool are followed.
-func (s *subject) watches(pool string) bool {
-	return slices.ContainsFunc(s.Pools, func(p snapshot.Pool) bool { return p.Name == pool && p.InUse != nil })
-}
-
 func (s *subject) watchedPools() (names []string) {
 	for _, pool := range s.Pools {
 		inside := func(at *site) bool { return at.Tier == snapshot.TierCounted && at.Pool == pool.Name }

@@ -38,7 +38,7 @@ func (q *inquiry) ratchets() (findings []ranked) {
 		f.Summary = fmt.Sprintf("A pool ratchets up at %s%s: it took %s ever larger blocks, from %s to %s, and kept those that it had outgrown. "+
 			"It held %s where %s would do.", at.place(), q.among([]*site{at}), words.Grouped(t.Records+1),
 			byteCount(float64(t.FirstSize)), byteCount(float64(t.LargestSize)), q.size(t.Last.Floor.Bytes), byteCount(float64(t.LargestSize)))
-		f.Advice = "Free a block when a larger one replaces it, or ask for the largest size first."
+		f.Advice = "If the smaller blocks are no longer used, free each when a larger one replaces it, or ask for the largest size first."
 		findings = append(findings, f)
 	}
 	return findings

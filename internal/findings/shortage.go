@@ -60,7 +60,7 @@ func (q *inquiry) outOfMemory(s *subject, f *snapshot.Failure) ranked {
 		finding.Summary += " asked for " + units.Bytes(f.Size) + times(f) + "."
 	}
 	// A pool that is watched tells when it gives up.
-	switch absorbed := f.Pool == "" && s.watches(origin.Of(f.Stack).Pool); {
+	switch absorbed := f.Pool == "" && s.Watches(origin.Of(f.Stack).Pool); {
 	case f.Recovered:
 		finding.Summary += " An allocation at least as large succeeded afterwards, as when a cache is flushed."
 		finding.standing = minor

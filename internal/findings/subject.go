@@ -105,7 +105,7 @@ func (s *site) ref() snapshot.SiteRef { return snapshot.SiteRef{Process: s.proce
 
 // isInUse is true of the sites that add up to what the program uses: a watched pool's blocks stand for its segments.
 func (s *site) isInUse() bool {
-	return s.Tier == snapshot.TierInside || s.Tier == snapshot.TierCounted && !s.process.watches(s.Reserves)
+	return s.Tier == snapshot.TierInside || s.Tier == snapshot.TierCounted && !s.process.Watches(s.Reserves)
 }
 
 // isMemory is true of device memory, whether a runtime or a pool gave it out.

@@ -1,6 +1,7 @@
 package snapshot
 
 import (
+	"slices"
 	"time"
 
 	"github.com/gpumemtop/gpumemtop/events"
@@ -92,6 +93,11 @@ type HandleCount struct{ Created, Live uint64 }
 // done so unseen, or that its heap was asked for.
 func (p *Process) Listed() bool {
 	return p.Traced || p.Heap != nil || p.DriverBytes != nil || p.DriverByDevice != nil || len(p.Gaps) > 0
+}
+
+// Watches reports whether the blocks inside a pool are followed.
+func (p *Process) Watches(pool string) bool {
+	return slices.ContainsFunc(p.Pools, func(known Pool) bool { return known.Name == pool && known.InUse != nil })
 }
 
 // Pool is one pool of a process on one device.

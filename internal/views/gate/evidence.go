@@ -178,7 +178,7 @@ func (t *trial) held(limit uint64) (proof, doubts []string) {
 			switch site := &p.Sites[j]; {
 			case site.Tier != snapshot.TierCounted && site.Tier != snapshot.TierInside || site.KeptAtMost.Bytes == 0:
 			case site.Reserves != "":
-				if !isWatched(p, site.Reserves) && !t.excuses(p, site, false) {
+				if !p.Watches(site.Reserves) && !t.excuses(p, site, false) {
 					most += site.KeptAtMost.Bytes
 				}
 			case !t.excuses(p, site, site.Pool == ""):
@@ -196,10 +196,6 @@ func (t *trial) held(limit uint64) (proof, doubts []string) {
 		}
 	}
 	return proof, doubts
-}
-
-func isWatched(p *snapshot.Process, pool string) bool {
-	return slices.ContainsFunc(p.Pools, func(known snapshot.Pool) bool { return known.Name == pool && known.InUse != nil })
 }
 
 func firstFew(lines []string) []string { return lines[:min(len(lines), 5)] }

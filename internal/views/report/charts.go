@@ -162,8 +162,7 @@ func (c *charter) addProcess(p *snapshot.Process) {
 			Process: process, Line: c.line(ref, s), Role: s.Tier.String(), AtPeak: s.AtJointPeak.Bytes,
 			Values: convert(c.weights, func(w weight) uint64 { return w.of(s) }),
 		}
-		seenInto := func(pool snapshot.Pool) bool { return pool.Name == s.Reserves && pool.InUse != nil }
-		if s.Tier == snapshot.TierCounted && slices.ContainsFunc(p.Pools, seenInto) {
+		if s.Tier == snapshot.TierCounted && p.Watches(s.Reserves) {
 			site.Role = "reserves"
 		}
 		site.Whole, site.Folded = c.stack(root, s)
@@ -172,10 +171,7 @@ func (c *charter) addProcess(p *snapshot.Process) {
 }
 
 func (c *charter) line(ref snapshot.SiteRef, s *snapshot.Site) int {
-	purpose := s.Stack.Purpose
-	if s.Reserves != "" {
-		purpose = words.Pool(s.Reserves) + "'s pool grew here"
-	}
+	purpose := words.Purpose(s)
 	index, known := c.lines[s.LineKey+purpose]
 	if !known {
 		index, c.lines[s.LineKey+purpose] = len(c.Lines), len(c.Lines)

@@ -8,8 +8,8 @@ import (
 	"fmt"
 	"html/template"
 	"io"
+	"slices"
 	"strings"
-	"time"
 
 	"github.com/gpumemtop/gpumemtop/internal/cli/safetext"
 	"github.com/gpumemtop/gpumemtop/internal/cli/units"
@@ -83,7 +83,7 @@ func hashSource(text string) string {
 
 func (in Input) pageView() pageView {
 	s, chart := in.Snapshot, in.chart()
-	view := pageView{Title: "GPU memory", Headline: in.headline(), Notices: words.Notices(s, in.Scope), Data: chart.chartData}
+	view := pageView{Title: "GPU memory", Headline: words.Extent(s, in.Scope), Notices: words.Notices(s, in.Scope), Data: chart.chartData}
 	view.Verdict, view.Changes = in.Verdict, changeRows(in.Comparison)
 	processes := ranked(s)
 	switch len(processes) {
@@ -105,12 +105,16 @@ func (in Input) pageView() pageView {
 		}
 		return findingView{f.Kind, f.Summary, words.Clip(f.Line.Text, 160), f.Advice, anchor(f.Process, f.Site), site}
 	})
-	view.Findings = atMost(findings, openFindings)
+	open := openFindings
+	if trifle := slices.IndexFunc(s.Findings, func(f snapshot.Finding) bool { return f.Trifle }); trifle > 0 {
+		open = min(open, trifle)
+	}
+	view.Findings = atMost(findings, open)
 	view.MoreFindings = findings[len(view.Findings):]
 	view.Processes = convert(atMost(processes, pageProcesses), in.processView)
 	view.MoreProcesses = len(processes) - len(view.Processes)
 	for i := range s.Devices {
-		view.addDevice(words.Device(s.Devices, s.Devices[i].Key), &s.Devices[i])
+		view.addDevice(s.Devices, &s.Devices[i])
 	}
 	return view
 }
@@ -134,30 +138,10 @@ func changeRows(r *compare.Result) [][]string {
 	return rows
 }
 
-func (in Input) headline() string {
-	s, skipped := in.Snapshot, time.Duration(0)
-	if in.Scope.From > 0 {
-		skipped = in.Scope.Begin + in.Scope.From
-	}
-	text := fmt.Sprintf("%s in %s, from %s",
-		words.Count(s.Calls, "call"), words.Duration(s.Now-skipped), s.Start.Time.UTC().Add(skipped).Format(time.RFC3339))
-	if s.Start.Host != "" {
-		text += " on " + words.Clip(s.Start.Host, 64)
-	}
-	return text
-}
-
-func (v *pageView) addDevice(name string, d *snapshot.Device) {
+func (v *pageView) addDevice(devices []snapshot.Device, d *snapshot.Device) {
 	v.Devices = append(v.Devices, []string{
-		words.Clip(name, 60), words.Bytes(d.Memory.Outstanding, d.LiveCertainty), words.Bytes(d.Memory.Peak, d.Certainty),
-		words.OptionalBytes(d.DriverBytes), words.OptionalBytes(known(d.TotalBytes)),
+		words.Clip(words.Device(devices, d.Key), 60), words.Bytes(d.Memory.Outstanding, d.LiveCertainty),
+		words.Bytes(d.Memory.Peak, d.Certainty), words.OptionalBytes(d.DriverBytes), words.OptionalBytes(known(d.TotalBytes)),
 	})
-	if d.FullIn != nil {
-		v.DeviceRemarks = append(v.DeviceRemarks,
-			fmt.Sprintf("%s: at %s/min it is full in about %s.", name, words.Signed(rate(d.Growth), units.Bytes), words.Roughly(*d.FullIn)))
-	}
-	if unowned := orZero(d.Unowned); unowned > 0 {
-		v.DeviceRemarks = append(v.DeviceRemarks, name+": the driver counts "+units.Bytes(unowned)+
-			" that belongs to no living process it names (its own reserve, or what a dead process left).")
-	}
+	v.DeviceRemarks = append(v.DeviceRemarks, words.DeviceRemarks(devices, d)...)
 }

@@ -44,7 +44,7 @@ func (r *report) oneScreen() {
 
 func (r *report) answer(rows, others int) {
 	ranked := r.ranked()
-	if len(ranked) == 0 {
+	if len(ranked) == 0 || ranked[0].Trifle {
 		r.brief(3, 0, strong, "", cmp.Or(r.silence(), "No device memory was seen to be held."))
 		r.firstFailure()
 		return
@@ -192,7 +192,7 @@ func (r *report) footer() {
 	text := "-v has more."
 	switch len(r.processes) {
 	case 0:
-		text = r.extent() + "."
+		text = words.Extent(r.Snapshot, r.scope) + "."
 	case 1:
 		text = r.figuresSentence(r.processes[0]) + " " + text
 	default:

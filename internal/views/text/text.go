@@ -66,10 +66,6 @@ func weight(p *snapshot.Process) uint64 {
 // moment writes a time as --from and --to take it.
 func (r *report) moment(at time.Duration) string { return words.Duration(at - r.scope.Begin) }
 
-func (r *report) extent() string {
-	return words.Count(r.Calls, "call") + " in " + words.Duration(r.Now-r.scope.Begin-r.scope.From)
-}
-
 // silence explains a report that has no traced process; it is empty otherwise.
 func (r *report) silence() string {
 	onGPU := func(site snapshot.Site) bool { return site.Tier != snapshot.TierHeap }
@@ -205,7 +201,8 @@ func (r *report) note(line *snapshot.Line) string {
 
 // overview lists at most so many processes.
 func (r *report) overview(most int) {
-	rows := [][]string{{"PID", "HELD", "PEAK", "DRIVER", "USER", "NAME"}}
+	titles := []string{"PID", "HELD", "PEAK", "DRIVER", "USER", "NAME"}
+	rows := [][]string{slices.Clone(titles)}
 	for _, p := range r.processes[:min(most, len(r.processes))] {
 		held, peak, name := words.Unknown, words.Unknown, words.ProcessName(&p.Process)
 		if p.Traced {
@@ -217,6 +214,11 @@ func (r *report) overview(most int) {
 			name += " (exited)"
 		}
 		rows = append(rows, []string{strconv.Itoa(p.PID), held, peak, words.OptionalBytes(p.DriverBytes), words.Clip(cmp.Or(p.User, words.Unknown), 16), name})
+	}
+	if !slices.ContainsFunc(r.processes, func(p *snapshot.Process) bool { return p.DriverBytes != nil }) {
+		for _, row := range rows {
+			row[slices.Index(titles, "DRIVER")] = ""
+		}
 	}
 	together := "together now, and at their joint peak"
 	if more := len(r.processes) - most; more > 0 {

@@ -9,7 +9,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/gpumemtop/gpumemtop/internal/cli/units"
 	"github.com/gpumemtop/gpumemtop/internal/ledger/snapshot"
@@ -18,11 +17,7 @@ import (
 
 // everything writes the findings, then the figures, then each process's evidence.
 func (r *report) everything(w io.Writer) error {
-	headline := "gpumemtop: " + r.extent() + ", from " + r.Start.Time.UTC().Add(r.scope.Begin+r.scope.From).Format(time.RFC3339)
-	if r.Start.Host != "" {
-		headline += " on " + words.Clip(r.Start.Host, 64)
-	}
-	r.line(0, plain, headline)
+	r.line(0, plain, "gpumemtop: "+words.Extent(r.Snapshot, r.scope))
 	for _, notice := range words.Notices(r.Snapshot, r.scope) {
 		r.paragraph(0, warn, "", notice)
 	}
@@ -244,13 +239,8 @@ func (r *report) devices() {
 	r.heading(0, "DEVICES")
 	r.table(2, []column{left, right, right, right, right}, rows)
 	for _, d := range r.Devices {
-		name := words.Device(r.Devices, d.Key) + ": "
-		if d.FullIn != nil {
-			r.paragraph(2, warn, "", fmt.Sprintf("%sat +%s/min it is full in about %s.", name, units.Bytes(uint64(d.Growth)), words.Roughly(*d.FullIn)))
-		}
-		if d.Unowned != nil && *d.Unowned > 0 {
-			r.paragraph(2, plain, "", name+"the driver counts "+units.Bytes(*d.Unowned)+
-				" that belongs to no living process it names (its own reserve, or what a dead process left).")
+		for _, remark := range words.DeviceRemarks(r.Devices, &d) {
+			r.paragraph(2, plain, "", remark)
 		}
 	}
 }

@@ -61,3 +61,24 @@ func Driver(p *snapshot.Process, scope snapshot.Scope) string {
 	}
 	return text + "."
 }
+
+// Purpose says what a site's memory is for, where that is known. A pool's storage is for no one line.
+func Purpose(site *snapshot.Site) string {
+	if site.Reserves != "" {
+		return Pool(site.Reserves) + "'s pool grew here"
+	}
+	return site.Stack.Purpose
+}
+
+// DeviceRemarks tell when one of the devices will be full, and what it holds for nobody.
+func DeviceRemarks(devices []snapshot.Device, d *snapshot.Device) (remarks []string) {
+	name := Device(devices, d.Key)
+	if d.FullIn != nil {
+		remarks = append(remarks, fmt.Sprintf("%s: at +%s/min it is full in about %s.", name, units.Bytes(uint64(d.Growth)), Roughly(*d.FullIn)))
+	}
+	if d.Unowned != nil && *d.Unowned > 0 {
+		remarks = append(remarks, name+": the driver counts "+units.Bytes(*d.Unowned)+
+			" that belongs to no living process it names (its own reserve, or what a dead process left).")
+	}
+	return remarks
+}

@@ -2,6 +2,7 @@ package words
 
 import (
 	"fmt"
+	"time"
 
 	"github.com/gpumemtop/gpumemtop/internal/ledger/snapshot"
 )
@@ -34,4 +35,14 @@ func Notices(s *snapshot.Snapshot, scope snapshot.Scope) []string {
 		notices = append(notices, "Counted in the totals but no longer listed: "+Count(s.Forgotten, "exited process")+".")
 	}
 	return notices
+}
+
+// Extent says what a report covers: "91 calls in 1m, from 2026-12-25T11:00:00Z on node7".
+func Extent(s *snapshot.Snapshot, scope snapshot.Scope) string {
+	skipped := scope.Begin + scope.From
+	text := Count(s.Calls, "call") + " in " + Duration(s.Now-skipped) + ", from " + s.Start.Time.UTC().Add(skipped).Format(time.RFC3339)
+	if s.Start.Host != "" {
+		text += " on " + Clip(s.Start.Host, 64)
+	}
+	return text
 }
