@@ -44,7 +44,9 @@ func (f *connectFlag) wanted() bool { return f.connect || f.cmd.Flags().Changed(
 var tracerFlags = []string{"no-stacks", "deep", "buffer", "exclude-user", "exclude-cgroup"}
 
 // asksToTrace reports whether a flag was given that only a tracer of our own can follow.
-func (f *connectFlag) asksToTrace() bool { return slices.ContainsFunc(tracerFlags, f.cmd.Flags().Changed) }
+func (f *connectFlag) asksToTrace() bool {
+	return slices.ContainsFunc(tracerFlags, f.cmd.Flags().Changed)
+}
 
 // usesServer is true also for someone who may not trace, but whom a server answers.
 func (f *connectFlag) usesServer() bool {

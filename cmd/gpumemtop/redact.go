@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/gpumemtop/gpumemtop/events"
+	"github.com/gpumemtop/gpumemtop/internal/cli/pidflag"
 	"github.com/gpumemtop/gpumemtop/internal/stream"
 	"github.com/gpumemtop/gpumemtop/internal/stream/playback"
 	"github.com/gpumemtop/gpumemtop/internal/stream/redact"
@@ -16,8 +17,8 @@ import (
 )
 
 type redactCommand struct {
-	processChoice
-	path string
+	chosen pidflag.Value
+	path   string
 }
 
 func init() {
@@ -31,7 +32,7 @@ hosts and containers. Figures stay, and so do the names of programs, functions a
 	}
 	c := &redactCommand{}
 	cmd.Flags().StringVarP(&c.path, "output", "o", "", "write the copy to `NEW` (- for standard output)")
-	cmd.Flags().VarP(&c.processChoice, "pid", "p", "only these processes, by `PID` or name, and their descendants")
+	cmd.Flags().VarP(&c.chosen, "pid", "p", "only these processes, by `PID` or name, and their descendants")
 	cmd.RunE = action(func(_ *cobra.Command, args []string) error { return c.run(args[0]) })
 	root.AddCommand(cmd)
 }
@@ -53,7 +54,7 @@ func (c *redactCommand) run(path string) error {
 		return usageError{fmt.Errorf("-o %s is the recording itself: name another file", c.path)}
 	}
 	transform := redact.New()
-	part, err := playback.Selection{PIDs: c.pids, Names: c.names}.Resolve(file, os.Stderr)
+	part, err := playback.Selection{PIDs: c.chosen.PIDs, Names: c.chosen.Names}.Resolve(file, os.Stderr)
 	if err != nil {
 		return err
 	}

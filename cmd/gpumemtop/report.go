@@ -66,7 +66,7 @@ func (c *reportCommand) live(timer *phases.Timer) error {
 	if err := c.output.open(os.Stdout); err != nil {
 		return err
 	}
-	if c.output.format.Heap && len(c.pids)+len(c.names) != 1 {
+	if c.output.format.Heap && len(c.chosen.PIDs)+len(c.chosen.Names) != 1 {
 		return usageError{errors.New("--format heap-trace is about one process: use `gpumemtop run`, or give one PID with -p")}
 	}
 	books := monitor.New()
@@ -84,7 +84,7 @@ func (c *reportCommand) live(timer *phases.Timer) error {
 }
 
 func (c *reportCommand) selection() (playback.Selection, error) {
-	selection := playback.Selection{PIDs: c.pids, Names: c.names, From: c.from, AtPeak: c.atPeak}
+	selection := playback.Selection{PIDs: c.chosen.PIDs, Names: c.chosen.Names, From: c.from, AtPeak: c.atPeak}
 	if c.cmd.Flags().Changed("to") {
 		if selection.To = &c.to; c.to < c.from {
 			return selection, usageError{fmt.Errorf("--to %s comes before --from %s", c.to, c.from)}
@@ -108,7 +108,7 @@ func (c *reportCommand) recorded(path string, timer *phases.Timer) error {
 			const hint = "for pprof, give both profiles to `go tool pprof -diff_base`"
 			return usageError{fmt.Errorf("--base writes text or json, not %s (%s)", c.output.format.Name, hint)}
 		}
-		if len(c.pids) > 0 {
+		if len(c.chosen.PIDs) > 0 {
 			return usageError{errors.New("-p PID cannot go with --base, since PIDs differ between runs: give a name")}
 		}
 		if base, err = c.output.fold(c.base, selection, ignoreEvents, timer); err != nil {

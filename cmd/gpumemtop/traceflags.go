@@ -4,19 +4,22 @@ import (
 	"fmt"
 	"os/user"
 	"path"
+	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/gpumemtop/gpumemtop/internal/cli/pidflag"
 	"github.com/gpumemtop/gpumemtop/internal/cli/units"
+	"github.com/gpumemtop/gpumemtop/internal/host/procs"
 	"github.com/gpumemtop/gpumemtop/internal/source"
 	"github.com/gpumemtop/gpumemtop/internal/tracer"
 )
 
 // traceFlags are the flags of every command that traces.
 type traceFlags struct {
-	processChoice
+	chosen                         pidflag.Value
 	cmd                            *cobra.Command
 	noStacks                       bool
 	deep                           bool
@@ -27,7 +30,7 @@ type traceFlags struct {
 func addTraceFlags(cmd *cobra.Command) *traceFlags {
 	f := &traceFlags{cmd: cmd}
 	cmd.Flags().BoolVar(&f.noStacks, "no-stacks", false, "take no call stacks")
-	cmd.Flags().BoolVar(&f.deep, "deep", false, "also trace hot calls: events, enqueues, signals, streams (on for a command and with -p)")
+	cmd.Flags().BoolVar(&f.deep, "deep", false, "also trace tensors, events, enqueues and streams (on for a command and with -p)")
 	cmd.Flags().StringVar(&f.buffer, "buffer", "", "`SIZE` of the kernel's event buffer, from 64K to 1G (default 8M)")
 	flags := cmd.Flags()
 	flags.StringSliceVar(&f.excludedUsers, "exclude-user", nil, "place no probes in the processes of this `USER`, by name or number")
@@ -37,8 +40,22 @@ func addTraceFlags(cmd *cobra.Command) *traceFlags {
 
 // withPIDs adds -p.
 func (f *traceFlags) withPIDs() *traceFlags {
-	f.cmd.Flags().VarP(&f.processChoice, "pid", "p", "only these processes, by `PID` or name, and their descendants")
+	f.cmd.Flags().VarP(&f.chosen, "pid", "p", "only these processes, by `PID` or name, and their descendants")
 	return f
+}
+
+// running returns the PIDs of -p, with those of the processes that now go by its names.
+func (f *traceFlags) running() ([]int, error) {
+	pids := slices.Clone(f.chosen.PIDs)
+	for _, name := range f.chosen.Names {
+		found, err := procs.Find(name)
+		if err != nil {
+			return nil, fmt.Errorf("-p: %w", err)
+		}
+		pids = append(pids, found...)
+	}
+	slices.Sort(pids)
+	return slices.Compact(pids), nil
 }
 
 func (f *traceFlags) exclusions() (excluded source.Exclusions, err error) {

@@ -34,14 +34,11 @@ type faultySource struct {
 }
 
 func (s *faultySource) Snapshot(snapshot.Query) *snapshot.Snapshot {
-	view := &snapshot.Snapshot{Processes: []snapshot.Process{{ID: 1, Traced: true, Process: events.Process{PID: 77, Name: "victim"}}}}
-	switch armed := s.armed.Load(); {
-	case armed && s.fault == "feed":
+	// The first snapshot is taken on the goroutine that draws, and later ones on the feed's.
+	if s.fault == "first" || s.fault == "feed" && s.armed.Load() {
 		panic("on purpose")
-	case armed && s.fault == "drawing":
-		view.Processes[0].Certainty = 200
 	}
-	return view
+	return &snapshot.Snapshot{Processes: []snapshot.Process{{ID: 1, Traced: true, Process: events.Process{PID: 77, Name: "victim"}}}}
 }
 
 // showFaultyScreen is a program whose d key sets off a fault.
@@ -67,7 +64,9 @@ func openFaulty(t *testing.T, fault string, command ...string) *terminal {
 		t.Fatal(err)
 	}
 	term := open(t, 80, 24, append(append([]string{faultVariable + "=" + fault}, command...), self)...)
-	term.await("victim")
+	if fault != "first" {
+		term.await("victim")
+	}
 	return term
 }
 
@@ -86,11 +85,11 @@ func TestSignalsRestoreTheTerminal(t *testing.T) {
 
 func TestPanicsRestoreTheTerminalAndCanBeRead(t *testing.T) {
 	t.Parallel()
-	for fault, message := range map[string]string{"feed": "panic: on purpose", "drawing": "panic: runtime error", "foreign": "panic: on purpose"} {
+	for _, fault := range []string{"first", "feed", "foreign"} {
 		t.Run(fault, func(t *testing.T) {
 			term := openFaulty(t, fault)
 			term.press("d")
-			if text := term.awaitRestored(2); !strings.Contains(text, message) {
+			if text := term.awaitRestored(2); !strings.Contains(text, "panic: on purpose") {
 				t.Errorf("the panic is not to be seen:\n%s", text)
 			}
 		})
@@ -99,7 +98,7 @@ func TestPanicsRestoreTheTerminalAndCanBeRead(t *testing.T) {
 
 func TestOwnPanicsRestoreTheTerminalWithoutTheGuard(t *testing.T) {
 	t.Parallel()
-	for _, fault := range []string{"feed", "drawing"} {
+	for _, fault := range []string{"first", "feed"} {
 		term := openFaulty(t, fault, "sh", "-c", `exec "$0" 2>stderr`)
 		term.press("d")
 		term.awaitRestored(2)

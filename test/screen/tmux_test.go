@@ -16,6 +16,9 @@ import (
 	"github.com/gpumemtop/gpumemtop/internal/dev/testrig"
 )
 
+// pollInterval is long, since each look at the screen starts a process.
+const pollInterval = 100 * time.Millisecond
+
 // terminal is a tmux server of its own, with one command in it.
 type terminal struct {
 	t   *testing.T
@@ -57,7 +60,12 @@ func (term *terminal) press(keys ...string) { term.tmux(append([]string{"send-ke
 
 // await waits for a screen on which every pattern matches, and returns it. A space
 // in a pattern stands for any number of them.
-func (term *terminal) await(patterns ...string) (screen string) {
+func (term *terminal) await(patterns ...string) string {
+	term.t.Helper()
+	return term.awaitIn(term.text, patterns...)
+}
+
+func (term *terminal) awaitIn(look func() string, patterns ...string) (screen string) {
 	term.t.Helper()
 	var wanted []*regexp.Regexp
 	for _, pattern := range patterns {
@@ -67,8 +75,8 @@ func (term *terminal) await(patterns ...string) (screen string) {
 	if end, limited := term.t.Deadline(); limited {
 		patience = min(patience, time.Until(end)/2) // so that the screen is shown before go test gives up
 	}
-	for began := time.Now(); ; time.Sleep(20 * time.Millisecond) {
-		screen = term.text()
+	for began := time.Now(); ; time.Sleep(pollInterval) {
+		screen = look()
 		missing := slices.IndexFunc(wanted, func(pattern *regexp.Regexp) bool { return !pattern.MatchString(screen) })
 		if missing < 0 {
 			return screen
@@ -112,7 +120,7 @@ func (term *terminal) pid() int {
 func (term *terminal) awaitRestored(status int) string {
 	term.t.Helper()
 	all := func() string { return term.tmux("capture-pane", "-p", "-J", "-S", "-") }
-	testrig.Eventually(term.t, "the command's end", func() bool { return strings.Contains(all(), "ended with") })
+	term.awaitIn(all, "ended with")
 	if !strings.Contains(all(), fmt.Sprintf("ended with %d.", status)) || !strings.Contains(all(), "before the screen") {
 		term.t.Errorf("want the old text and status %d:\n%s", status, all())
 	}

@@ -80,7 +80,7 @@ func describeLine(line *snapshot.Line, width int) canvas.Line {
 	}
 	quote := strings.TrimSpace(line.Frame.Text)
 	if quote == "" && line.Frame.File != "" && line.Frame.Function != "" {
-		quote = "in " + origin.BareName(line.Frame.Function)
+		quote = "in " + origin.ShortName(line.Frame)
 	}
 	if quote == "" {
 		return remarks

@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/gpumemtop/gpumemtop/internal/ledger/snapshot"
 	"github.com/gpumemtop/gpumemtop/internal/views/words"
@@ -139,7 +138,7 @@ func (g gauge) load() (line canvas.Line) {
 func (g gauge) notes() canvas.Line {
 	var notes canvas.Line
 	if g.FullIn != nil {
-		notes = append(notes, canvas.Danger.Bold("  full in ~"+roughly(*g.FullIn)))
+		notes = append(notes, canvas.Danger.Bold("  full in ~"+words.Roughly(*g.FullIn)))
 	}
 	if unowned := optional(g.Unowned).value; unowned > 0 {
 		notes = append(notes, canvas.Muted.Span("  "+size(unowned)+" unowned"))
@@ -148,18 +147,6 @@ func (g gauge) notes() canvas.Line {
 		notes = append(notes, canvas.Muted.Span("  driver counts "+size(g.driver())))
 	}
 	return notes
-}
-
-func roughly(d time.Duration) string {
-	switch {
-	case d < 2*time.Minute:
-		return fmt.Sprintf("%.0f s", d.Seconds())
-	case d < 2*time.Hour:
-		return fmt.Sprintf("%.0f min", d.Minutes())
-	case d < 48*time.Hour:
-		return fmt.Sprintf("%.0f h", d.Hours())
-	}
-	return fmt.Sprintf("%.0f days", d.Hours()/24)
 }
 
 const minBarWidth = 10

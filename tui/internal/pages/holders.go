@@ -176,7 +176,8 @@ func (h *holder) describeGroup() canvas.Line {
 	}
 	line := bullet(canvas.Accent, canvas.Bold(h.label), canvas.Plain(": "+words.Count(len(h.members), "process")+". Those that still run hold "), sum)
 	if idle > 0 {
-		line = append(line, canvas.Plain(", and "), canvas.Warning.Bold(units.Bytes(idle)+" of it has been idle"), canvas.Plain(" for "+roughly(longIdle)+" or more"))
+		line = append(line, canvas.Plain(", and "), canvas.Warning.Bold(units.Bytes(idle)+" of it has been idle"),
+			canvas.Plain(" for "+words.Roughly(longIdle)+" or more"))
 	}
 	return append(line, canvas.Plain("."))
 }
