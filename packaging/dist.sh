@@ -17,7 +17,8 @@ tar -C dist --sort=name --owner=0 --group=0 --numeric-owner -czf "dist/$name.tar
 packaging/install.sh dist/deb /usr
 mv dist/deb/usr/share/zsh/site-functions dist/deb/usr/share/zsh/vendor-completions
 cp dist/deb/usr/share/doc/gpumemtop/LICENSE dist/deb/usr/share/doc/gpumemtop/copyright
-GLIBC=$(readelf --version-info "$BIN/gpumemtop" "$BIN/gpumemtop-workload" | sed -n 's/.*Name: GLIBC_\([0-9.]*\) .*/\1/p' | sort -V | tail -n 1)
+GLIBC=$(readelf --version-info "$BIN/gpumemtop" "$BIN/gpumemtop-workload" |
+	sed -n 's/.*Name: GLIBC_\([0-9.]*\) .*/\1/p' | sort -V | tail -n 1)
 export GLIBC
 $NFPM package --config packaging/nfpm.yaml --packager deb --target "dist/gpumemtop_${VERSION}_$ARCH.deb"
 

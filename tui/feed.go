@@ -39,7 +39,9 @@ type feed struct {
 }
 
 func newFeed(source snapshot.Source, deliver func(pages.Data), tell func(string, error)) *feed {
-	f := &feed{source: source, deliver: deliver, tell: tell, requests: make(chan pages.Request, 1), steerings: make(chan pages.Steering, 16)}
+	f := &feed{
+		source: source, deliver: deliver, tell: tell, requests: make(chan pages.Request, 1), steerings: make(chan pages.Steering, 16),
+	}
 	if player, ok := source.(*playback.Player); ok {
 		f.transport = &transport{player: player, speed: 1}
 	}
@@ -123,7 +125,8 @@ func (f *feed) fetch(request pages.Request) pages.Data {
 	data := pages.Data{Request: request, Snapshot: f.snapshot(request)}
 	switch {
 	case request.Objects.Limit == 0:
-	case request.Objects == f.last.Request.Objects && f.transport == nil && unchanged(request.Objects.Process, f.last.Snapshot, data.Snapshot):
+	case request.Objects == f.last.Request.Objects && f.transport == nil &&
+		unchanged(request.Objects.Process, f.last.Snapshot, data.Snapshot):
 		data.Objects = f.last.Objects
 	default:
 		data.Objects = f.source.Objects(request.Objects)

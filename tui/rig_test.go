@@ -47,11 +47,15 @@ func (s *script) add(event events.Event) {
 }
 
 func (s *script) spawn(process events.ProcessID, name string) {
-	s.add(events.Event{Process: process, Detail: &events.Process{PID: 1000 + int(process), Name: name, Command: []string{name}, User: "ana"}})
+	s.add(
+		events.Event{Process: process, Detail: &events.Process{PID: 1000 + int(process), Name: name, Command: []string{name}, User: "ana"}},
+	)
 }
 
 func (s *script) create(process events.ProcessID, handle, size uint64) {
-	s.add(events.Event{Op: events.OpCreate, Process: process, Call: 1, Type: 1, Stack: 1, Kind: events.KindDevice, Handle: handle, Size: size})
+	s.add(
+		events.Event{Op: events.OpCreate, Process: process, Call: 1, Type: 1, Stack: 1, Kind: events.KindDevice, Handle: handle, Size: size},
+	)
 }
 
 func (s *script) release(process events.ProcessID, handle uint64) {

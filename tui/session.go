@@ -42,7 +42,9 @@ func (keptScreen) Init() error { return nil }
 func (keptScreen) Clear() {}
 
 func newSession(screen tcell.Screen, theme canvas.Theme, options Options) *session {
-	s := &session{Box: tview.NewBox(), options: options, screen: screen, loop: tview.NewApplication(), canvas: canvas.Canvas{Theme: theme}}
+	s := &session{
+		Box: tview.NewBox(), options: options, screen: screen, loop: tview.NewApplication(), canvas: canvas.Canvas{Theme: theme},
+	}
 	s.feed = newFeed(options.Source, func(data pages.Data) { s.post(func() { s.pages.Update(data) }) }, s.tell)
 	host := pages.Host{Quit: s.loop.Stop, Repaint: screen.Sync, WriteReport: s.writeReport, SaveJob: s.saveJob}
 	if options.Deepen != nil {

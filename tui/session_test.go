@@ -129,7 +129,10 @@ func TestMouse(t *testing.T) {
 func TestWriteReportNeverOverwrites(t *testing.T) {
 	t.Chdir(t.TempDir())
 	t.Setenv("SUDO_UID", "")
-	if err := errors.Join(os.WriteFile("gpumemtop-1001.txt", []byte("mine"), 0o644), os.Symlink("elsewhere", "gpumemtop-1001-2.txt")); err != nil {
+	if err := errors.Join(
+		os.WriteFile("gpumemtop-1001.txt", []byte("mine"), 0o644),
+		os.Symlink("elsewhere", "gpumemtop-1001-2.txt"),
+	); err != nil {
 		t.Fatal(err)
 	}
 	_, books := twoProcesses()
@@ -139,7 +142,10 @@ func TestWriteReportNeverOverwrites(t *testing.T) {
 	r.press("w")
 	r.await("Wrote /", "/gpumemtop-1001-3.txt")
 	written, _ := os.ReadFile("gpumemtop-1001-3.txt")
-	if text := string(written); !strings.Contains(text, "30.0 MiB") || !strings.Contains(text, "sim.c:41") || strings.Contains(text, "viewer") {
+	if text := string(
+		written,
+	); !strings.Contains(text, "30.0 MiB") || !strings.Contains(text, "sim.c:41") ||
+		strings.Contains(text, "viewer") {
 		t.Errorf("the report is:\n%s", text)
 	}
 	if kept, _ := os.ReadFile("gpumemtop-1001.txt"); string(kept) != "mine" {
@@ -207,7 +213,15 @@ func recordedPeak(t *testing.T) *playback.Player {
 	s.create(1, 0xa0, 10*mib)
 	s.create(1, 0xb0, 90*mib)
 	s.release(1, 0xb0)
-	s.add(events.Event{Op: events.OpFail, Process: 1, Call: 1, Size: 900 * mib, Detail: &events.Failure{Error: "CL_OUT_OF_RESOURCES", OutOfMemory: true}})
+	s.add(
+		events.Event{
+			Op:      events.OpFail,
+			Process: 1,
+			Call:    1,
+			Size:    900 * mib,
+			Detail:  &events.Failure{Error: "CL_OUT_OF_RESOURCES", OutOfMemory: true},
+		},
+	)
 	s.create(2, 0xa0, 5*mib)
 	s.release(2, 0xa0)
 	s.add(events.Event{Op: events.OpExit, Process: 1})

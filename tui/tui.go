@@ -83,6 +83,7 @@ func printOnce(ctx context.Context, w io.Writer, options Options) error {
 		}
 		options.Sync()
 	}
-	_, err := io.WriteString(w, pages.Printed(options.Source.Snapshot(snapshot.Query{}), options.setting(), canvas.Theme{ASCII: terminal.ASCII()}))
+	table := pages.Printed(options.Source.Snapshot(snapshot.Query{}), options.setting(), canvas.Theme{ASCII: terminal.ASCII()})
+	_, err := io.WriteString(w, table)
 	return err
 }

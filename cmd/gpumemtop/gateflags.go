@@ -23,7 +23,8 @@ func addGateFlags(cmd *cobra.Command) *gateFlags {
 		"exit with 10 if one of these `CONDITIONS` holds, or 11 if that cannot be told: "+gate.Conditions)
 	flags.Var((*units.Duration)(&f.options.Warmup), "warmup", "for leak and growth, ignore what is made in the first `TIME`, such as 30s")
 	flags.StringArrayVar(&f.options.Suppressions, "suppressions", nil, "`FILE` of call sites that --fail-on excuses (may be repeated)")
-	flags.StringSliceVar(&f.options.AcceptGap, "accept-gap", nil, "let --fail-on decide in spite of gaps of this `KIND`, such as unhooked_api")
+	flags.StringSliceVar(&f.options.AcceptGap, "accept-gap", nil,
+		"let --fail-on decide in spite of gaps of this `KIND`, such as unhooked_api")
 	return f
 }
 

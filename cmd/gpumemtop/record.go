@@ -45,7 +45,8 @@ func (c *recordCommand) check(launching bool) error {
 	case launching && c.path == "-":
 		return usageError{errors.New("-o - would mix the recording with the command's output: name a file")}
 	case launching:
-		return refuseFlags(c.cmd, "cannot go with a command, which is recorded from its start to its end", "pid", "duration", "connect", "socket")
+		return refuseFlags(c.cmd, "cannot go with a command, which is recorded from its start to its end",
+			"pid", "duration", "connect", "socket")
 	}
 	return refuseFlags(c.cmd, "needs a command: gpumemtop record -o FILE -- CMD", "heap", "user", "no-hold", "source")
 }

@@ -72,7 +72,8 @@ func (f *traceFlags) exclusions() (excluded source.Exclusions, err error) {
 	}
 	for _, cgroup := range f.excludedCgroups {
 		if !strings.HasPrefix(cgroup, "/") {
-			return excluded, usageError{fmt.Errorf("--exclude-cgroup %q: give a path as /proc/PID/cgroup has it, such as /system.slice", cgroup)}
+			return excluded, usageError{fmt.Errorf("--exclude-cgroup %q: give a path as /proc/PID/cgroup has it, such as /system.slice",
+				cgroup)}
 		}
 		excluded.Cgroups = append(excluded.Cgroups, path.Clean("/"+strings.TrimPrefix(cgroup, "/sys/fs/cgroup")))
 	}

@@ -104,7 +104,8 @@ func TestHistoryKeepsItsSpanAndAllThatCameBefore(t *testing.T) {
 			s.send(create(10))
 		}
 		end, begin, _ := fold(t, captured(t, s))
-		if kept := end.Now - begin; kept < time.Minute || kept > 75*time.Second || end.Memory.Outstanding != 6000 || end.Start.Host != "node7" {
+		if kept := end.Now - begin; kept < time.Minute || kept > 75*time.Second || end.Memory.Outstanding != 6000 ||
+			end.Start.Host != "node7" {
 			t.Errorf("kept %v, with %d bytes on %q", kept, end.Memory.Outstanding, end.Start.Host)
 		}
 	})

@@ -44,7 +44,9 @@ func evictions(stored []storedDump, fresh storedDump, maxBytes int64) (evicted [
 		if len(candidates) == 0 {
 			return nil, errWouldEvict
 		}
-		victim := slices.MaxFunc(candidates, func(a, b storedDump) int { return cmp.Compare(shares[ownerOf(a.UID)], shares[ownerOf(b.UID)]) })
+		victim := slices.MaxFunc(candidates, func(a, b storedDump) int {
+			return cmp.Compare(shares[ownerOf(a.UID)], shares[ownerOf(b.UID)])
+		})
 		evicted = append(evicted, victim)
 		stored = slices.DeleteFunc(stored, func(dump storedDump) bool { return dump.Name == victim.Name })
 	}

@@ -155,7 +155,11 @@ func TestViewARecording(t *testing.T) {
 	term.press("q")
 	term.awaitRestored(0)
 
-	if table := testrig.Must(t, testrig.Command(t, "view", file)); !regexp.MustCompile(`64.0M .* python3 testdata/script.py \(exited\)\n`).MatchString(table) {
+	if table := testrig.Must(
+		t,
+		testrig.Command(t, "view", file),
+	); !regexp.MustCompile(`64.0M .* python3 testdata/script.py \(exited\)\n`).
+		MatchString(table) {
 		t.Errorf("without a terminal:\n%s", table)
 	}
 }

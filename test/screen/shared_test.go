@@ -38,7 +38,10 @@ func TestAnAdminFindsAnIdleHolderAndEndsIt(t *testing.T) {
 	term.await(`live \d`)
 	idle, busy := startHolder(t, "idle", asNobody...), startHolder(t, "busy", asNobody...)
 	term.press("/", "holder.py", "Enter")
-	rows := []string{fmt.Sprintf(`%d nobody .*30.0M .* \d+s .*holder.py`, idle.PID), fmt.Sprintf(`%d nobody .*30.0M .* busy .*holder.py`, busy.PID)}
+	rows := []string{
+		fmt.Sprintf(`%d nobody .*30.0M .* \d+s .*holder.py`, idle.PID),
+		fmt.Sprintf(`%d nobody .*30.0M .* busy .*holder.py`, busy.PID),
+	}
 	term.await(append(rows, `IDLE AGE`, `idle\s*$`, "2 running matching holder.py of nobody")...)
 	term.tmux("resize-window", "-x", "80", "-y", "24")
 	term.await(append(rows, `\A.*gpumemtop live.*\n(.*\n){22}.*q quit\n\z`, `IDLE`)...)
@@ -46,7 +49,9 @@ func TestAnAdminFindsAnIdleHolderAndEndsIt(t *testing.T) {
 	term.press("/", " idle", "Enter", "W")
 	name := fmt.Sprintf("gpumemtop-%d.gmt", idle.PID)
 	term.await(`belongs\s+to\s+nobody`)
-	read := exec.Command(asNobody[0], append(asNobody[1:], testrig.Binary(t), "report", filepath.Join(term.dir, name), "--format", "json")...)
+	read := exec.Command(
+		asNobody[0],
+		append(asNobody[1:], testrig.Binary(t), "report", filepath.Join(term.dir, name), "--format", "json")...)
 	if saved := testrig.Parse(t, testrig.Must(t, read)); saved.Memory.OutstandingBytes != 30<<20 {
 		t.Errorf("the owner reads %+v", saved)
 	}

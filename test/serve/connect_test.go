@@ -126,7 +126,9 @@ func TestMistakesAreNamed(t *testing.T) {
 	dir := testrig.PublicDir(t)
 	must(t, os.WriteFile(dir+"/web.yml", []byte("tls_server_confg: {}"), 0o600))
 	serve := func(flags ...string) *exec.Cmd {
-		return testrig.Command(t, append([]string{"serve", "--socket", dir + "/socket", "--dump-dir", dir, "--listen", "127.0.0.1:0"}, flags...)...)
+		return testrig.Command(
+			t,
+			append([]string{"serve", "--socket", dir + "/socket", "--dump-dir", dir, "--listen", "127.0.0.1:0"}, flags...)...)
 	}
 	refused(t, serve("--listen", "9747"), 2, "write it like 127.0.0.1:9747")
 	refused(t, serve("--history", "1s"), 2, "from 10s to 24h")

@@ -41,7 +41,10 @@ func TestAContainerOfPodmanHasItsName(t *testing.T) {
 			return !slices.ContainsFunc(left, func(path string) bool { return os.Remove(path) != nil })
 		})
 	})
-	document := testrig.Parse(t, testrig.Must(t, exec.Command("unshare", "--mount", "sh", "-c", inPodman, testrig.Binary(t), dir, cgroup)))
+	document := testrig.Parse(
+		t,
+		testrig.Must(t, exec.Command("unshare", "--mount", "sh", "-c", inPodman, testrig.Binary(t), dir, cgroup)),
+	)
 	if len(document.Processes) != 1 {
 		t.Fatalf("got %+v", document.Processes)
 	}

@@ -21,10 +21,24 @@ type prometheus struct{ address string }
 
 func startPrometheus(t *testing.T, target string) prometheus {
 	dir, p := t.TempDir(), prometheus{freeAddress(t)}
-	config := fmt.Sprintf(`{global: {scrape_interval: 500ms}, rule_files: [%q], scrape_configs: [{job_name: gpu, static_configs: [{targets: [%q]}]}]}`,
-		deployed("alerts.yml"), target)
+	config := fmt.Sprintf(
+		`{global: {scrape_interval: 500ms}, rule_files: [%q], scrape_configs: [{job_name: gpu, static_configs: [{targets: [%q]}]}]}`,
+		deployed("alerts.yml"),
+		target,
+	)
 	must(t, os.WriteFile(dir+"/config.yml", []byte(config), 0o600))
-	process := testrig.Start(t, exec.Command("prometheus", "--config.file", dir+"/config.yml", "--storage.tsdb.path", dir+"/data", "--web.listen-address", p.address))
+	process := testrig.Start(
+		t,
+		exec.Command(
+			"prometheus",
+			"--config.file",
+			dir+"/config.yml",
+			"--storage.tsdb.path",
+			dir+"/data",
+			"--web.listen-address",
+			p.address,
+		),
+	)
 	process.Await(t, "Server is ready to receive web requests")
 	return p
 }
@@ -76,7 +90,11 @@ func TestPrometheusGetsExactFigures(t *testing.T) {
 	h.do(t, "+100000001", "+20000002", "+200000000", "-", "!")
 
 	own := `{pid="` + h.pid() + `", process="holder"}`
-	testrig.Eventually(t, "a scrape after the last call", func() bool { return slices.Equal(p.query(t, "gpumemtop_process_failures_total"+own), []string{"1"}) })
+	testrig.Eventually(
+		t,
+		"a scrape after the last call",
+		func() bool { return slices.Equal(p.query(t, "gpumemtop_process_failures_total"+own), []string{"1"}) },
+	)
 	panels, user := dashboardQueries(t), `gpumemtop_process_complete{user="`+strconv.Itoa(h.uid)+`"}`
 	for expression, want := range map[string]string{
 		"gpumemtop_process_outstanding_bytes" + own:                             "120000003",

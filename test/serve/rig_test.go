@@ -58,13 +58,17 @@ func freeAddress(t *testing.T) string {
 }
 
 func unitCapabilities(t *testing.T) []string {
-	return strings.Fields(regexp.MustCompile(`(?m)^CapabilityBoundingSet=(.*)`).FindStringSubmatch(read(t, deployed("gpumemtop.service")))[1])
+	return strings.Fields(
+		regexp.MustCompile(`(?m)^CapabilityBoundingSet=(.*)`).FindStringSubmatch(read(t, deployed("gpumemtop.service")))[1],
+	)
 }
 
 // withCapabilities returns gpumemtop as a root that has only these.
 func withCapabilities(t *testing.T, capabilities []string, args ...string) *exec.Cmd {
 	set := "-all," + strings.ReplaceAll(strings.ToLower(strings.Join(capabilities, ",")), "cap_", "+")
-	return exec.Command("setpriv", append([]string{"--no-new-privs", "--inh-caps=-all", "--bounding-set=" + set, testrig.Binary(t)}, args...)...)
+	return exec.Command(
+		"setpriv",
+		append([]string{"--no-new-privs", "--inh-caps=-all", "--bounding-set=" + set, testrig.Binary(t)}, args...)...)
 }
 
 type server struct {
@@ -182,7 +186,8 @@ func (h *holder) expect(t *testing.T, document *report.Document, outstanding, pe
 	if got := process.Memory; got.OutstandingBytes != outstanding || got.PeakBytes != peak || !process.Complete {
 		t.Errorf("got %+v with gaps %v, want %d outstanding and a peak of %d", got, process.Gaps, outstanding, peak)
 	}
-	if len(process.Sites) == 0 || !slices.ContainsFunc(process.Sites[0].Stack, func(f report.Frame) bool { return f.Function != nil && *f.Function == "main" }) {
+	if len(process.Sites) == 0 ||
+		!slices.ContainsFunc(process.Sites[0].Stack, func(f report.Frame) bool { return f.Function != nil && *f.Function == "main" }) {
 		t.Errorf("the largest site does not lead to main: %+v", process.Sites)
 	}
 }

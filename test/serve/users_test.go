@@ -96,7 +96,8 @@ func TestEachUserGetsTheirOwnAndNothingPrivateOfOthers(t *testing.T) {
 		t.Error("the search finds nothing even in root's copy")
 	}
 	redacted := everyByte(t, testrig.Must(t, testrig.Command(t, "redact", saved(t, whole), "-o", "-")))
-	if strings.Contains(redacted, filepath.Dir(bob.program)) || strings.Contains(redacted, "--token") || !strings.Contains(redacted, "main") {
+	if strings.Contains(redacted, filepath.Dir(bob.program)) || strings.Contains(redacted, "--token") ||
+		!strings.Contains(redacted, "main") {
 		t.Error("the redacted dump has a folder or an argument, or no function")
 	}
 
@@ -104,7 +105,11 @@ func TestEachUserGetsTheirOwnAndNothingPrivateOfOthers(t *testing.T) {
 		t.Errorf("the list is\n%s", list)
 	}
 	refused(t, as(ana, "dumps", bobsDump, "-o", "-"), 1, "no dump")
-	if table := testrig.Must(t, as(ana)); !strings.Contains(table, "worker-3") || !strings.Contains(table, ana.pid()) || bob.secretsIn(table) > 0 {
+	if table := testrig.Must(
+		t,
+		as(ana),
+	); !strings.Contains(table, "worker-3") || !strings.Contains(table, ana.pid()) ||
+		bob.secretsIn(table) > 0 {
 		t.Errorf("the table is\n%s", table)
 	}
 }

@@ -57,9 +57,20 @@ func TestTLSAndPassword(t *testing.T) {
 func TestUnitIsValid(t *testing.T) {
 	t.Parallel()
 	unit := t.TempDir() + "/gpumemtop.service"
-	must(t, os.WriteFile(unit, []byte(strings.ReplaceAll(read(t, deployed("gpumemtop.service")), "/usr/bin/gpumemtop", testrig.Binary(t))), 0o644))
+	must(
+		t,
+		os.WriteFile(
+			unit,
+			[]byte(strings.ReplaceAll(read(t, deployed("gpumemtop.service")), "/usr/bin/gpumemtop", testrig.Binary(t))),
+			0o644,
+		),
+	)
 	// An unknown setting is only a warning.
-	if result := testrig.Finish(t, exec.Command("systemd-analyze", "verify", "--man=no", unit)); result.Status != 0 || strings.Contains(result.Stderr, "gpumemtop") {
+	if result := testrig.Finish(
+		t,
+		exec.Command("systemd-analyze", "verify", "--man=no", unit),
+	); result.Status != 0 ||
+		strings.Contains(result.Stderr, "gpumemtop") {
 		t.Errorf("got %+v", result)
 	}
 }

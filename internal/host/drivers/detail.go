@@ -24,7 +24,9 @@ func (s Sample) Detail(deviceID func(hardware.Device) events.DeviceID, processID
 		detail.Uses = append(detail.Uses, use)
 	}
 	for _, d := range s.Devices {
-		add(events.DriverUse{Device: deviceID(d.Device), Utilisation: d.Utilisation, Celsius: d.Celsius, Milliwatts: d.Milliwatts}, d.UsedBytes)
+		add(events.DriverUse{
+			Device: deviceID(d.Device), Utilisation: d.Utilisation, Celsius: d.Celsius, Milliwatts: d.Milliwatts,
+		}, d.UsedBytes)
 	}
 	for _, h := range s.Holders {
 		if process := processID(h.PID); process != 0 {

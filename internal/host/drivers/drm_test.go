@@ -18,7 +18,13 @@ import (
 
 // The fixtures follow Documentation/gpu/drm-usage-stats.rst in the kernel.
 func fdinfo(driver, pci string, client int, memory string) string {
-	return fmt.Sprintf("pos:\t0\nflags:\t02100002\nmnt_id:\t26\ndrm-driver:\t%s\ndrm-client-id:\t%d\ndrm-pdev:\t%s\n%s", driver, client, pci, memory)
+	return fmt.Sprintf(
+		"pos:\t0\nflags:\t02100002\nmnt_id:\t26\ndrm-driver:\t%s\ndrm-client-id:\t%d\ndrm-pdev:\t%s\n%s",
+		driver,
+		client,
+		pci,
+		memory,
+	)
 }
 
 func amdClient(client, mebibytes int) string {
@@ -41,8 +47,14 @@ func open(t *testing.T, root string, pid, fd int, target, info string) {
 
 var memoryLines = map[string]struct{ text, want string }{
 	"amdgpu of 6.12": {"drm-memory-vram:\t2048 KiB\ndrm-memory-gtt: \t512 KiB\namd-memory-visible-vram:\t1024 KiB\n", "2M"},
-	"later amdgpu":   {"drm-total-vram:\t9 MiB\ndrm-shared-vram:\t1 MiB\ndrm-resident-vram:\t5 MiB\ndrm-memory-vram:\t5120 KiB\ndrm-resident-gtt:\t1 MiB\n", "5M"},
-	"xe, two tiles":  {"drm-resident-gtt:\t192 KiB\ndrm-resident-vram0:\t3072 KiB\ndrm-resident-vram1:\t4194304\ndrm-total-cycles-rcs:\t7655183225\n", "7M"},
+	"later amdgpu": {
+		"drm-total-vram:\t9 MiB\ndrm-shared-vram:\t1 MiB\ndrm-resident-vram:\t5 MiB\ndrm-memory-vram:\t5120 KiB\ndrm-resident-gtt:\t1 MiB\n",
+		"5M",
+	},
+	"xe, two tiles": {
+		"drm-resident-gtt:\t192 KiB\ndrm-resident-vram0:\t3072 KiB\ndrm-resident-vram1:\t4194304\ndrm-total-cycles-rcs:\t7655183225\n",
+		"7M",
+	},
 	"xe, built in":   {"drm-resident-system:\t1 MiB\ndrm-resident-gtt:\t2 MiB\ndrm-resident-stolen:\t8 MiB\n", "3M"},
 	"i915, a card":   {"drm-resident-system0:\t83 MiB\ndrm-resident-local0:\t0\ndrm-resident-stolen-local0:\t1 MiB\n", "0M"},
 	"i915, built in": {"drm-total-system0:\t90 MiB\ndrm-resident-system0:\t83 MiB\n", "83M"},

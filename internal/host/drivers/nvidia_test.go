@@ -72,7 +72,8 @@ func TestNVML(t *testing.T) {
 	if got := sample.Devices[1].Device; got.UUID != "MIG-aaaa" || got.PCI != "0000:ca:00.0" || got.Vendor != 0x10de {
 		t.Errorf("the partition is %+v", got)
 	}
-	if got := survey(t.TempDir(), library, time.Minute)[0]; !got.Found || !strings.HasPrefix(got.Detail, "Double H100 (pci:0000:17:00.0), ") {
+	if got := survey(t.TempDir(), library, time.Minute)[0]; !got.Found ||
+		!strings.HasPrefix(got.Detail, "Double H100 (pci:0000:17:00.0), ") {
 		t.Errorf("survey: %+v", got)
 	}
 }

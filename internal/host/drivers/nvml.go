@@ -132,7 +132,9 @@ func (s *nvmlSession) devices() (devices []*nvmlDevice) {
 func describeByUUID(handle nvml.Device) *nvmlDevice {
 	name, _ := handle.GetName()
 	uuid, _ := handle.GetUUID()
-	return &nvmlDevice{handle: handle, identity: hardware.Device{Key: "uuid:" + uuid, Name: name, Vendor: hardware.VendorNVIDIA, UUID: uuid}}
+	return &nvmlDevice{
+		handle: handle, identity: hardware.Device{Key: "uuid:" + uuid, Name: name, Vendor: hardware.VendorNVIDIA, UUID: uuid},
+	}
 }
 
 func describeGPU(handle nvml.Device) *nvmlDevice {

@@ -98,7 +98,8 @@ func (f *File) copyIn(draft *os.File) error {
 		return err
 	}
 	defer file.Close()
-	if err := unix.Fallocate(int(file.Fd()), unix.FALLOC_FL_KEEP_SIZE, 0, max(info.Size(), 1)); err != nil && !errors.Is(err, unix.EOPNOTSUPP) {
+	err = unix.Fallocate(int(file.Fd()), unix.FALLOC_FL_KEEP_SIZE, 0, max(info.Size(), 1))
+	if err != nil && !errors.Is(err, unix.EOPNOTSUPP) {
 		return err
 	}
 	f.restrict(file)

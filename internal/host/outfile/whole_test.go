@@ -67,7 +67,13 @@ func TestAFullDiskLeavesTheOldReport(t *testing.T) {
 	if err := writeWhole(t, path, "good", nil); err != nil {
 		t.Fatal(err)
 	}
-	if err := writeWhole(t, path, strings.Repeat("x", 1<<20), nil); !errors.Is(err, syscall.ENOSPC) || !strings.Contains(err.Error(), path) {
+	if err := writeWhole(
+		t,
+		path,
+		strings.Repeat("x", 1<<20),
+		nil,
+	); !errors.Is(err, syscall.ENOSPC) ||
+		!strings.Contains(err.Error(), path) {
 		t.Errorf("the error is %v", err)
 	}
 	assertHolds(t, path, "good", 0)

@@ -45,7 +45,9 @@ func GoesBy(process *events.Process, name string) bool {
 	return script != "" && (script == name || base == name || strings.TrimSuffix(base, path.Ext(base)) == name)
 }
 
-var interpreters = []string{"python", "pypy", "node", "julia", "ruby", "perl", "Rscript", "mono", "dotnet", "java", "sh", "bash", "zsh"}
+var interpreters = []string{
+	"python", "pypy", "node", "julia", "ruby", "perl", "Rscript", "mono", "dotnet", "java", "sh", "bash", "zsh",
+}
 
 // scriptOf returns an interpreter's first argument that is no option. An editor that has
 // the same file open is not running it.

@@ -47,11 +47,17 @@ func waitFor(t *testing.T, what string, condition func() bool) {
 
 func startHeadless(t *testing.T, root string) (pid int, stdin io.Closer) {
 	t.Helper()
-	output, err := exec.Command("gcc", "-Wall", "-Werror", "-static", "-pthread", "-o", root+"/head  less", "testdata/headless.c").CombinedOutput()
+	output, err := exec.Command("gcc", "-Wall", "-Werror", "-static", "-pthread", "-o", root+"/head  less", "testdata/headless.c").
+		CombinedOutput()
 	if err != nil {
 		t.Fatalf("%v: %s", err, output)
 	}
-	cmd := &exec.Cmd{Path: "/head  less", Args: []string{"headless", "an argument"}, Dir: "/", SysProcAttr: &syscall.SysProcAttr{Chroot: root}}
+	cmd := &exec.Cmd{
+		Path:        "/head  less",
+		Args:        []string{"headless", "an argument"},
+		Dir:         "/",
+		SysProcAttr: &syscall.SysProcAttr{Chroot: root},
+	}
 	pid, stdin = start(t, cmd)
 	waitFor(t, "the main thread's exit", func() bool {
 		return strings.Contains(readStart(fmt.Sprintf("/proc/%d/stat", pid), 100), ") Z ")
@@ -162,7 +168,16 @@ func TestParseMappings(t *testing.T) {
 	got, err := parseMappings(strings.NewReader(sampleMaps))
 	must(t, err)
 	want := []Mapping{
-		{Start: 0x7f00a000, End: 0x7f00c000, Offset: 0x26000, Executable: true, Device: 0x10302, Inode: 917521, Path: "/opt/a  b/lib\nx.so", Deleted: true},
+		{
+			Start:      0x7f00a000,
+			End:        0x7f00c000,
+			Offset:     0x26000,
+			Executable: true,
+			Device:     0x10302,
+			Inode:      917521,
+			Path:       "/opt/a  b/lib\nx.so",
+			Deleted:    true,
+		},
 		{Start: 0x7f00c000, End: 0x7f00d000},
 		{Start: 0xffffffffff600000, End: 0xffffffffff601000, Executable: true, Path: "[vsyscall]"},
 	}

@@ -176,7 +176,9 @@ func fromRootless(root nodeRoot, clues containerClues) events.Container {
 			continue
 		}
 		data := path.Join(owner.home, ".local/share")
-		container := cmp.Or(fromStore(root, clues, path.Join(data, "containers/storage")), fromDockerData(root, clues, path.Join(data, "docker")))
+		container := cmp.Or(
+			fromStore(root, clues, path.Join(data, "containers/storage")),
+			fromDockerData(root, clues, path.Join(data, "docker")))
 		if isNamed(container) {
 			return container
 		}

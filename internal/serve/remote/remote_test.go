@@ -168,8 +168,15 @@ func TestChosenProcessAndItsDescendants(t *testing.T) {
 	must(t, err)
 
 	s, books := startServer(t), monitor.New()
-	s.send(born(1, events.Process{PID: info.PID, Started: info.Started.Add(-time.Hour)}), create(1, 1), events.Event{Op: events.OpExit, Process: 1},
-		born(2, info.Process), create(2, 20), born(3, events.Process{PID: noSuchPID + 3, Started: info.Started}), create(3, 300))
+	s.send(
+		born(1, events.Process{PID: info.PID, Started: info.Started.Add(-time.Hour)}),
+		create(1, 1),
+		events.Event{Op: events.OpExit, Process: 1},
+		born(2, info.Process),
+		create(2, 20),
+		born(3, events.Process{PID: noSuchPID + 3, Started: info.Started}),
+		create(3, 300),
+	)
 	_, err = Connect(s.socket, []int{noSuchPID}, books.Apply)
 	wantError(t, err, "no such process")
 	client := s.connect(t, books.Apply, info.PID)
@@ -178,7 +185,12 @@ func TestChosenProcessAndItsDescendants(t *testing.T) {
 		born(5, events.Process{PID: noSuchPID + 5, PPID: noSuchPID + 4}), create(5, 50000),
 		born(6, events.Process{PID: noSuchPID + 6, PPID: noSuchPID + 3}), create(6, 600000))
 	client.Sync()
-	if got, total := held(books), books.Snapshot(snapshot.Query{}).Memory.Outstanding; !slices.Equal(got, []uint64{22, 4000, 50000}) || total != 54022 {
+	if got, total := held(
+		books,
+	), books.Snapshot(
+		snapshot.Query{},
+	).Memory.Outstanding; !slices.Equal(got, []uint64{22, 4000, 50000}) ||
+		total != 54022 {
 		t.Errorf("held %v, %d in all", got, total)
 	}
 

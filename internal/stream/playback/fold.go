@@ -147,7 +147,8 @@ func (f *fold) read(file *recording.File, terminal *os.File) (err error) {
 		return file.Explain(err)
 	}
 	if length := f.end - f.begin; max(f.From, f.peakFrom) > length {
-		return fmt.Errorf("--from %s lies beyond the end of the recording, which lasts %s", max(f.From, f.peakFrom), length.Round(time.Millisecond))
+		return fmt.Errorf("--from %s lies beyond the end of the recording, which lasts %s",
+			max(f.From, f.peakFrom), length.Round(time.Millisecond))
 	}
 	return nil
 }

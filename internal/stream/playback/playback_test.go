@@ -125,7 +125,8 @@ func TestSelections(t *testing.T) {
 		for _, p := range s.Processes {
 			held[p.PID] = p.Memory.Outstanding
 		}
-		if !reflect.DeepEqual(held, c.held) || s.Now != *second(c.now) || s.Memory.Outstanding != c.total || s.Memory.Peak != c.peak || s.Devices[0].Memory != s.Memory {
+		if !reflect.DeepEqual(held, c.held) || s.Now != *second(c.now) || s.Memory.Outstanding != c.total || s.Memory.Peak != c.peak ||
+			s.Devices[0].Memory != s.Memory {
 			t.Errorf("%s: at %v, held %v; total %+v, device %+v", name, s.Now, held, s.Memory, s.Devices[0].Memory)
 		}
 		if (len(s.Gaps) > 0) != (name == "a family of a dump") {

@@ -110,7 +110,10 @@ func TestAStuckDiskHoldsTheStreamOnlyOnce(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		unstuck := make(chan struct{})
 		defer close(unstuck)
-		recorder := NewRecorder(writerFunc(func([]byte) (int, error) { <-unstuck; return 0, io.ErrClosedPipe }), RecorderOptions{Books: monitor.New()})
+		recorder := NewRecorder(
+			writerFunc(func([]byte) (int, error) { <-unstuck; return 0, io.ErrClosedPipe }),
+			RecorderOptions{Books: monitor.New()},
+		)
 		began, batch := time.Now(), make([]events.Event, queuedEvents/4)
 		for i := range 20 {
 			if recorder.Apply(batch); i < 4 && time.Since(began) > 0 {

@@ -89,7 +89,8 @@ func TestNoTextSurvivesInEventsOrCheckpoints(t *testing.T) {
 		after := monitor.New()
 		after.Apply(redacted)
 		p := after.Snapshot(snapshot.Query{AllSites: true}).Processes[0]
-		if p.Memory.Outstanding != 100 || len(p.Failures) != 1 || p.Certainty == snapshot.Exact || p.Sites[0].Stack.Frames[0].File != "file name" {
+		if p.Memory.Outstanding != 100 || len(p.Failures) != 1 || p.Certainty == snapshot.Exact ||
+			p.Sites[0].Stack.Frames[0].File != "file name" {
 			t.Errorf("%s: too little is left: %+v", name, p)
 		}
 	}
@@ -107,7 +108,10 @@ func TestTheBlameStaysOnTheUsersLine(t *testing.T) {
 		{Function: "secret.org/gpu.New", Module: "/secret/sim", File: "/secret/go/pkg/mod/secret.org/gpu/new.go"},
 	} {
 		stack := keptStack(&events.Stack{Frames: []events.Frame{library, own}})
-		if blamed := origin.Frame(*stack); blamed.File != "train.py" || strings.Contains(everyByte(t, []events.Event{{Detail: stack}}), "secret") {
+		if blamed := origin.Frame(
+			*stack,
+		); blamed.File != "train.py" ||
+			strings.Contains(everyByte(t, []events.Event{{Detail: stack}}), "secret") {
 			t.Errorf("%+v is blamed in %+v", blamed, stack)
 		}
 	}
@@ -131,7 +135,9 @@ func TestNames(t *testing.T) {
 			t.Errorf("%q became %q", name, got)
 		}
 	}
-	titled := keptProcess(&events.Process{Name: "sone2", Command: []string{"worker[alice@db.corp:hunter2]", "200"}, Job: "jupyter-alice.service"})
+	titled := keptProcess(
+		&events.Process{Name: "sone2", Command: []string{"worker[alice@db.corp:hunter2]", "200"}, Job: "jupyter-alice.service"},
+	)
 	if titled.Name != "sone2" || !slices.Equal(titled.Command, []string{"sone2"}) || titled.Job != "" {
 		t.Errorf("got %+v", titled)
 	}

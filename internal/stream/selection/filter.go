@@ -187,7 +187,9 @@ func (f *Filter) describe(e *events.Event, identity *events.Process) {
 	case m.chosen:
 		if f.kept = append(f.kept, *e); m.missed {
 			m.missed = false
-			f.inform(e, e.Process, &events.Gap{Kind: events.GapLateAttach, Count: 1, Detail: "it came to be selected only after its first calls"})
+			f.inform(e, e.Process, &events.Gap{
+				Kind: events.GapLateAttach, Count: 1, Detail: "it came to be selected only after its first calls",
+			})
 		}
 	case m.shown || f.listsOthers:
 		f.show(e, e.Process, m)

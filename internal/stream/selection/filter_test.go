@@ -102,7 +102,12 @@ func twoUsers(random *rand.Rand) *scripted.Trace {
 			uid := uint32(pid % 2)
 			mark := fmt.Sprint("/private", uid)
 			p := start(trace, events.Process{
-				PID: pid, UID: &uid, Name: "sim", Command: []string{mark}, Ancestors: []int{1000 + int(uid)}, Container: &events.Container{Name: mark},
+				PID:       pid,
+				UID:       &uid,
+				Name:      "sim",
+				Command:   []string{mark},
+				Ancestors: []int{1000 + int(uid)},
+				Container: &events.Container{Name: mark},
 			})
 			living, marks[p.ID], pid = append(living, p), mark, pid+1
 		}

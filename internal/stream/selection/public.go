@@ -26,7 +26,9 @@ func publicDetail(detail events.Detail) events.Detail {
 	case *events.Gap: // its words may name anyone's files
 		return &events.Gap{Kind: d.Kind, Count: d.Count}
 	case *events.Libraries:
-		return &events.Libraries{Paths: slices.DeleteFunc(slices.Clone(d.Paths), func(path string) bool { return !systemLibrary.MatchString(path) })}
+		return &events.Libraries{Paths: slices.DeleteFunc(slices.Clone(d.Paths), func(path string) bool {
+			return !systemLibrary.MatchString(path)
+		})}
 	}
 	return nil
 }

@@ -56,20 +56,23 @@ var (
 	processAccount  = defineAccount("process", processLabels...)
 	processObjects  = gauge("process_objects", "Live objects of every traced type.", processLabels...)
 	processFailures = counter("process_failures_total", "Traced calls that failed.", processLabels...)
-	processComplete = gauge("process_complete", "1 if the traced figures are exact, 0 if they have gaps or are unknown.", processLabels...)
-	processByAPI    = gauge("process_api_outstanding_bytes", "Outstanding memory by API. One API may sit on another, so do not add them.",
+	processComplete = gauge("process_complete", "1 if the traced figures are exact, 0 if they have gaps or are unknown.",
+		processLabels...)
+	processByAPI = gauge("process_api_outstanding_bytes", "Outstanding memory by API. One API may sit on another, so do not add them.",
 		withLabel(processLabels, "api")...)
 	processByDevice = gauge("process_device_outstanding_bytes", "Outstanding memory by device.", withLabel(processLabels, "device")...)
 	driverByDevice  = gauge("process_device_driver_bytes", "The driver's own figure by device.", withLabel(processLabels, "device")...)
 
 	poolLabels   = withLabel(processLabels, "pool", "device")
 	poolReserved = gauge("process_pool_reserved_bytes", "What a pool has taken from the runtime.", poolLabels...)
-	poolInUse    = gauge("process_pool_in_use_bytes", "What the program holds inside a pool; absent where that is not watched.", poolLabels...)
-	poolPeak     = gauge("process_pool_in_use_peak_bytes", "The most that the program has held inside a pool.", poolLabels...)
+	poolInUse    = gauge("process_pool_in_use_bytes", "What the program holds inside a pool; absent where that is not watched.",
+		poolLabels...)
+	poolPeak = gauge("process_pool_in_use_peak_bytes", "The most that the program has held inside a pool.", poolLabels...)
 
-	processStart       = gauge("process_start_time_seconds", "When the process started, in seconds since 1970.", processLabels...)
-	processLastActive  = gauge("process_last_active_time_seconds", "When it last worked, in seconds since 1970.", processLabels...)
-	processIdle        = gauge("process_idle_seconds", "How long it is known to have done nothing; absent without evidence.", processLabels...)
+	processStart      = gauge("process_start_time_seconds", "When the process started, in seconds since 1970.", processLabels...)
+	processLastActive = gauge("process_last_active_time_seconds", "When it last worked, in seconds since 1970.", processLabels...)
+	processIdle       = gauge("process_idle_seconds", "How long it is known to have done nothing; absent without evidence.",
+		processLabels...)
 	processUtilisation = gauge("process_utilisation_ratio", "The share of time that its busiest device worked for it.", processLabels...)
 
 	userProcesses   = gauge("user_processes", "A user's living processes that use a GPU.", "user")
@@ -92,8 +95,9 @@ var (
 	historyBytes     = gauge("history_bytes", "Size of the rolling recording.")
 	viewers          = gauge("viewers", "Viewers connected to the socket.")
 	droppedViewers   = counter("dropped_viewers_total", "Viewers dropped for falling behind.")
-	ownCPU           = counter("cpu_seconds_total", "Processor time of gpumemtop itself, without what the probes cost the traced programs.")
-	ownMemory        = gauge("resident_memory_bytes", "Resident memory of gpumemtop itself.")
-	ownDescriptors   = gauge("open_fds", "Open descriptors of gpumemtop itself.")
-	buildInfo        = gauge("build_info", "1, with the release.", "version")
+	ownCPU           = counter("cpu_seconds_total",
+		"Processor time of gpumemtop itself, without what the probes cost the traced programs.")
+	ownMemory      = gauge("resident_memory_bytes", "Resident memory of gpumemtop itself.")
+	ownDescriptors = gauge("open_fds", "Open descriptors of gpumemtop itself.")
+	buildInfo      = gauge("build_info", "1, with the release.", "version")
 )

@@ -24,7 +24,10 @@ func (f *fixed) Snapshot(snapshot.Query) *snapshot.Snapshot { return &f.state }
 func scrape(t *testing.T, state snapshot.Snapshot) string {
 	t.Helper()
 	response := httptest.NewRecorder()
-	Handler(&fixed{state: state}, func() Status { return Status{OutOfMemory: 3} }).ServeHTTP(response, httptest.NewRequest(http.MethodGet, "/", nil))
+	Handler(
+		&fixed{state: state},
+		func() Status { return Status{OutOfMemory: 3} },
+	).ServeHTTP(response, httptest.NewRequest(http.MethodGet, "/", nil))
 	if response.Code != http.StatusOK {
 		t.Fatalf("status %d: %s", response.Code, response.Body)
 	}
@@ -52,7 +55,12 @@ func TestEveryFamily(t *testing.T) {
 	train.ByAPI, train.ByDevice = map[string]snapshot.Usage{"cuda": train.Memory}, map[string]snapshot.Usage{"pci:1": train.Memory}
 	train.DriverBytes, train.DriverByDevice = new(uint64(618)), map[string]uint64{"pci:1": 618}
 	train.Failures = []snapshot.Failure{{Count: 2}, {Count: 3}}
-	gpu := snapshot.Device{Device: events.Device{Key: "pci:1", Name: "H100", TotalBytes: 8000}, MinutePeak: 700, DriverBytes: new(uint64(650)), Unowned: new(uint64(32))}
+	gpu := snapshot.Device{
+		Device:      events.Device{Key: "pci:1", Name: "H100", TotalBytes: 8000},
+		MinutePeak:  700,
+		DriverBytes: new(uint64(650)),
+		Unowned:     new(uint64(32)),
+	}
 	train.Job, train.Started, train.Utilisation = "slurm:42", time.Unix(900, 0), new(uint8(0))
 	train.LastActiveAt, train.IdleFor = new(5*time.Second), new(time.Minute)
 	train.Pools = []snapshot.Pool{{Name: "pytorch", Device: "pci:1", Reserved: 100, InUse: &snapshot.Usage{Outstanding: 60, Peak: 90}}}
@@ -60,23 +68,43 @@ func TestEveryFamily(t *testing.T) {
 	second := traced(8, "eval", 11)
 	second.User = "ana"
 	page := scrape(t, snapshot.Snapshot{
-		Start: events.Start{Time: time.Unix(1000, 0)}, LostEvents: 9, Processes: []snapshot.Process{train, second}, Devices: []snapshot.Device{gpu},
+		Start: events.Start{
+			Time: time.Unix(1000, 0),
+		},
+		LostEvents: 9,
+		Processes:  []snapshot.Process{train, second},
+		Devices:    []snapshot.Device{gpu},
 	})
 
 	const who = `namespace="ml",pid="7",pod="job-0",process="train",process_job="slurm:42",user="ana"} `
-	check(t, page, true,
-		`process_outstanding_bytes{container="main",`+who+"100\n", `process_peak_bytes{container="main",`+who+"400\n",
-		`process_recent_peak_bytes{container="main",`+who+"300\n", `process_allocated_bytes_total{container="main",`+who+"900\n",
-		`process_freed_bytes_total{container="main",`+who+"800\n", `process_driver_bytes{container="main",`+who+"618\n",
-		`process_failures_total{container="main",`+who+"5\n", `process_complete{container="main",`+who+"1\n",
+	check(
+		t,
+		page,
+		true,
+		`process_outstanding_bytes{container="main",`+who+"100\n",
+		`process_peak_bytes{container="main",`+who+"400\n",
+		`process_recent_peak_bytes{container="main",`+who+"300\n",
+		`process_allocated_bytes_total{container="main",`+who+"900\n",
+		`process_freed_bytes_total{container="main",`+who+"800\n",
+		`process_driver_bytes{container="main",`+who+"618\n",
+		`process_failures_total{container="main",`+who+"5\n",
+		`process_complete{container="main",`+who+"1\n",
 		`process_api_outstanding_bytes{api="cuda",container="main",`+who+"100\n",
 		`process_device_driver_bytes{container="main",device="pci:1",`+who+"618\n",
-		`device_recent_peak_bytes{device="pci:1"} 700`, `device_unowned_bytes{device="pci:1"} 32`, `device_capacity_bytes{device="pci:1"} 8000`,
-		`process_last_active_time_seconds{container="main",`+who+"1005\n", `process_idle_seconds{container="main",`+who+"60\n",
+		`device_recent_peak_bytes{device="pci:1"} 700`,
+		`device_unowned_bytes{device="pci:1"} 32`,
+		`device_capacity_bytes{device="pci:1"} 8000`,
+		`process_last_active_time_seconds{container="main",`+who+"1005\n",
+		`process_idle_seconds{container="main",`+who+"60\n",
 		`pool_in_use_bytes{container="main",device="pci:1",`+strings.Replace(who, "process=", `pool="pytorch",process=`, 1)+"60\n",
-		`device_utilisation_ratio{device="pci:1"} 0.85`, `device_power_watts{device="pci:1"} 312.5`,
-		`user_outstanding_bytes{user="ana"} 111`, `user_driver_bytes{user="ana"} 618`, `user_processes{user="ana"} 2`,
-		`failures_total{reason="out_of_memory"} 3`, "lost_events_total 9\n")
+		`device_utilisation_ratio{device="pci:1"} 0.85`,
+		`device_power_watts{device="pci:1"} 312.5`,
+		`user_outstanding_bytes{user="ana"} 111`,
+		`user_driver_bytes{user="ana"} 618`,
+		`user_processes{user="ana"} 2`,
+		`failures_total{reason="out_of_memory"} 3`,
+		"lost_events_total 9\n",
+	)
 	check(t, page, false, "secret")
 	if problems, err := promlint.New(strings.NewReader(page)).Lint(); err != nil || len(problems) > 0 {
 		t.Errorf("promlint: %v, %v", problems, err)

@@ -23,7 +23,11 @@ func TestASpikeShowsAtEveryZoom(t *testing.T) {
 }
 
 func TestHighs(t *testing.T) {
-	timeline := snapshot.Timeline{{Start: 1500 * time.Millisecond, Max: 1}, {Start: 3 * time.Second, Max: 5}, {Start: 4 * time.Second, Max: 2}}
+	timeline := snapshot.Timeline{
+		{Start: 1500 * time.Millisecond, Max: 1},
+		{Start: 3 * time.Second, Max: 5},
+		{Start: 4 * time.Second, Max: 2},
+	}
 	got := Window{Now: 5200 * time.Millisecond, Span: 8 * time.Second, Columns: 8}.Highs(timeline)
 	if want := []uint64{0, 0, 0, 1, 1, 5, 2, 2}; !slices.Equal(got, want) {
 		t.Errorf("got %v, want %v", got, want)
@@ -33,7 +37,11 @@ func TestHighs(t *testing.T) {
 func TestSparkline(t *testing.T) {
 	window := Window{Now: 3 * time.Second, Span: 4 * time.Second, Columns: 4}
 	for want, levels := range map[string][3]uint64{" ▁▃▆": {100, 140, 200}, " ▁▁▁": {7, 7, 7}, " ▁▂▁": {1000, 1001, 1000}} {
-		timeline := snapshot.Timeline{{Start: time.Second, Max: levels[0]}, {Start: 2 * time.Second, Max: levels[1]}, {Start: 3 * time.Second, Max: levels[2]}}
+		timeline := snapshot.Timeline{
+			{Start: time.Second, Max: levels[0]},
+			{Start: 2 * time.Second, Max: levels[1]},
+			{Start: 3 * time.Second, Max: levels[2]},
+		}
 		if got := Sparkline(timeline, window); got != want {
 			t.Errorf("%v is %q, want %q", levels, got, want)
 		}

@@ -69,10 +69,12 @@ func (g Graph) Draw(c *canvas.Canvas, area canvas.Rect) {
 	drawTimeAxis(c, plot.X, axis.Y, window)
 }
 
+var roundSizes = []uint64{1, 2, 3, 4, 6, 8, 10, 12, 16, 20, 24, 32, 40, 48, 64, 80, 100, 128, 160, 200, 256, 320, 400, 512, 640, 800}
+
 // ceiling returns a round size at or above n, whose half is round too.
 func ceiling(n uint64) uint64 {
 	for unit := uint64(1); unit <= 1<<50; unit <<= 10 {
-		for _, round := range []uint64{1, 2, 3, 4, 6, 8, 10, 12, 16, 20, 24, 32, 40, 48, 64, 80, 100, 128, 160, 200, 256, 320, 400, 512, 640, 800} {
+		for _, round := range roundSizes {
 			if round*unit >= n {
 				return round * unit
 			}

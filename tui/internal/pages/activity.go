@@ -25,7 +25,8 @@ func isBusy(s *snapshot.Snapshot, p *snapshot.Process) bool {
 func (o *overview) activityColumns() (all []holderColumn) {
 	s := o.app.snapshot()
 	if o.some(func(p *snapshot.Process) bool { return p.Utilisation != nil }) {
-		all = append(all, runningColumn("GPU%", 5, keepUtilisation, func(p *snapshot.Process) *uint8 { return p.Utilisation }, utilisationSpan))
+		all = append(all, runningColumn("GPU%", 5, keepUtilisation,
+			func(p *snapshot.Process) *uint8 { return p.Utilisation }, utilisationSpan))
 	}
 	if o.some(func(p *snapshot.Process) bool { return p.IdleFor != nil && !p.Exited }) {
 		idleFor := func(p *snapshot.Process) *time.Duration {
@@ -38,7 +39,8 @@ func (o *overview) activityColumns() (all []holderColumn) {
 	}
 	if o.some(func(p *snapshot.Process) bool { return !p.Started.IsZero() }) {
 		ageOf := func(p *snapshot.Process) *time.Duration { return age(s, p) }
-		all = append(all, runningColumn("AGE", 6, keepAge, ageOf, func(p *snapshot.Process) canvas.Span { return canvas.Plain(clock(*ageOf(p))) }))
+		all = append(all, runningColumn("AGE", 6, keepAge, ageOf,
+			func(p *snapshot.Process) canvas.Span { return canvas.Plain(clock(*ageOf(p))) }))
 	}
 	return all
 }

@@ -178,7 +178,7 @@ const minWidth, minHeight = 40, 10
 // Draw draws the page in view on a blank canvas.
 func (a *App) Draw(c *canvas.Canvas, area canvas.Rect) {
 	if area.Width < minWidth || area.Height < minHeight {
-		c.Lines(area, canvas.Line{canvas.Plain("The window is too small: make it 40×10 or more, or press q to quit.")}.Wrap(area.Width, 0)...)
+		c.Lines(area, text("The window is too small: make it 40×10 or more, or press q to quit.").Wrap(area.Width, 0)...)
 		return
 	}
 	header, footer := area.CutTop(1), area.CutBottom(1)

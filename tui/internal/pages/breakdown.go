@@ -55,7 +55,8 @@ func breakdownLines(title string, held *snapshot.Breakdown, certainty snapshot.C
 	amount := func(bytes uint64) canvas.Span { return figure{bytes, true, certainty}.span(size) }
 	lines := []canvas.Line{{canvas.Accent.Bold(title + " "), amount(held.Bytes)}}
 	for _, line := range rows {
-		row := slices.Concat(canvas.Line{amount(line.Bytes)}.Right(figureWidth+2), muted(words.Percent(line.Bytes, held.Bytes)).Right(5), text("  "))
+		row := slices.Concat(canvas.Line{amount(line.Bytes)}.Right(figureWidth+2),
+			muted(words.Percent(line.Bytes, held.Bytes)).Right(5), text("  "))
 		if len(line.Sites) == 0 {
 			lines = append(lines, append(row, canvas.Muted.Span(line.Label)))
 			continue

@@ -28,7 +28,8 @@ const (
 )
 
 var classNames = [classes]string{
-	"in use in pools", "GPU memory", "where those pools grew", "counted at a lower API", "pinned or imported memory", "heap", "handles and views",
+	"in use in pools", "GPU memory", "where those pools grew", "counted at a lower API",
+	"pinned or imported memory", "heap", "handles and views",
 }
 
 func classOf(p *snapshot.Process, site *snapshot.Site) class {
@@ -109,7 +110,9 @@ func byLine(leaves []*node) (lines []*node) {
 			continue
 		case lines[index].site != nil:
 			first := lines[index]
-			lines[index] = &node{key: nodeKey{first.key.site, -1}, class: l.class, main: first.site, children: []*node{first}, startsFolded: true}
+			lines[index] = &node{
+				key: nodeKey{first.key.site, -1}, class: l.class, main: first.site, children: []*node{first}, startsFolded: true,
+			}
 			lines[index].add(first)
 		}
 		lines[index].children = append(lines[index].children, l)
@@ -183,7 +186,9 @@ func (n *node) placeAt(depth int) (place, bool) {
 // fork joins leaves whose stacks agree on their outermost frames, to a depth.
 func fork(leaves []*node, depth int) *node {
 	first := leaves[0]
-	n := &node{key: nodeKey{first.key.site, depth + 1}, class: first.class, path: first.path[len(first.path)-depth:], origin: first.origin}
+	n := &node{
+		key: nodeKey{first.key.site, depth + 1}, class: first.class, path: first.path[len(first.path)-depth:], origin: first.origin,
+	}
 	var groups [][]*node
 	index := map[place]int{}
 	for _, l := range leaves {

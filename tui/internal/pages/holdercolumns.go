@@ -61,7 +61,9 @@ func (o *overview) columns(width int) []holderColumn {
 	if !o.app.driversOnly() {
 		all = append(all, figureColumn("OBJECTS", keepObjects, count, func(h *holder) (figure, bool) { return h.objects, !h.share }))
 	}
-	return append(all, holderColumn{Title: "COMMAND", Width: 18, Ample: max(26, width/5), Cell: commandCell, Compare: by(ofProcess(command))})
+	return append(all, holderColumn{
+		Title: "COMMAND", Width: 18, Ample: max(26, width/5), Cell: commandCell, Compare: by(ofProcess(command)),
+	})
 }
 
 func (o *overview) identityColumns(width int) []holderColumn {
@@ -145,7 +147,9 @@ func textColumn(processes []*snapshot.Process, title string, limit, spare int, v
 		width = max(width, min(canvas.Width(value(processes[i])), limit))
 	}
 	entry := ofProcess(value)
-	return holderColumn{Title: title, Width: width, Spare: spare, Compare: by(entry), Cell: func(h *holder, _ int) canvas.Line { return text(entry(h)) }}
+	return holderColumn{Title: title, Width: width, Spare: spare, Compare: by(entry), Cell: func(h *holder, _ int) canvas.Line {
+		return text(entry(h))
+	}}
 }
 
 func figureColumn(title string, spare int, format func(uint64) string, value func(*holder) (f figure, applies bool)) holderColumn {
@@ -238,7 +242,8 @@ var growthColumn = holderColumn{
 
 func (o *overview) historyColumn(width int) holderColumn {
 	now, span := o.app.snapshot().Now, o.app.graphSpan()
-	return holderColumn{Title: historyTitle, Width: min(max(width/10, 7), 30), Spare: keepHistory, Cell: func(h *holder, width int) canvas.Line {
+	width = min(max(width/10, 7), 30)
+	return holderColumn{Title: historyTitle, Width: width, Spare: keepHistory, Cell: func(h *holder, width int) canvas.Line {
 		if h.process == nil || h.share {
 			return nil
 		}

@@ -150,7 +150,8 @@ func (h *holder) addUp() {
 		return
 	}
 	first := running[0]
-	h.held, h.driver, h.fresh, h.objects, h.growth, h.share = first.held, first.driver, first.fresh, first.objects, first.growth, first.share
+	h.held, h.driver, h.fresh, h.objects = first.held, first.driver, first.fresh, first.objects
+	h.growth, h.share = first.growth, first.share
 	for _, m := range running[1:] {
 		// A process that the driver does not name takes nothing by its count.
 		h.driver = figure{value: h.driver.value + m.driver.value, known: h.driver.known || m.driver.known}
@@ -174,7 +175,8 @@ func (h *holder) describeGroup() canvas.Line {
 	if h.driver.known {
 		sum = canvas.Plain(units.Bytes(held))
 	}
-	line := bullet(canvas.Accent, canvas.Bold(h.label), canvas.Plain(": "+words.Count(len(h.members), "process")+". Those that still run hold "), sum)
+	line := bullet(canvas.Accent, canvas.Bold(h.label),
+		canvas.Plain(": "+words.Count(len(h.members), "process")+". Those that still run hold "), sum)
 	if idle > 0 {
 		line = append(line, canvas.Plain(", and "), canvas.Warning.Bold(units.Bytes(idle)+" of it has been idle"),
 			canvas.Plain(" for "+words.Roughly(longIdle)+" or more"))

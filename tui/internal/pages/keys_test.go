@@ -19,7 +19,10 @@ func crowd(r *rig, size int) {
 	r.source.state.Processes = nil
 	for i := range size {
 		memory := usage(uint64(size-i)*mib, gib, 1, 0)
-		r.source.state.Processes = append(r.source.state.Processes, tracedProcess(events.ProcessID(i+1), 1000+i, "ana", "cuda", gpu0, memory, fmt.Sprintf("job%d.", i)))
+		r.source.state.Processes = append(
+			r.source.state.Processes,
+			tracedProcess(events.ProcessID(i+1), 1000+i, "ana", "cuda", gpu0, memory, fmt.Sprintf("job%d.", i)),
+		)
 	}
 	r.refresh()
 }

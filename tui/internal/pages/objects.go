@@ -79,7 +79,8 @@ func (o *objects) adopt() {
 	previous, had := o.at(o.table.Row)
 	had = had && sameList(o.query, data.Request.Objects)
 	o.page, o.query = data.Objects, data.Request.Objects
-	if index := slices.IndexFunc(o.page.Objects, func(object snapshot.Object) bool { return object.ID == previous.ID }); had && index >= 0 {
+	index := slices.IndexFunc(o.page.Objects, func(object snapshot.Object) bool { return object.ID == previous.ID })
+	if had && index >= 0 {
 		o.table.Row = o.query.Offset + index
 	}
 }
@@ -140,7 +141,9 @@ func (o *objects) columns(p *snapshot.Process) []objectColumn {
 	}
 	type object = snapshot.Object
 	return []objectColumn{
-		{Title: "HANDLE", Width: handleWidth, Right: true, Cell: func(x object, _ int) canvas.Line { return text(fmt.Sprintf("%#x", x.Handle)) }},
+		{Title: "HANDLE", Width: handleWidth, Right: true, Cell: func(x object, _ int) canvas.Line {
+			return text(fmt.Sprintf("%#x", x.Handle))
+		}},
 		{Title: "TYPE", Width: typeWidth, Spare: 1, Cell: func(x object, _ int) canvas.Line { return text(x.Type) }},
 		{Title: "KIND", Width: 8, Spare: 4, Cell: func(x object, _ int) canvas.Line { return text(kindName(x.Kind)) }},
 		{Title: "SIZE", Width: 10, Right: true, Descending: true, Compare: by(func(x object) uint64 { return x.Size }), Cell: objectSize},
@@ -152,7 +155,9 @@ func (o *objects) columns(p *snapshot.Process) []objectColumn {
 			Title: "REFS", Width: 5, Right: true, Descending: true, Compare: by(func(x object) uint32 { return x.References }),
 			Cell: func(x object, _ int) canvas.Line { return text(count(uint64(x.References))) },
 		},
-		{Title: "CHILDREN", Width: 8, Right: true, Spare: 2, Cell: func(x object, _ int) canvas.Line { return text(count(uint64(x.Children))) }},
+		{Title: "CHILDREN", Width: 8, Right: true, Spare: 2, Cell: func(x object, _ int) canvas.Line {
+			return text(count(uint64(x.Children)))
+		}},
 		{Title: "WHERE", Width: 22, Spare: 3, Cell: func(x object, width int) canvas.Line {
 			if site := sites[x.Site]; site != nil {
 				return where(site.Origin, site.Stack, width)

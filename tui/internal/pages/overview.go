@@ -157,7 +157,9 @@ func (o *overview) graph() chart.Graph {
 		name := processTitle(row.process) + ", by the driver"
 		graph.Front = chart.Series{Name: name, Timeline: untilExit(row.process, row.process.DriverTimeline)}
 	case row.process != nil && inUseTimeline(row.process) != nil:
-		graph.Front = chart.Series{Name: "in use by " + processTitle(row.process), Timeline: untilExit(row.process, inUseTimeline(row.process))}
+		graph.Front = chart.Series{
+			Name: "in use by " + processTitle(row.process), Timeline: untilExit(row.process, inUseTimeline(row.process)),
+		}
 	case row.process != nil:
 		graph.Front = chart.Series{Name: processTitle(row.process), Timeline: heldTimeline(row.process)}
 	case o.grouping == byDevice:

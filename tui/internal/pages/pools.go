@@ -82,5 +82,6 @@ func (a *App) nextStep(p *snapshot.Process) []canvas.Line {
 		command := canvas.Accent.Bold(fmt.Sprint("sudo gpumemtop -p ", p.PID))
 		return []canvas.Line{bullet(canvas.Accent, command, canvas.Plain(" shows tensors by line (PyTorch, JAX, CuPy)."))}
 	}
-	return []canvas.Line{bullet(canvas.Accent, canvas.Accent.Bold("d"), canvas.Plain(" watches its tensors from now on, by line (PyTorch, JAX, CuPy)."))}
+	return []canvas.Line{bullet(canvas.Accent, canvas.Accent.Bold("d"),
+		canvas.Plain(" watches its tensors from now on, by line (PyTorch, JAX, CuPy)."))}
 }

@@ -66,7 +66,8 @@ func (page *processPage) draw(c *canvas.Canvas, area canvas.Rect) {
 			graph.Front = chart.Series{Name: "traced", Timeline: heldTimeline(p)}
 		}
 		if inUse := inUseTimeline(p); inUse != nil {
-			graph.Back, graph.Front = chart.Series{Name: "held", Timeline: heldTimeline(p)}, chart.Series{Name: "in use", Timeline: untilExit(p, inUse)}
+			graph.Back = chart.Series{Name: "held", Timeline: heldTimeline(p)}
+			graph.Front = chart.Series{Name: "in use", Timeline: untilExit(p, inUse)}
 		}
 		graph.Draw(c, area.CutTop(height).Inset())
 	}
@@ -146,7 +147,8 @@ func writeMemory(d *document, s *snapshot.Snapshot, p *snapshot.Process) {
 	}
 	d.grid([]string{"Memory", "HELD", "PEAK", "AT", "ALLOCATED", "FREED", "ALLOCS", "FREES"}, rows)
 	if p.Stackless > 0 && s.Start.Stacks {
-		d.paragraph(0, canvas.Muted.Span(fmt.Sprintf("No stack was taken for %s (%s).", words.Count(p.Stackless, "allocation"), units.Bytes(p.StacklessBytes))))
+		d.paragraph(0, canvas.Muted.Span(fmt.Sprintf("No stack was taken for %s (%s).",
+			words.Count(p.Stackless, "allocation"), units.Bytes(p.StacklessBytes))))
 	}
 }
 

@@ -38,14 +38,34 @@ func trainingLevel(second uint64) uint64 {
 }
 
 func usage(held, peak, allocations, frees uint64) snapshot.Usage {
-	return snapshot.Usage{Outstanding: held, Peak: peak, PeakAt: 500 * time.Second, Allocated: held + 2*peak, Freed: 2 * peak, Allocations: allocations, Frees: frees}
+	return snapshot.Usage{
+		Outstanding: held,
+		Peak:        peak,
+		PeakAt:      500 * time.Second,
+		Allocated:   held + 2*peak,
+		Freed:       2 * peak,
+		Allocations: allocations,
+		Frees:       frees,
+	}
 }
 
 func tracedProcess(id events.ProcessID, pid int, user, api, device string, memory snapshot.Usage, command ...string) snapshot.Process {
 	return snapshot.Process{
-		ID: id, Traced: true, Memory: memory, Objects: memory.Allocations - memory.Frees,
-		Process: events.Process{PID: pid, NSPID: pid, PPID: 700, User: user, Name: command[0], Command: command, Started: sceneStart.Add(time.Duration(id) * time.Second)},
-		ByAPI:   map[string]snapshot.Usage{api: memory}, ByKind: map[events.Kind]snapshot.Usage{events.KindDevice: memory},
+		ID:      id,
+		Traced:  true,
+		Memory:  memory,
+		Objects: memory.Allocations - memory.Frees,
+		Process: events.Process{
+			PID:     pid,
+			NSPID:   pid,
+			PPID:    700,
+			User:    user,
+			Name:    command[0],
+			Command: command,
+			Started: sceneStart.Add(time.Duration(id) * time.Second),
+		},
+		ByAPI:    map[string]snapshot.Usage{api: memory},
+		ByKind:   map[events.Kind]snapshot.Usage{events.KindDevice: memory},
 		ByDevice: map[string]snapshot.Usage{device: memory},
 		Timeline: curve(0, sceneNow, func(uint64) uint64 { return memory.Outstanding }),
 	}
@@ -76,7 +96,18 @@ func pythonSite(id snapshot.SiteID, call, library string, held, live uint64, own
 }
 
 func training() snapshot.Process {
-	p := tracedProcess(1, 8812, "ana", "cuda", gpu0, usage(trainingLevel(724), 58*gib, 1200, 288), "/opt/venv/bin/python", "train.py", "--epochs", "90")
+	p := tracedProcess(
+		1,
+		8812,
+		"ana",
+		"cuda",
+		gpu0,
+		usage(trainingLevel(724), 58*gib, 1200, 288),
+		"/opt/venv/bin/python",
+		"train.py",
+		"--epochs",
+		"90",
+	)
 	p.Name, p.NSPID, p.Growth, p.UntracedGrowth = "python", 7, float64(240*mib), float64(12*mib)
 	p.Container = &events.Container{ID: "4f1c0a9be2d7735a", Name: "trainer", Pod: "train", Namespace: "ml"}
 	p.Timeline, p.ByKind[events.KindHost] = curve(0, sceneNow, trainingLevel), usage(256*mib, 256*mib, 2, 0)
@@ -84,11 +115,24 @@ func training() snapshot.Process {
 	p.Job, p.Utilisation, p.IdleFor = "slurm:4711", new(uint8(93)), new(time.Duration(0))
 	p.LastActiveAt = new(sceneNow)
 	p.DriverTimeline = curve(0, sceneNow, func(second uint64) uint64 { return trainingLevel(second-second%7) + 1200*mib })
-	p.Handles = map[string]snapshot.HandleCount{"CUdeviceptr": {Created: 1200, Live: 912}, "CUcontext": {Created: 1, Live: 1}, "CUarray": {}}
+	p.Handles = map[string]snapshot.HandleCount{
+		"CUdeviceptr": {Created: 1200, Live: 912},
+		"CUcontext":   {Created: 1, Live: 1},
+		"CUarray":     {},
+	}
 
 	loop := python("fit", "/srv/ml/train.py", 120)
 	p.Sites = []snapshot.Site{
-		pythonSite(1, "cuMemAlloc_v2", "libc10_cuda.so", 30*gib, 600, python("forward", "/srv/ml/model.py", 57), python("step", "/srv/ml/train.py", 88), loop),
+		pythonSite(
+			1,
+			"cuMemAlloc_v2",
+			"libc10_cuda.so",
+			30*gib,
+			600,
+			python("forward", "/srv/ml/model.py", 57),
+			python("step", "/srv/ml/train.py", 88),
+			loop,
+		),
 		pythonSite(2, "cuMemAlloc_v2", "libc10_cuda.so", 14*gib, 288, python("step", "/srv/ml/train.py", 91), loop),
 		pythonSite(3, "cuMemCreate", "libnccl.so.2", 2896*mib, 24, python("make_group", "/srv/ml/dist.py", 141), loop),
 		pythonSite(4, "cuMemHostAlloc", "libc10_cuda.so", 256*mib, 2, python("load", "/srv/ml/data.py", 12)),
@@ -97,14 +141,31 @@ func training() snapshot.Process {
 	p.Sites[3].Kind, p.Sites[3].Tier = events.KindHost, snapshot.TierApart
 	p.Sites[2].HeldBy = []snapshot.HeldBy{{Call: "cuMemMap", Child: "mapping", Count: 24, Origin: p.Sites[2].Origin}}
 	p.Findings = []snapshot.Finding{
-		{Kind: snapshot.FindingGrowth, Site: 3, Summary: "Grows 240 MiB/min: 24 made, 0 freed at ncclCommInitRank ← make_group (dist.py:141)"},
+		{
+			Kind:    snapshot.FindingGrowth,
+			Site:    3,
+			Summary: "Grows 240 MiB/min: 24 made, 0 freed at ncclCommInitRank ← make_group (dist.py:141)",
+		},
 		{Kind: snapshot.FindingOutOfMemory, Summary: "cuMemAlloc_v2 ran out of memory for 20.0 GiB while the process held 58.0 GiB"},
 	}
-	p.Failures = []snapshot.Failure{{
-		Call: "cuMemAlloc_v2", Error: "CUDA_ERROR_OUT_OF_MEMORY", OutOfMemory: true, Size: 20 * gib, Count: 2, First: 500 * time.Second, Last: 501 * time.Second,
-		Stack: p.Sites[0].Stack, Origin: p.Sites[0].Origin, Device: gpu0,
-		Holders: []snapshot.Holder{{PID: 8812, Name: "python", Traced: new(58 * gib)}, {PID: 9120, Name: "ollama", DriverBytes: new(12 * gib)}},
-	}}
+	p.Failures = []snapshot.Failure{
+		{
+			Call:        "cuMemAlloc_v2",
+			Error:       "CUDA_ERROR_OUT_OF_MEMORY",
+			OutOfMemory: true,
+			Size:        20 * gib,
+			Count:       2,
+			First:       500 * time.Second,
+			Last:        501 * time.Second,
+			Stack:       p.Sites[0].Stack,
+			Origin:      p.Sites[0].Origin,
+			Device:      gpu0,
+			Holders: []snapshot.Holder{
+				{PID: 8812, Name: "python", Traced: new(58 * gib)},
+				{PID: 9120, Name: "ollama", DriverBytes: new(12 * gib)},
+			},
+		},
+	}
 	return p
 }
 
@@ -123,17 +184,41 @@ func scene() *snapshot.Snapshot {
 
 	desktop := snapshot.Process{ID: 5, Process: events.Process{PID: 1403, PPID: 1, User: "root", Name: "Xorg"}}
 	withDriver(&desktop, gpu1, 2*gib)
-	linked := snapshot.Process{ID: 6, Process: events.Process{PID: 2210, User: "bo", Name: "ffmpeg"}, Gaps: late.Gaps, Certainty: snapshot.LowerBound}
+	linked := snapshot.Process{
+		ID:        6,
+		Process:   events.Process{PID: 2210, User: "bo", Name: "ffmpeg"},
+		Gaps:      late.Gaps,
+		Certainty: snapshot.LowerBound,
+	}
 
 	total := func(second uint64) uint64 { return trainingLevel(second) + 1536*mib + 3*gib*(1-min(second/301, 1)) }
 	return &snapshot.Snapshot{
-		Start: events.Start{Time: sceneStart, Host: "node7", Stacks: true}, Now: sceneNow, Calls: 250_000, Libraries: []string{"/usr/lib/libcuda.so.1"},
-		Memory: usage(total(724), total(500), 1240, 300), Timeline: curve(0, sceneNow, total), Certainty: snapshot.LowerBound,
+		Start: events.Start{
+			Time:   sceneStart,
+			Host:   "node7",
+			Stacks: true,
+		},
+		Now:       sceneNow,
+		Calls:     250_000,
+		Libraries: []string{"/usr/lib/libcuda.so.1"},
+		Memory:    usage(total(724), total(500), 1240, 300),
+		Timeline:  curve(0, sceneNow, total),
+		Certainty: snapshot.LowerBound,
 		Devices: []snapshot.Device{
 			{
-				Device: events.Device{Key: gpu0, Name: "NVIDIA H100", TotalBytes: 80 * gib}, Memory: usage(trainingLevel(724)+gib, 59*gib, 1204, 288),
-				DriverBytes: new(60 * gib), FullIn: new(85 * time.Minute), Timeline: curve(0, sceneNow, trainingLevel),
-				LiveCertainty: snapshot.LowerBound, Utilisation: new(uint8(93)), Celsius: new(int32(61)), Milliwatts: new(uint32(350_000)),
+				Device: events.Device{
+					Key:        gpu0,
+					Name:       "NVIDIA H100",
+					TotalBytes: 80 * gib,
+				},
+				Memory:        usage(trainingLevel(724)+gib, 59*gib, 1204, 288),
+				DriverBytes:   new(60 * gib),
+				FullIn:        new(85 * time.Minute),
+				Timeline:      curve(0, sceneNow, trainingLevel),
+				LiveCertainty: snapshot.LowerBound,
+				Utilisation:   new(uint8(93)),
+				Celsius:       new(int32(61)),
+				Milliwatts:    new(uint32(350_000)),
 			},
 			{
 				Device: events.Device{Key: gpu1, Name: "NVIDIA H100", TotalBytes: 80 * gib}, Memory: usage(512*mib, 4*gib, 36, 12),
@@ -185,7 +270,14 @@ func (f *fakeSource) answer(request Request) Data {
 		object, site := f.objects[index], f.site
 		data.History = &snapshot.History{Object: object, Steps: []snapshot.Step{
 			{Time: object.Created, Op: events.OpCreate, Call: "cuMemCreate", References: 1, Stack: site.Stack, Origin: site.Origin},
-			{Time: object.Created + time.Millisecond, Op: events.OpRetain, Call: "cuMemRetainAllocationHandle", References: 2, Stack: site.Stack, Origin: site.Origin},
+			{
+				Time:       object.Created + time.Millisecond,
+				Op:         events.OpRetain,
+				Call:       "cuMemRetainAllocationHandle",
+				References: 2,
+				Stack:      site.Stack,
+				Origin:     site.Origin,
+			},
 			{Time: object.Created + time.Second, Op: events.OpRelease, Call: "cuMemRelease", References: 1},
 			{Time: object.Created + time.Second, Op: events.OpUndoRelease, Call: "cuMemRelease", References: 2},
 		}}
@@ -206,5 +298,8 @@ func (f *fakeSource) page(query snapshot.ObjectQuery) snapshot.ObjectPage {
 	if query.Reverse {
 		slices.Reverse(objects)
 	}
-	return snapshot.ObjectPage{Total: len(objects), Objects: objects[min(query.Offset, len(objects)):min(query.Offset+query.Limit, len(objects))]}
+	return snapshot.ObjectPage{
+		Total:   len(objects),
+		Objects: objects[min(query.Offset, len(objects)):min(query.Offset+query.Limit, len(objects))],
+	}
 }

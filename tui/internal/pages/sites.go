@@ -158,7 +158,8 @@ func (s *sites) draw(c *canvas.Canvas, area canvas.Rect) {
 	for _, root := range s.roots {
 		total += root.sites
 	}
-	s.stackPane.draw(c, pane, append(muted(words.Count(total, "site")), s.match.label()...), func(d *document) { s.explain(d, p, pane.Height) })
+	s.stackPane.draw(c, pane, append(muted(words.Count(total, "site")), s.match.label()...),
+		func(d *document) { s.explain(d, p, pane.Height) })
 }
 
 func (s *sites) explain(d *document, p *snapshot.Process, height int) {
@@ -172,7 +173,8 @@ func (s *sites) explain(d *document, p *snapshot.Process, height int) {
 		d.paragraph(0, canvas.Muted.Span(fmt.Sprintf("This line is reached by %d stacks. The one that holds most:", row.sites)))
 		s.explainSite(d, p, row.main, height)
 	case row.site == nil:
-		d.paragraph(0, traced(p, row.held).span(units.Bytes), canvas.Plain(fmt.Sprintf(" in %s from %s below this", words.Count(row.live, "live object"), words.Count(row.sites, "site"))))
+		d.paragraph(0, traced(p, row.held).span(units.Bytes),
+			canvas.Plain(fmt.Sprintf(" in %s from %s below this", words.Count(row.live, "live object"), words.Count(row.sites, "site"))))
 		if len(row.path) > 0 {
 			s.writeStack(d, events.Stack{Frames: row.path}, row.origin)
 		}
@@ -196,7 +198,7 @@ func (s *sites) explainSite(d *document, p *snapshot.Process, site *snapshot.Sit
 		break
 	}
 	if site.Reserves != "" {
-		d.paragraph(2, canvas.Muted.Span("This line made "+words.Pool(site.Reserves)+"'s pool grow. Other lines may be what keeps that memory."))
+		d.paragraph(2, muted("This line made "+words.Pool(site.Reserves)+"'s pool grow. Other lines may be what keeps that memory.")...)
 	}
 	for _, held := range site.HeldBy {
 		if site.Reserves == "" && site.Tier != snapshot.TierInside {
@@ -222,9 +224,10 @@ type nodeColumn = table.Column[*node]
 
 func (s *sites) columns(p *snapshot.Process, width int) []nodeColumn {
 	number := func(title string, spare int, format func(uint64) string, value func(*node) uint64) nodeColumn {
-		return nodeColumn{Title: title, Width: figureWidth, Right: true, Spare: spare, Descending: true, Compare: by(value), Cell: func(n *node, _ int) canvas.Line {
-			return canvas.Line{traced(p, value(n)).span(format)}
-		}}
+		return nodeColumn{
+			Title: title, Width: figureWidth, Right: true, Spare: spare, Descending: true, Compare: by(value),
+			Cell: func(n *node, _ int) canvas.Line { return canvas.Line{traced(p, value(n)).span(format)} },
+		}
 	}
 	bytes := func(title string, spare int, value func(*node) uint64) nodeColumn {
 		column := number(title, spare, size, value)

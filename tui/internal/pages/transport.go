@@ -56,7 +56,7 @@ func (a *App) drawTransport(c *canvas.Canvas, area canvas.Rect) {
 	}
 	end := preciseClock(p.End)
 	left := canvas.Line{state, canvas.Plain(fmt.Sprintf(" %*s ", len(end), preciseClock(p.Position)))}
-	right := canvas.Line{canvas.Muted.Span(fmt.Sprintf(" %s  %g×  ", end, p.Speed)), canvas.Accent.Bold("← →"), canvas.Muted.Span(" seek")}
+	right := append(muted(fmt.Sprintf(" %s  %g×  ", end, p.Speed)), canvas.Accent.Bold("← →"), canvas.Muted.Span(" seek"))
 	c.Lines(area, spread(left, right, area.Width))
 
 	a.seekBar = canvas.Rect{X: area.X + left.Width(), Y: area.Y, Width: area.Width - left.Width() - right.Width(), Height: 1}

@@ -29,7 +29,8 @@ func Open() (screen tcell.Screen, restore func(), err error) {
 }
 
 func explain(err error) error {
-	return fmt.Errorf("draw on this terminal (TERM=%s): %w; try TERM=xterm-256color, or `gpumemtop | cat` for the table alone", os.Getenv("TERM"), err)
+	return fmt.Errorf("draw on this terminal (TERM=%s): %w; try TERM=xterm-256color, or `gpumemtop | cat` for the table alone",
+		os.Getenv("TERM"), err)
 }
 
 // ASCII reports whether the locale is other than UTF-8, as an unset one is.
@@ -39,7 +40,8 @@ func ASCII() bool {
 }
 
 var keyNames = map[tcell.Key]string{
-	tcell.KeyBackspace: "Backspace", tcell.KeyBackspace2: "Backspace", tcell.KeyLF: "Enter", tcell.KeyCtrlJ: "Enter", tcell.KeyCtrlH: "Backspace",
+	tcell.KeyBackspace: "Backspace", tcell.KeyBackspace2: "Backspace",
+	tcell.KeyLF: "Enter", tcell.KeyCtrlJ: "Enter", tcell.KeyCtrlH: "Backspace",
 }
 
 // Keys names the keys of an event as the key table does. A terminal sends Esc and
