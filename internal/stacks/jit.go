@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"slices"
 
 	"github.com/gpumemtop/gpumemtop/events"
@@ -29,46 +30,66 @@ func (s *nativeStack) checkChain(firstLink int, sample *capture.Sample) {
 	}
 }
 
-// jitPlace is an address in one process.
-type jitPlace struct {
-	process *codemap.Process
-	address uint64
+// maxJITRead bounds all reading of one process's names, which hold up everyone else's.
+const maxJITRead = 8 * perfmap.MaxBytes
+
+// jitNames is what one process has said of its code.
+type jitNames struct {
+	frames    map[uint64]events.Frame
+	bytesRead uint64
 }
 
-// learnJIT reads a process's perf map for those frames of some stacks that have no name yet.
-func (n *names) learnJIT(p *codemap.Process, stacks ...*mergedStack) {
-	if len(n.jit) > maxNamedPlaces {
-		clear(n.jit)
+// learnJIT looks up those JIT frames of some stacks that are new, and reports whether all are now known.
+func (n *names) learnJIT(p *codemap.Process, stacks ...*mergedStack) bool {
+	if p.History().JIT == nil {
+		return true
 	}
-	var addresses []uint64
+	if n.jit[p] == nil {
+		n.jit[p] = &jitNames{frames: map[uint64]events.Frame{}}
+	}
+	known := n.jit[p]
+	if len(known.frames) > maxNamedPlaces {
+		clear(known.frames)
+	}
+	missing := map[uint64]bool{}
 	for _, stack := range stacks {
 		for _, frame := range stack.frames {
-			if _, known := n.jit[jitPlace{p, frame.address}]; frame.isJIT() && !known {
-				addresses = append(addresses, frame.address)
+			if _, named := known.frames[frame.address]; frame.isJIT() && !named {
+				missing[frame.address] = true
 			}
 		}
 	}
-	if len(addresses) == 0 {
-		return
+	if len(missing) == 0 {
+		return true
 	}
+	found := known.read(p, slices.Sorted(maps.Keys(missing)))
+	maps.Copy(known.frames, found)
+	return len(found) == len(missing)
+}
+
+func (j *jitNames) read(p *codemap.Process, addresses []uint64) map[uint64]events.Frame {
 	owner := p.Owner()
-	file, err := owner.Open(fmt.Sprintf("/tmp/perf-%d.map", owner.InnerPID))
+	path, lookUp := fmt.Sprintf("/tmp/perf-%d.map", owner.InnerPID), perfmap.Lookup
+	if dump := p.History().JITDump(); dump != "" {
+		path, lookUp = dump, perfmap.LookupInDump
+	}
+	file, err := owner.Open(path)
 	if err != nil {
-		return
+		return nil
 	}
 	defer file.Close()
 	// Runtimes leave their maps behind, and anyone can write to /tmp.
-	if file.ModTime().Before(owner.Started.Add(-clockSlack)) || file.UID != owner.UID {
-		return
+	if file.ModTime().Before(owner.Started.Add(-clockSlack)) || file.UID != owner.UID || j.bytesRead > maxJITRead {
+		return nil
 	}
-	slices.Sort(addresses)
-	for address, frame := range perfmap.Lookup(io.NewSectionReader(file, 0, int64(file.Size)), slices.Compact(addresses)) {
-		n.jit[jitPlace{p, address}] = frame
-	}
+	j.bytesRead += min(uint64(file.Size), perfmap.MaxBytes)
+	return lookUp(io.NewSectionReader(file, 0, int64(file.Size)), addresses)
 }
 
-func (n *names) describeJIT(p *codemap.Process, address uint64) events.Frame {
-	frame := n.jit[jitPlace{p, address}]
+func (n *names) describeJIT(p *codemap.Process, address uint64) (frame events.Frame) {
+	if known := n.jit[p]; known != nil {
+		frame = known.frames[address]
+	}
 	frame.Module = origin.JITModule
 	return frame
 }

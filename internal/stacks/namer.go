@@ -1,7 +1,6 @@
 package stacks
 
 import (
-	"slices"
 	"sync"
 	"time"
 
@@ -22,10 +21,9 @@ const (
 
 // namer runs jobs in order on one goroutine, since debug information is slow to read.
 type namer struct {
-	emit  func(uint32, *events.Stack)
 	names *names
 	wake  chan struct{}
-	// held are stacks of processes that write their perf maps only when they end.
+	// held are stacks that wait for a perf map, which their process completes only when it ends.
 	held map[*codemap.Process][]heldStack
 
 	mutex         sync.Mutex
@@ -125,7 +123,7 @@ func (n *namer) name(id events.StackID, p *codemap.Process, stack *mergedStack) 
 	stack.user = p.Owner().UID
 	return n.count(stack.user, stack.size()) && n.enqueue(func() {
 		jit := p.History().JIT
-		if jit != nil && jit.NamesAtExit && len(n.held[p]) < maxHeld && slices.ContainsFunc(stack.frames, (*frame).isJIT) {
+		if jit != nil && jit.NamesAtExit && len(n.held[p]) < maxHeld && !n.names.learnJIT(p, stack) {
 			n.held[p] = append(n.held[p], heldStack{id, stack})
 			return
 		}
@@ -141,10 +139,6 @@ func (n *namer) send(id events.StackID, p *codemap.Process, stack *mergedStack) 
 	}
 	named := n.names.describe(p, stack)
 	named.ID = id
-	if n.emit != nil {
-		n.emit(p.Serial(), named)
-		return
-	}
 	n.mutex.Lock()
 	defer n.mutex.Unlock()
 	// Whoever waits for a flush may be the one who would make room.

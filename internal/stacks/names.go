@@ -2,7 +2,6 @@ package stacks
 
 import (
 	"errors"
-	"maps"
 	"os"
 	"runtime/debug"
 	"slices"
@@ -33,7 +32,7 @@ type names struct {
 	tables  map[*codemap.Module]*table
 	ownRoot *safefile.Root // nil if it cannot be opened
 	used    bool
-	jit     map[jitPlace]events.Frame
+	jit     map[*codemap.Process]*jitNames
 	sources sources
 }
 
@@ -51,7 +50,9 @@ type table struct {
 
 func newNames() *names {
 	root, _ := safefile.OpenRoot("/")
-	return &names{places: map[place][]events.Frame{}, tables: map[*codemap.Module]*table{}, ownRoot: root, jit: map[jitPlace]events.Frame{}}
+	return &names{
+		places: map[place][]events.Frame{}, tables: map[*codemap.Module]*table{}, ownRoot: root, jit: map[*codemap.Process]*jitNames{},
+	}
 }
 
 func (n *names) describe(p *codemap.Process, stack *mergedStack) *events.Stack {
@@ -208,7 +209,7 @@ func (n *names) takeUsed() (used bool) {
 // release closes the files that were opened in a process's root.
 func (n *names) release(p *codemap.Process) {
 	n.sources.release(p)
-	maps.DeleteFunc(n.jit, func(place jitPlace, _ events.Frame) bool { return place.process == p })
+	delete(n.jit, p)
 	for module, t := range n.tables {
 		if t.lender == p {
 			n.dropTable(module)

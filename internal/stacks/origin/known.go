@@ -12,7 +12,7 @@ var plumbingFrames = apis.Frames{
 	Modules: []string{
 		"libc.so", "libc-", "ld-linux", "ld-musl", "libpthread", "libdl.", "libstdc++", "libc++", "libgcc_s", "libgomp", "libomp",
 		"libffi", "libpython", "python3", "python2", "_ctypes", "_cffi_backend", "[",
-		"libjvm.", "libjli.", "libjava.", "libnode.", "libuv.", "libmono", "libjulia",
+		"libjvm.", "libjli.", "libjava.", "libnode.", "libuv.", "libmono", "mono-sgen", "libjulia", "sys.so",
 	},
 	Functions: []string{
 		"std::", "__gnu_cxx::", "pybind11::", "nanobind::", "__libc_", "runtime.", "_cgo", "crosscall", "core::", "alloc::",
@@ -62,6 +62,8 @@ var (
 		"threading", "runpy", "functools", "contextlib", "copy", "pickle", "asyncio", "concurrent", "multiprocessing", "importlib",
 		"ctypes", "unittest", "PyInstaller", "pyimod01_archive", "pyimod02_importers",
 	}
+
+	launchers = []string{"node", "java", "mono", "julia", "dotnet"}
 
 	// The packages of JIT languages that only pass calls on.
 	managedPlumbing = []string{"java.", "javax.", "jdk.", "sun.", "com.sun.", "org.lwjgl.", "org.jocl.", "org.bytedeco.", "jcuda.", "System."}

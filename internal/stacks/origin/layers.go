@@ -94,8 +94,11 @@ func (s *sorter) ofScript(f *events.Frame) (layer, string) {
 		return asFramework(library, installed)
 	}
 	if !f.Python {
-		if f.Function == "" || strings.HasPrefix(f.File, "node:") || hasAnyPrefix(f.Function, managedPlumbing) {
+		if f.Function == "" || hasAnyPrefix(f.File, managedStandard) || hasAnyPrefix(f.Function, managedPlumbing) {
 			return plumbing, ""
+		}
+		if containsAny(f.File, installedSources) {
+			return installed, ""
 		}
 		return own, ""
 	}
@@ -150,7 +153,7 @@ func ofNative(f *events.Frame) (layer, string) {
 	if found, name := asFramework(library, own); found == framework && !isRuntimeEntry(f) && !strings.HasPrefix(f.Function, "nccl") {
 		return found, name
 	}
-	if f.Module == "" && f.Function == "" || name == "_start" || isRuntimeEntry(f) || base == "node" || base == "java" ||
+	if f.Module == "" && f.Function == "" || name == "_start" || isRuntimeEntry(f) || slices.Contains(launchers, base) ||
 		hasAnyPrefix(base, plumbingFrames.Modules) || strings.Contains(f.Module, standardLibrary[0]) ||
 		hasAnyPrefix(name, plumbingFrames.Functions) || strings.Contains(f.Function, "._Cfunc_") || containsAny(f.File, plumbingFrames.Files) {
 		return plumbing, ""

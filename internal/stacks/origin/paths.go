@@ -11,10 +11,12 @@ import (
 var (
 	packageFolders    = []string{"/site-packages/", "/dist-packages/", "/node_modules/"}
 	standardLibrary   = []string{"/lib-dynload/", "/lib/python3", "/lib64/python3"}
+	managedStandard   = []string{"node:", "./"} // how the files of Node's and Julia's own libraries begin
 	systemDirectories = []string{"/lib/", "/lib64/", "/usr/lib/", "/usr/lib64/", "/usr/local/cuda", "/opt/rocm"}
 	installedSources  = []string{
 		"/usr/include/", "/pkg/mod/", "/.cargo/registry/", "/.conan2/", "/vcpkg/", "/_deps/", "/huggingface/modules/",
 		"/conda-bld/", "/feedstock_root/", "/usr/local/src/conda/", "/croot/", "/spack-stage/", "/nix/store/",
+		"/.julia/packages/", "/share/julia/",
 	}
 	generatedSources = []string{"/torchinductor_", "/torch_compile_cache/", "/.triton/", "/__autograph_generated_file", "/_remote_module_"}
 	// libraryFolders hold installed libraries, unless those were built with debug information.

@@ -1,4 +1,5 @@
-// Package perfmap reads /tmp/perf-PID.map, in which JIT compilers name their code.
+// Package perfmap reads the files in which JIT compilers name their code for perf:
+// /tmp/perf-PID.map, and the binary jit-PID.dump.
 package perfmap
 
 import (
@@ -6,6 +7,7 @@ import (
 	"bytes"
 	"io"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -19,7 +21,7 @@ const (
 	maxNameBytes = 1024
 )
 
-// Lookup names some addresses in one pass, and holds nothing else of the map. Each line is
+// Lookup names some sorted addresses in one pass, and holds nothing else of the map. Each line is
 // "START SIZE NAME". Of two that cover an address, the later is right.
 func Lookup(source io.Reader, addresses []uint64) map[uint64]events.Frame {
 	names := map[uint64]string{}
@@ -31,18 +33,32 @@ func Lookup(source io.Reader, addresses []uint64) map[uint64]events.Frame {
 		}
 		startText, rest, _ := bytes.Cut(line, []byte{' '})
 		sizeText, name, _ := bytes.Cut(rest, []byte{' '})
-		start, size := hexadecimal(startText), hexadecimal(sizeText)
-		for _, address := range addresses {
-			if start != 0 && address-start < size {
-				names[address] = string(bytes.TrimSpace(name[:min(len(name), maxNameBytes)]))
+		if covered := within(addresses, hexadecimal(startText), hexadecimal(sizeText)); len(covered) > 0 {
+			text := clean(name)
+			for _, address := range covered {
+				names[address] = text
 			}
 		}
 	}
 	frames := map[uint64]events.Frame{}
 	for address, name := range names {
-		frames[address] = parse(strings.ToValidUTF8(name, "?"))
+		frames[address] = parse(name)
 	}
 	return frames
+}
+
+// within returns those of some sorted addresses that lie in a range.
+func within(addresses []uint64, start, size uint64) []uint64 {
+	first, _ := slices.BinarySearch(addresses, start)
+	end, _ := slices.BinarySearch(addresses, start+size)
+	if start == 0 || end < first {
+		return nil
+	}
+	return addresses[first:end]
+}
+
+func clean(text []byte) string {
+	return strings.ToValidUTF8(string(bytes.TrimSpace(text[:min(len(text), maxNameBytes)])), "?")
 }
 
 func hexadecimal(text []byte) uint64 {
@@ -58,6 +74,8 @@ var (
 	javaScript = regexp.MustCompile(`^\w+:[~^+*']*(.*?) (?:file://)?(/.*?|node:.*?|\[\w+\].*?):(\d+)(?::\d+)?$`)
 	// "void app.Video.select(int)", and Mono's "Video:Select (int)".
 	method = regexp.MustCompile(`^(?:\S+ )*?(\S+[.:]\S+?) ?\(`)
+	// "julia_decode_42", with a serial number.
+	julia = regexp.MustCompile(`^(?:julia|japi\d)_(.+)_\d+$`)
 )
 
 // parse leaves a runtime's own stubs without a name.
@@ -69,7 +87,11 @@ func parse(name string) events.Frame {
 		}
 		return events.Frame{Function: parts[1], File: parts[2], Line: line}
 	}
-	if parts := method.FindStringSubmatch(name); parts != nil && !strings.HasPrefix(name, "RegExp") {
+	if parts := julia.FindStringSubmatch(name); parts != nil {
+		return events.Frame{Function: parts[1]}
+	}
+	isStub := strings.HasPrefix(name, "RegExp") || strings.HasPrefix(name, "(wrapper ")
+	if parts := method.FindStringSubmatch(name); parts != nil && !isStub {
 		return events.Frame{Function: parts[1]}
 	}
 	return events.Frame{}
