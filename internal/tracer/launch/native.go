@@ -7,6 +7,7 @@ import "C"
 
 import (
 	"errors"
+	"fmt"
 	"syscall"
 )
 
@@ -20,10 +21,18 @@ type signalSet uint64
 
 func (s signalSet) has(signal syscall.Signal) bool { return s>>(signal-1)&1 != 0 }
 
-// ignoredSignals returns those that our parent had us ignore. The command is to inherit that.
-func ignoredSignals() signalSet { return signalSet(C.ignored_signals()) }
+// inheritedSignals says which our parent had us ignore or block. The command is to inherit that.
+func inheritedSignals() string {
+	inherited := C.inherited_signals()
+	return fmt.Sprint(inherited.ignored, inherited.blocked)
+}
 
-func ignoreSignals(set signalSet) { C.ignore_signals(C.uint64_t(set)) }
+// restoreSignals takes what inheritedSignals returned in our parent.
+func restoreSignals(text string) {
+	var inherited C.struct_inherited_signals
+	_, _ = fmt.Sscan(text, &inherited.ignored, &inherited.blocked) // what is missing stays empty
+	C.restore_signals(inherited)
+}
 
 func catchSignals(command, pipe int) { C.catch_signals(C.pid_t(command), C.int(pipe)) }
 

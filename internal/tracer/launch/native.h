@@ -9,9 +9,13 @@
 #define FIRST_KEPT_FILE 3
 #define KEPT_FILES 2
 
-/* A set of signals has bit N-1 for signal N. */
-uint64_t ignored_signals(void);
-void ignore_signals(uint64_t set);
+/* Each set has bit N-1 for signal N. */
+struct inherited_signals {
+	uint64_t ignored, blocked;
+};
+
+struct inherited_signals inherited_signals(void);
+void restore_signals(struct inherited_signals inherited);
 
 struct caught_signal {
 	int64_t number;

@@ -5,30 +5,40 @@
 
 #include "native.h"
 
-static uint64_t ignored;
+static uint64_t ignored, blocked;
 
-/* Runs before Go's runtime replaces the handlers. */
-__attribute__((constructor)) static void note_ignored_signals(void)
+/* Runs before Go's runtime replaces the handlers and the mask. */
+__attribute__((constructor)) static void note_inherited_signals(void)
 {
 	struct sigaction action;
+	sigset_t mask;
 
+	sigprocmask(SIG_BLOCK, NULL, &mask);
 	for (int number = 1; number <= 64; number++) {
 		if (sigaction(number, NULL, &action) == 0 && action.sa_handler == SIG_IGN)
 			ignored |= 1ULL << (number - 1);
+		if (sigismember(&mask, number) == 1)
+			blocked |= 1ULL << (number - 1);
 	}
 }
 
-uint64_t ignored_signals(void)
+struct inherited_signals inherited_signals(void)
 {
-	return ignored;
+	return (struct inherited_signals){ ignored, blocked };
 }
 
-void ignore_signals(uint64_t set)
+void restore_signals(struct inherited_signals inherited)
 {
+	sigset_t mask;
+
+	sigemptyset(&mask);
 	for (int number = 1; number <= 64; number++) {
-		if (set >> (number - 1) & 1)
+		if (inherited.ignored >> (number - 1) & 1)
 			signal(number, SIG_IGN);
+		if (inherited.blocked >> (number - 1) & 1)
+			sigaddset(&mask, number);
 	}
+	pthread_sigmask(SIG_SETMASK, &mask, NULL);
 }
 
 static const int relayed[] = { SIGINT, SIGQUIT, SIGTERM, SIGHUP, SIGUSR1, SIGUSR2, SIGALRM, SIGXCPU };

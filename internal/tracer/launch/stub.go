@@ -42,7 +42,7 @@ func startStub(args []string, user *invoker.User) (*stub, error) {
 	}
 	unix.CloseOnExec(ends[0])
 	s := &stub{socket: os.NewFile(uintptr(ends[0]), "stub"), name: args[0]}
-	role := []string{stubRole, strconv.Itoa(ends[1]), strconv.FormatUint(uint64(ignoredSignals()), 10)}
+	role := []string{stubRole, strconv.Itoa(ends[1]), inheritedSignals()}
 	s.cmd = exec.Command(self, append(role, args...)...)
 	s.cmd.Stdin, s.cmd.Stdout, s.cmd.Stderr = os.Stdin, os.Stdout, os.Stderr
 	if user != nil {
@@ -110,7 +110,6 @@ func stubMain(args []string) int {
 		return statusAbandoned
 	}
 	fd, _ := strconv.Atoi(args[0])
-	ignored, _ := strconv.ParseUint(args[1], 10, 64)
 	unix.CloseOnExec(fd)
 	socket := os.NewFile(uintptr(fd), "stub")
 	if _, err := socket.Write([]byte{1}); err != nil {
@@ -127,7 +126,7 @@ func stubMain(args []string) int {
 			return statusAbandoned
 		}
 	}
-	ignoreSignals(signalSet(ignored))
+	restoreSignals(args[1])
 	_, _ = socket.Write([]byte{byte(execFromPath(args[2:]))})
 	return statusCannotStart
 }
