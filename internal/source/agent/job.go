@@ -40,11 +40,12 @@ type Job struct {
 	state      *cJob
 	// stackMemory is the source's, but the stack resolver uses it for longer.
 	stackMemory *sharedMemory
+	pools       closedPools
 }
 
 // NewJob makes the files. The library is empty until Write.
 func NewJob() (*Job, error) {
-	j := &Job{Rendezvous: Rendezvous{Address: "gpumemtop-" + rand.Text()}}
+	j := &Job{Rendezvous: Rendezvous{Address: "gpumemtop-" + rand.Text()}, pools: closedPools{byFile: map[string]*apis.API{}}}
 	_, _ = rand.Read(j.Rendezvous.Secret[:]) // never fails
 	var err error
 	if j.library, err = memoryFile(FileName); err != nil {

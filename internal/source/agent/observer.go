@@ -60,7 +60,7 @@ func (j *Job) Source() source.Kind {
 func (j *Job) open(config source.Config) (_ source.Source, err error) {
 	o := &observer{job: j, config: config, stopped: make(chan struct{}), closed: make(chan struct{})}
 	o.jobEnded = sync.OnceValue(o.watchForEnd)
-	o.byPID, o.libraries.closedPools = map[int]*process{}, map[string]*apis.API{}
+	o.byPID, o.libraries.seen = map[int]*process{}, map[string]*apis.API{}
 	o.call.Values = make([]uint64, apis.MaxValues)
 	command, _ := procs.Describe(config.PIDs[0]) // without it, more processes are looked at
 	o.startTicks = command.StartTicks

@@ -38,7 +38,7 @@ func TraceChildren(source Source, options tracer.Options, sink stream.Sink) (*Ch
 		c.Tracer, err = tracer.Start(options, sink)
 		return err
 	}, func() (err error) {
-		c.Tracer, err = tracer.StartWith(c.job.Source(), options, sink)
+		c.Tracer, err = c.job.observe(options, sink)
 		return err
 	})
 	if err != nil {

@@ -6,6 +6,7 @@ import (
 	"github.com/gpumemtop/gpumemtop/internal/apis/registry"
 	"github.com/gpumemtop/gpumemtop/internal/host/invoker"
 	"github.com/gpumemtop/gpumemtop/internal/source/agent"
+	"github.com/gpumemtop/gpumemtop/internal/stream"
 	"github.com/gpumemtop/gpumemtop/internal/tracer"
 )
 
@@ -38,6 +39,11 @@ func (j *job) writeLibrary(options tracer.Options, onlyHolds bool) (path string,
 		plan.UID, plan.GID = j.user.Credential.Uid, j.user.Credential.Gid
 	}
 	return j.Write(plan)
+}
+
+// observe starts a trace with the agent as its source.
+func (j *job) observe(options tracer.Options, sink stream.Sink) (*tracer.Tracer, error) {
+	return tracer.StartWith(j.Source(), options, j.WithPoolGaps(sink))
 }
 
 func (j *job) close() {

@@ -118,7 +118,7 @@ func watchCommand(job *job, command Command, options tracer.Options, sink stream
 		finish = client.finish
 		return err
 	}, func() error {
-		trace, err := tracer.StartWith(job.Source(), options, sink)
+		trace, err := job.observe(options, sink)
 		finish = func() error {
 			awaitStragglers(trace)
 			return trace.Close()
