@@ -23,6 +23,11 @@ func TestCallsThroughTheDriversLookUp(t *testing.T) {
 	wantCaller(t, document, "asks_the_driver")
 }
 
+// CUDA's runtime makes such a call at each exit. Taken to succeed, it would hide every leak.
+func TestFailureOfALookedUpReleaseIsSeen(t *testing.T) {
+	wantKept(t, unharmed(t, loading(t), "frees_too_late", double(t)), 1000)
+}
+
 // Every other scene links it too, or looks it up, and has no gap.
 func TestUseOfANewerAllocatorIsAGap(t *testing.T) {
 	wantGap(t, unharmed(t, loading(t), "uses_a_newer_allocator", double(t)), "unhooked_api", "")
@@ -125,6 +130,28 @@ func TestWhatTheAgentCannotSeeIsAGap(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestIgnoredProcessIsLeftAloneAndListed(t *testing.T) {
+	document := unharmed(t, "env", "GPUMEMTOP_IGNORE=1", linked(t), "keep")
+	wantGap(t, document, "not_probed", "GPUMEMTOP_IGNORE=1")
+	for _, p := range document.Processes {
+		if p.Memory != nil && p.Memory.AllocatedBytes > 0 {
+			t.Errorf("it was traced: %+v", p)
+		}
+	}
+}
+
+// Many programs import TensorFlow or CuPy, and leave the GPU to another framework.
+func TestClosedPoolIsAGapOnlyOnceItIsUsed(t *testing.T) {
+	agentOnly(t)
+	const hooked = "_ZN3tsl12BFCAllocator13DumpMemoryLogEm"
+	pool := library(t, "xla_cuda_plugin.so", "testdata/plugin.c", double(t),
+		"-Wl,--defsym=GetPjrtApi=use_runtime,--defsym="+hooked+"=use_runtime")
+	wantKept(t, unharmed(t, "env", "LD_PRELOAD="+pool, linked(t), "keep"), 1000)
+	wantGap(t, unharmed(t, loading(t), "uses_plugin", pool), "not_followed", "xla pool")
+	blind, _ := testrig.Traced(t, nil, "--no-stacks", "--", loading(t), "uses_plugin", pool)
+	wantGap(t, blind, "not_followed", "xla pool")
 }
 
 func TestProgramStartedPastTheCLibraryIsFound(t *testing.T) {

@@ -19,6 +19,7 @@ func touchyPrograms(t *testing.T) map[string][]string {
 		"a wait is not interrupted":        {linked(t), "waits_while_a_child_ends"},
 		"errno, dlerror and the heap":      {linked(t), "keeps_its_state"},
 		"all descriptors closed":           {linked(t), "closes_all_descriptors"},
+		"fork while the loader is busy":    {linked(t), "forks_during_a_walk"},
 		"fibers":                           {linked(t), "switches_fibers"},
 		"exception":                        {unwinding, "throws"},
 		"cancellation":                     {unwinding, "cancels"},
@@ -76,6 +77,16 @@ func TestProgramsBehaveAsEverBesideServe(t *testing.T) {
 		if result != plain[name] {
 			t.Errorf("%s: alone %+v\nbeside serve: %+v", name, plain[name], result)
 		}
+	}
+}
+
+func TestCommandInheritsIgnoredAndBlockedSignals(t *testing.T) {
+	parent := []string{"--ignore-signal=HUP,PIPE", "--block-signal=TERM,CHLD,USR1"}
+	show := []string{"grep", "^Sig[BI]", "/proc/self/status"}
+	plain := testrig.Must(t, exec.Command("env", slices.Concat(parent, show)...))
+	run := testrig.Command(t, slices.Concat([]string{"run", "--"}, show)...)
+	if got := testrig.Must(t, exec.Command("env", slices.Concat(parent, run.Args)...)); got != plain {
+		t.Errorf("without run:\n%swith run:\n%s", plain, got)
 	}
 }
 

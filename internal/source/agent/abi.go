@@ -35,6 +35,7 @@ const (
 	stubBytes       = C.STUB_BYTES
 	positionBits    = C.POSITION_BITS
 	ringHeaderBytes = C.RING_HEADER_BYTES
+	ignoreVariable  = C.IGNORE_VARIABLE
 
 	recordUnfinished = C.RECORD_UNFINISHED
 	recordPadding    = C.RECORD_PADDING
@@ -48,6 +49,7 @@ const (
 	unseenPrivileged  = C.UNSEEN_PRIVILEGED
 	unseenForeign     = C.UNSEEN_FOREIGN
 	unseenOutOfReach  = C.UNSEEN_OUT_OF_REACH
+	unseenIgnored     = C.UNSEEN_IGNORED
 	unseenDeepBinding = C.UNSEEN_DEEP_BINDING
 	unseenNamespace   = C.UNSEEN_NAMESPACE
 	unseenAddress     = C.UNSEEN_ADDRESS

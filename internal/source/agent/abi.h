@@ -12,6 +12,7 @@
 #define MAX_FAMILIES 32
 #define SECRET_BYTES 16
 #define PATH_BYTES 48
+#define IGNORE_VARIABLE "GPUMEMTOP_IGNORE"
 
 /*
  * Every wrapper is one of a run of identical stubs, which differ only in their number.
@@ -89,6 +90,7 @@ enum request_kind {
 	UNSEEN_PRIVILEGED,
 	UNSEEN_FOREIGN,
 	UNSEEN_OUT_OF_REACH,
+	UNSEEN_IGNORED,
 	/* These concern the process that asks: */
 	UNSEEN_DEEP_BINDING,
 	UNSEEN_NAMESPACE,

@@ -17,9 +17,9 @@ const (
 	useProbes   = "The probes see this: add --source probes, which needs root."
 	startInside = "Start gpumemtop inside that sandbox, container or account, or add --source probes, which needs root."
 
-	patrolEvery = time.Second
+	patrolEvery = 200 * time.Millisecond
 	// patrolRest is how many times as long as a patrol took we wait before the next.
-	patrolRest = 50
+	patrolRest = 100
 )
 
 // reasons says why the agent cannot see into a program or library, whose name is filled in.
@@ -32,6 +32,7 @@ var reasons = map[u32]struct {
 	unseenPrivileged:  {"%s runs with other rights than its caller, so the agent is not in it", useProbes, true},
 	unseenForeign:     {"%s is built for another kind of processor than the agent", "Run a 64-bit build for this machine.", true},
 	unseenOutOfReach:  {"%s was started as another user or in a sandbox, where the agent cannot follow", startInside, true},
+	unseenIgnored:     {"%s has " + ignoreVariable + "=1", "Start it without that variable.", true},
 	unseenDeepBinding: {"%s was loaded with RTLD_DEEPBIND, which binds its calls past the agent", useProbes, false},
 	unseenNamespace:   {"%s was loaded with dlmopen, which binds its calls past the agent", useProbes, false},
 	unseenAddress:     {"the agent has no wrapper left for another %s", useProbes, false},
@@ -41,7 +42,8 @@ var reasons = map[u32]struct {
 // The loader and valgrind are static, but do load the agent into the program that they run.
 var harmless = []string{"ldconfig", "ldconfig.real", "nvidia-modprobe", "ld-*.so*", "ld.so", "*-amd64-linux", "*-arm64-linux"}
 
-var unheardGap = notFollowed("a process could not reach gpumemtop: it has no descriptor left, or a network namespace of its own", startInside)
+var unheardGap = notFollowed(
+	"a process could not reach gpumemtop: it has no descriptor left, or a network namespace of its own", startInside)
 
 func notFollowed(detail, remedy string) events.Gap {
 	return events.Gap{Kind: events.GapNotFollowed, Count: 1, Detail: detail, Remedy: remedy}
@@ -54,6 +56,9 @@ func (o *observer) noteUnseen(r *request) {
 		return
 	}
 	gap, identity := notFollowed(fmt.Sprintf(reason.detail, name), reason.remedy), o.identify(r.pid)
+	if r.kind == unseenIgnored {
+		gap.Kind = events.GapNotProbed
+	}
 	if !reason.isProgram {
 		o.await(func() { o.gapFor(identity, gap) }, false)
 		return

@@ -8,11 +8,18 @@
 #endif
 
 static long last = COPY * 0x10000000L;
+static int shut_down;
 static void (*on_free)(void);
 
 void call_on_free(void (*callback)(void))
 {
 	on_free = callback;
+}
+
+/* As the real one does at exit, before the program's own clean-up. */
+void shut_down_driver(void)
+{
+	shut_down = 1;
 }
 
 static int allocate(long *pointer, size_t size)
@@ -35,6 +42,8 @@ int cuMemAllocFromTheFuture(long *pointer, size_t size)
 /* A block must come back to the copy of the library that made it. */
 int cuMemFree_v2(long pointer)
 {
+	if (shut_down)
+		return 4;
 	if (pointer >> 28 != COPY)
 		abort();
 	if (on_free)

@@ -47,6 +47,16 @@ static void asks_the_driver(char **paths)
 	ask_driver(*paths, "cuMemAllocFromTheFuture");
 }
 
+static void frees_too_late(char **paths)
+{
+	int (*release)(long) = ask_driver(*paths, "cuMemFree");
+	long pointer;
+
+	require(!((allocator *)ask_driver(*paths, "cuMemAlloc"))(&pointer, 1000));
+	((void (*)(void))dlsym(load(*paths, 0), "shut_down_driver"))();
+	require(release(pointer));
+}
+
 static void uses_a_newer_allocator(char **paths)
 {
 	keep_through(ask_driver(*paths, "cuMemAllocFromTheFuture"), 1000);
@@ -114,5 +124,5 @@ static void opens_a_namespace(char **paths)
 #define ONLY_WITH_GLIBC
 #endif
 
-MAIN(SCENE(calls_with_signals_blocked), SCENE(asks_the_driver), SCENE(uses_a_newer_allocator), SCENE(searches), SCENE(mixes_plugins),
-     SCENE(uses_plugin), ONLY_WITH_GLIBC)
+MAIN(SCENE(calls_with_signals_blocked), SCENE(asks_the_driver), SCENE(uses_a_newer_allocator), SCENE(searches),
+     SCENE(mixes_plugins), SCENE(frees_too_late), SCENE(uses_plugin), ONLY_WITH_GLIBC)

@@ -67,16 +67,15 @@ void audit_deep_binding(void)
 void audit(bool ending)
 {
 	bool has_runtime = false;
-	uint64_t loads = load_count();
 
-	if (settings.only_holds || !process)
-		return;
 	if (ending && LOAD(deep_thread))
 		each_object(check_deep_object, NULL);
 	audit_deep_binding();
-	if (__atomic_exchange_n(&process->loads_when_audited, loads, __ATOMIC_RELAXED) == loads)
+	/* A forked child may have inherited the loader's lock, so it is not taken without need. */
+	if (!process || !*deep_seeker)
 		return;
-	if (*deep_seeker)
+	uint64_t loads = load_count();
+	if (__atomic_exchange_n(&process->loads_when_audited, loads, __ATOMIC_RELAXED) != loads)
 		each_object(is_runtime, &has_runtime);
 	if (has_runtime)
 		tell_unseen(UNSEEN_DEEP_BINDING, deep_seeker, 0);

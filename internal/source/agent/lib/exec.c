@@ -65,7 +65,7 @@ EXPORT void _exit(int status)
 
 EXPORT int execve(const char *path, char *const arguments[], char *const environment[])
 {
-	struct outlook outlook = before_exec(outlook_for(AT_FDCWD, path), path);
+	struct outlook outlook = before_exec(outlook_for(AT_FDCWD, path, environment), path);
 
 	ADD_AGENT(outlook, environment);
 	return NEXT(execve)(path, arguments, environment);
@@ -73,8 +73,7 @@ EXPORT int execve(const char *path, char *const arguments[], char *const environ
 
 EXPORT int execvpe(const char *name, char *const arguments[], char *const environment[])
 {
-	start();
-	struct outlook outlook = before_exec(outlook_for_command(name), name);
+	struct outlook outlook = before_exec(outlook_for_command(name, environment), name);
 
 	ADD_AGENT(outlook, environment);
 	return NEXT(execvpe)(name, arguments, environment);
@@ -82,7 +81,7 @@ EXPORT int execvpe(const char *name, char *const arguments[], char *const enviro
 
 EXPORT int execveat(int folder, const char *path, char *const arguments[], char *const environment[], int flags)
 {
-	struct outlook outlook = before_exec(outlook_for(folder, path), path);
+	struct outlook outlook = before_exec(outlook_for(folder, path, environment), path);
 
 	ADD_AGENT(outlook, environment);
 	return NEXT(execveat)(folder, path, arguments, environment, flags);
@@ -90,7 +89,7 @@ EXPORT int execveat(int folder, const char *path, char *const arguments[], char 
 
 EXPORT int fexecve(int file, char *const arguments[], char *const environment[])
 {
-	struct outlook outlook = before_exec(outlook_for(file, ""), arguments && *arguments ? *arguments : "");
+	struct outlook outlook = before_exec(outlook_for(file, "", environment), arguments && *arguments ? *arguments : "");
 
 	ADD_AGENT(outlook, environment);
 	return NEXT(fexecve)(file, arguments, environment);
@@ -149,7 +148,7 @@ static int spawn(spawn_function *real, struct outlook outlook, int *child, const
 
 	/* One of the actions may change to the folder where a relative path is found. */
 	if (!outlook.preload && !outlook.unseen)
-		outlook = outlook_for(AT_FDCWD, "/proc/self/exe");
+		outlook = outlook_for(AT_FDCWD, "/proc/self/exe", environment);
 	ADD_AGENT(outlook, environment);
 	child = child ?: &unwanted;
 	int error = real(child, path, actions, attributes, arguments, environment);
@@ -163,15 +162,17 @@ EXPORT spawn_function posix_spawn, posix_spawnp;
 int posix_spawn(int *child, const char *path, const void *actions, const void *attributes, char *const arguments[],
 		char *const environment[])
 {
-	start();
-	return spawn(NEXT(posix_spawn), outlook_for(AT_FDCWD, path), child, path, actions, attributes, arguments, environment);
+	struct outlook outlook = outlook_for(AT_FDCWD, path, environment);
+
+	return spawn(NEXT(posix_spawn), outlook, child, path, actions, attributes, arguments, environment);
 }
 
 int posix_spawnp(int *child, const char *name, const void *actions, const void *attributes, char *const arguments[],
 		 char *const environment[])
 {
-	start();
-	return spawn(NEXT(posix_spawnp), outlook_for_command(name), child, name, actions, attributes, arguments, environment);
+	struct outlook outlook = outlook_for_command(name, environment);
+
+	return spawn(NEXT(posix_spawnp), outlook, child, name, actions, attributes, arguments, environment);
 }
 
 /*
@@ -183,7 +184,7 @@ static long run_in_shell(long (*real)(const char *, const char *), const char *c
 	const size_t longest_argument = 128 << 10;
 	size_t bytes = ASSIGNMENT_BYTES + 4 * length_of(command ?: "") + 32;
 
-	if (!command || !announce(outlook_for(AT_FDCWD, "/bin/sh"), "/bin/sh", 0).preload)
+	if (!command || !announce(outlook_for(AT_FDCWD, "/bin/sh", __environ), "/bin/sh", 0).preload)
 		return real(command, mode);
 	char *text = map_private(bytes), *end = text;
 	if (text) {

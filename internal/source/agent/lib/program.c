@@ -32,7 +32,8 @@ union file_start {
 
 static bool is_program(const char *path, struct stat *status)
 {
-	return !sys(SYS_FSTATAT, AT_FDCWD, path, status) && (status->mode & S_IFMT) == S_IFREG && !sys(SYS_FACCESSAT, AT_FDCWD, path, X_OK);
+	return !sys(SYS_FSTATAT, AT_FDCWD, path, status) && (status->mode & S_IFMT) == S_IFREG &&
+	       !sys(SYS_FACCESSAT, AT_FDCWD, path, X_OK);
 }
 
 /* The loader ignores a preload's path in a program that gains rights. */
@@ -109,9 +110,8 @@ static char *append_number(char *to, unsigned number)
 	return append(to, (char[]){ '0' + number % 10, 0 });
 }
 
-struct outlook outlook_for(int folder, const char *path)
+static struct outlook outlook_for_path(int folder, const char *path)
 {
-	start();
 	if (!path || length_of(path) >= MAX_PATH || (job && LOAD(job->closed)))
 		return (struct outlook){ false };
 	if (folder == AT_FDCWD || *path == '/')
@@ -121,10 +121,21 @@ struct outlook outlook_for(int folder, const char *path)
 	return outlook_for_file(whole, 0);
 }
 
-struct outlook outlook_for_command(const char *name)
+struct outlook outlook_for(int folder, const char *path, char *const *environment)
 {
+	start();
+	struct outlook outlook = outlook_for_path(folder, path);
+	/* The probes heed the variable themselves, and list the process once it is held. */
+	bool ignored = !settings.only_holds && same_text(value_in(environment, IGNORE_VARIABLE "=") ?: "", "1");
+
+	return ignored && outlook.preload ? (struct outlook){ false, UNSEEN_IGNORED } : outlook;
+}
+
+struct outlook outlook_for_command(const char *name, char *const *environment)
+{
+	start();
 	if (!name || base_name(name) != name)
-		return outlook_for(AT_FDCWD, name);
+		return outlook_for(AT_FDCWD, name, environment);
 	for (const char *folder = value_in(__environ, "PATH=") ?: "/bin:/usr/bin";; folder++) {
 		size_t length = 0;
 		struct stat status;
@@ -136,7 +147,7 @@ struct outlook outlook_for_command(const char *name)
 
 			append(append((char *)memcpy(path, folder, length) + length, length ? "/" : ""), name);
 			if (is_program(path, &status))
-				return outlook_for(AT_FDCWD, path);
+				return outlook_for(AT_FDCWD, path, environment);
 		}
 		if (!*(folder += length))
 			return (struct outlook){ false };

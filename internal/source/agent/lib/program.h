@@ -11,8 +11,8 @@ struct outlook {
 };
 
 /* The path is relative to a folder's descriptor, and empty for that descriptor itself. */
-struct outlook outlook_for(int folder, const char *path);
+struct outlook outlook_for(int folder, const char *path, char *const *environment);
 /* Searches PATH, if the name has no slash. */
-struct outlook outlook_for_command(const char *name);
+struct outlook outlook_for_command(const char *name, char *const *environment);
 
 #pragma GCC visibility pop

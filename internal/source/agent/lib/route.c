@@ -61,7 +61,7 @@ static struct route find_route(uint32_t stub, uint64_t caller)
 	/* What a look-up hands out must be wrapped, whoever asks. */
 	route.unseen = hook->off || (within_library && !hook->name_arg);
 	if (settings.only_holds) {
-		route.unseen = !hook->name_arg || hook->only_exports;
+		route.unseen = !hook->name_arg;
 		if (!hook->off && process && (hook->needs_return_site || LOAD(process->loads_when_held) != load_count()))
 			hold(hook->needs_return_site ? caller : 0);
 	}
@@ -149,33 +149,37 @@ static uint32_t row_of_export(uint8_t api, uint64_t address)
 	return NO_ROW;
 }
 
+static uint32_t row_of_looked_up(const struct hook *look_up, const char *name, uint64_t address)
+{
+	uint32_t row = row_of_export(look_up->api, address), named = row_of(name);
+
+	if (row != NO_ROW || named == NO_ROW)
+		return row;
+	if (hook_of(named)->looked_up || hook_of(named)->once)
+		return named;
+	/* A version that we do not know, whose arguments may be others. */
+	return look_up->only_exports ? family_of(name) : NO_ROW;
+}
+
 uint64_t wrapper_for_looked_up(const struct hook *look_up, const char *name, uint64_t address)
 {
-	uint32_t named = row_of(name);
-	bool by_name = named != NO_ROW && hook_of(named)->looked_up, is_new;
+	uint32_t row = stub_at(address) < STUB_COUNT ? NO_ROW : row_of_looked_up(look_up, name, address);
+	bool is_new;
 
-	if (settings.only_holds) {
-		/* The probes have just learnt of this address too. */
-		if (by_name && (spare_for(named, address, &is_new) == SPARE_STUBS || is_new))
-			hold(0);
-		return address;
-	}
-	if (stub_at(address) < STUB_COUNT)
-		return address;
-	uint32_t row = row_of_export(look_up->api, address);
-	if (row != NO_ROW || named == NO_ROW || by_name || hook_of(named)->once)
-		return wrapper_for(row != NO_ROW ? row : named, address);
-	/* A version that we do not know, whose arguments may be others. */
-	if (look_up->only_exports && family_of(name) != NO_ROW)
-		return wrapper_for(family_of(name), address);
-	return address;
+	if (row == NO_ROW || !settings.only_holds)
+		return wrapper_for(row, address);
+	/* The probes have just learnt of this address too. */
+	if (hook_of(row)->looked_up && (spare_for(row, address, &is_new) == SPARE_STUBS || is_new))
+		hold(0);
+	/* They must also learn who calls it, or they would miss its failures. */
+	return hook_of(row)->needs_return_site || hook_of(row)->name_arg ? wrapper_for(row, address) : address;
 }
 
 uint64_t unwrapped(uint64_t address)
 {
 	uint64_t stub = stub_at(address);
 
-	if (stub >= STUB_COUNT)
-		return address;
-	return (stub < MAX_ROWS ? definition_for(name_of(stub), &(struct object){ 0 }) : target_of_spare(spares[stub - MAX_ROWS])) ?: address;
+	if (stub < MAX_ROWS)
+		return definition_for(name_of(stub), &(struct object){ 0 }) ?: address;
+	return stub < STUB_COUNT ? target_of_spare(spares[stub - MAX_ROWS]) : address;
 }
