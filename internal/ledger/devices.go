@@ -76,7 +76,7 @@ func (b *Books) sampleDrivers(uses []events.DriverUse) {
 		case p.exited:
 		case p.driver.current || len(byProcess[p.id]) > 0:
 			b.sampleProcess(p, byProcess[p.id])
-		case b.now-p.driver.namedAt > dying:
+		case b.now-p.driver.namedAt > dying && len(p.driver.uses) > 0 && !p.hasEndedItsContexts():
 			b.noteAbsence(p)
 		}
 	}
@@ -95,6 +95,18 @@ func (b *Books) noteAbsence(p *process) {
 			})
 		}
 	}
+}
+
+// hasEndedItsContexts explains an absence: NVIDIA's driver names only a process that has a
+// context, though pooled and virtual memory outlive that.
+func (p *process) hasEndedItsContexts() (ended bool) {
+	for _, s := range p.sites {
+		if s.context && s.live > 0 {
+			return false
+		}
+		ended = ended || s.context
+	}
+	return ended
 }
 
 func (b *Books) sampleProcess(p *process, uses []events.DriverUse) {

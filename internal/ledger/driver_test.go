@@ -62,6 +62,9 @@ func TestAProcessThatLeavesTheDeviceUnseenIsInDoubt(t *testing.T) {
 		return gapKinds(fold(t, p.Events).Processes[0])
 	}
 	equal(t, "while it may be dying", absent(2), nil)
+	p.Release(p.Handle(scripted.CUDAContext))
+	equal(t, "between two contexts", absent(5), nil)
+	p.Handle(scripted.CUDAContext)
 	equal(t, "later", absent(5), []events.GapKind{events.GapOffDevice})
 }
 

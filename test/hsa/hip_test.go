@@ -1,12 +1,10 @@
 package hsa_test
 
 import (
-	"slices"
 	"testing"
 
 	"github.com/gpumemtop/gpumemtop/internal/dev/testrig"
 	"github.com/gpumemtop/gpumemtop/internal/dev/testrig/expect"
-	"github.com/gpumemtop/gpumemtop/internal/views/report"
 )
 
 func TestHIPPutsBytesInTheRightPlaces(t *testing.T) {
@@ -37,9 +35,9 @@ func TestGateTellsHIPsOwnMemoryFromALeak(t *testing.T) {
 	program, env := simulated(t, "hip")
 	document, result := testrig.Traced(t, env, "--fail-on", "leak", "--", program)
 	expect.Equal(t, "status of a clean program: "+result.Stderr, result.Status, 0)
-	expect.Equal(t, "findings besides the peak", slices.ContainsFunc(expect.Sole(t, document).Findings, func(f report.Finding) bool {
-		return f.Kind != "peak"
-	}), false)
+	for _, finding := range expect.Sole(t, document).Findings {
+		expect.Equal(t, "the kind of "+finding.Summary, finding.Kind, "peak")
+	}
 
 	document, result = testrig.Traced(t, env, "--fail-on", "leak", "--", program, "leak")
 	expect.Equal(t, "status of a leaking one", result.Status, 10)

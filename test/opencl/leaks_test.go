@@ -15,7 +15,9 @@ var notLeaks = []string{"steady", "warm-up", "workspace", "sawtooth", "retry", "
 // traceScenarios runs scenarios at the same time and at their own pace, as a user would.
 func traceScenarios(t *testing.T, names ...string) group {
 	t.Helper()
-	return traceEach(t, onPoCL, []string{testrig.Binary(t), "workload"}, names...)
+	const script = `printf '%s\n' "$@" | xargs -P 0 -n 1 "$0" workload`
+	document, _ := expect.Success(t, onPoCL, append([]string{"sh", "-c", script, testrig.Binary(t)}, names...)...)
+	return group{expect.Group{Document: document}}
 }
 
 // liveSite returns the only site of a type that has live objects.
@@ -39,7 +41,7 @@ func TestLeakCases(t *testing.T) {
 	g := traceScenarios(t, append([]string{"leak", "context-leak", "event-leak", "retain-leak", "frame-leak", "ratchet", "enqueue-failure"}, notLeaks...)...)
 
 	t.Run("a plain leak", func(t *testing.T) {
-		process := g.process(t, "leak")
+		process := g.Process(t, "leak")
 		expect.Finding(t, process, "growth", "workload.leak", "60 made, none freed")
 		expect.Finding(t, process, "held_at_exit", "15.0 MiB")
 	})
@@ -50,35 +52,35 @@ func TestLeakCases(t *testing.T) {
 		expect.Finding(t, process, "held_by", "8", "cl_context", "cl_event", "workload.contextLeak")
 	})
 	t.Run("a chain leaks its first event", func(t *testing.T) {
-		process := g.process(t, "event-leak")
+		process := g.Process(t, "event-leak")
 		expectHandles(t, process, "cl_event", 1200, 600)
 		expect.Finding(t, process, "growth", "cl_event", "workload.copyThrough")
 	})
 	t.Run("one retain too many", func(t *testing.T) {
-		site := liveSite(t, g.process(t, "retain-leak"), "cl_mem")
+		site := liveSite(t, g.Process(t, "retain-leak"), "cl_mem")
 		if len(site.HeldBy) != 1 || site.HeldBy[0].Call != "clRetainMemObject" || site.HeldBy[0].Count != 60 {
 			t.Fatalf("held by %+v", site.HeldBy)
 		}
 		expectOrigin(t, site.HeldBy[0].Origin, "retainLeak")
 	})
 	t.Run("each job leaves two frames", func(t *testing.T) {
-		process := g.process(t, "frame-leak")
+		process := g.Process(t, "frame-leak")
 		site := liveSite(t, process, "cl_mem")
 		expect.Equal(t, "made, live", [2]uint64{site.Created, site.Live}, [2]uint64{480, 120})
 		expectOrigin(t, site.Origin, "frameLeak")
 		expect.Finding(t, process, "growth", "480 made, 360 freed")
 	})
 	t.Run("a pool ratchets up", func(t *testing.T) {
-		process := g.process(t, "ratchet")
+		process := g.Process(t, "ratchet")
 		expect.Finding(t, process, "ratchet", "workload.ratchet", "512.0 KiB")
 	})
 	t.Run("an enqueue fails", func(t *testing.T) {
-		process := g.process(t, "enqueue-failure")
+		process := g.Process(t, "enqueue-failure")
 		expect.Finding(t, process, "failed_call", "clEnqueueNativeKernel", "Host memory ran out")
 	})
 	t.Run("what is no leak is not called growth", func(t *testing.T) {
 		for _, name := range notLeaks {
-			for _, finding := range g.process(t, name).Findings {
+			for _, finding := range g.Process(t, name).Findings {
 				if finding.Kind != "peak" && (finding.Kind != "too_large" || name != "retry") {
 					t.Errorf("%s: %+v", name, finding)
 				}

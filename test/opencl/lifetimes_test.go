@@ -25,6 +25,12 @@ func TestReleasedIsNotYetFreed(t *testing.T) {
 	expect.Finding(t, g.Process(t, "mapped"), "held_by", expect.GuiltyLine(t, "testdata/lifetimes.c", "mapping"))
 }
 
+func TestARuntimeMayFreeWhatIsStillMapped(t *testing.T) {
+	g := expect.Each(t, nil, []string{"oclgrind", program(t, "lifetimes")}, "mapped")
+	memory := g.Process(t, "mapped").Memory
+	expect.Equal(t, "the runtime's peak, and what it has left", fmt.Sprintln(memory.PeakBytes, memory.OutstandingBytes), g.Printed("mapped"))
+}
+
 func TestOnlyALackOfDeviceMemoryIsOutOfMemory(t *testing.T) {
 	command := []string{program(t, "lifetimes")}
 	g := expect.Each(t, append(onPoCL, smallDevice), command, "refused")

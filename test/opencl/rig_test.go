@@ -29,20 +29,11 @@ func stub(t *testing.T, name string) []string {
 	return []string{"OCL_ICD_VENDORS=" + testrig.Compile(t, filepath.Join(t.TempDir(), name), "-shared", "-fPIC", "testdata/stub.c")}
 }
 
-// group is the processes of one trace, which spares each test its own.
-type group struct {
-	*report.Document
-	output string
-}
+type group struct{ expect.Group }
 
 func traceEach(t *testing.T, env []string, command []string, arguments ...string) group {
 	t.Helper()
-	return group{Document: expect.Each(t, env, command, arguments...).Document}
-}
-
-func (g group) process(t *testing.T, last string, gaps ...string) report.Process {
-	t.Helper()
-	return expect.Group{Document: g.Document}.Process(t, last, gaps...)
+	return group{expect.Each(t, env, command, arguments...)}
 }
 
 // figures are the peak, and the bytes allocated and freed.
@@ -54,7 +45,7 @@ func figuresOf(usage report.Usage) figures {
 
 func (g group) expectMemory(t *testing.T, last string, want figures, gaps ...string) report.Process {
 	t.Helper()
-	process := g.process(t, last, gaps...)
+	process := g.Process(t, last, gaps...)
 	expect.Equal(t, last+": peak, allocated, freed", figuresOf(*process.Memory), want)
 	return process
 }

@@ -27,7 +27,7 @@ func expectCountingRules(t *testing.T, g group, device string) {
 	g.expectMemory(t, "view_goes_first", figures{4096, 4096, 0})
 	g.expectMemory(t, "destructor", figures{120, 120, 120})
 	expect.Equal(t, "device", expect.Outstanding(once.ByDevice), map[string]uint64{device: 1024})
-	expect.Equal(t, "device by type", expect.Outstanding(g.process(t, "context_from_type").ByDevice), map[string]uint64{device: 300})
+	expect.Equal(t, "device by type", expect.Outstanding(g.Process(t, "context_from_type").ByDevice), map[string]uint64{device: 300})
 }
 
 func TestPoCL(t *testing.T) {
@@ -37,7 +37,7 @@ func TestPoCL(t *testing.T) {
 	aliases := g.expectMemory(t, "svm_aliases", figures{8192 + 612, 8192 + 612, 8192})
 	expect.Equal(t, "managed", aliases.ByKind["managed"].AllocatedBytes, 8192)
 
-	kernels := g.process(t, "kernels")
+	kernels := g.Process(t, "kernels")
 	expectHandles(t, kernels, "cl_kernel", 3, 1)
 	expectHandles(t, kernels, "cl_program", 1, 1)
 	expectHandles(t, kernels, "cl_context", 1, 1)

@@ -51,10 +51,10 @@ func TestStub(t *testing.T) {
 		expectHandles(t, process, "svm_pointer", 2, 2)
 	})
 	t.Run("each enqueue gives its event", func(t *testing.T) {
-		process := g.process(t, "enqueues")
+		process := g.Process(t, "enqueues")
 		expectHandles(t, process, "cl_event", enqueuesWithEvents, enqueuesWithEvents)
 		expect.Equal(t, "failures", failures(process), nil)
-		expectHandles(t, g.process(t, "only_svm_free_event"), "cl_event", 1, 1)
+		expectHandles(t, g.Process(t, "only_svm_free_event"), "cl_event", 1, 1)
 	})
 	t.Run("each enqueue can fail for lack of memory", func(t *testing.T) {
 		process := g.expectMemory(t, "full_device", figures{4096, 4096, 0})
@@ -63,10 +63,10 @@ func TestStub(t *testing.T) {
 		expect.Finding(t, process, "out_of_memory", "clEnqueue", "CL_MEM_OBJECT_ALLOCATION_FAILURE", "4.0 KiB")
 	})
 	t.Run("so can a flush, a finish and a wait", func(t *testing.T) {
-		expect.Equal(t, "failures", expect.Causes(g.process(t, "failed_waits")), []string{"clFinish 0 oom", "clFlush 0 oom", "clWaitForEvents 0 oom"})
+		expect.Equal(t, "failures", expect.Causes(g.Process(t, "failed_waits")), []string{"clFinish 0 oom", "clFlush 0 oom", "clWaitForEvents 0 oom"})
 	})
 	t.Run("handles", func(t *testing.T) {
-		process := g.process(t, "handles")
+		process := g.Process(t, "handles")
 		for handleType, count := range map[string]uint64{"cl_context": 1, "cl_command_queue": 3, "cl_program": 5, "cl_kernel": 2, "cl_sampler": 2, "cl_event": 3} {
 			expectHandles(t, process, handleType, count, count)
 		}
@@ -86,14 +86,14 @@ func TestStub(t *testing.T) {
 	})
 	t.Run("gaps", func(t *testing.T) {
 		g.expectMemory(t, "many_svm_blocks", figures{513 * 8, 513 * 8, 512 * 8}, "table_full")
-		g.process(t, "unused_extensions")
-		if gaps := g.process(t, "vendor_allocator", "unhooked_api").Gaps; len(gaps) == 1 && !strings.Contains(gaps[0].Detail, "clCreateBufferNV") {
+		g.Process(t, "unused_extensions")
+		if gaps := g.Process(t, "vendor_allocator", "unhooked_api").Gaps; len(gaps) == 1 && !strings.Contains(gaps[0].Detail, "clCreateBufferNV") {
 			t.Errorf("the gap does not name the allocator: %+v", gaps)
 		}
 	})
 	t.Run("devices", func(t *testing.T) {
-		expect.Equal(t, "never asked", expect.Outstanding(g.process(t, "buffer").ByDevice), map[string]uint64{"unknown": 4096})
-		expect.Equal(t, "asked", expect.Outstanding(g.process(t, "named_buffer").ByDevice), map[string]uint64{"pci:7e57:3a:01.2": 4096})
+		expect.Equal(t, "never asked", expect.Outstanding(g.Process(t, "buffer").ByDevice), map[string]uint64{"unknown": 4096})
+		expect.Equal(t, "asked", expect.Outstanding(g.Process(t, "named_buffer").ByDevice), map[string]uint64{"pci:7e57:3a:01.2": 4096})
 		expect.Equal(t, "devices", expect.Devices(g.Document, "Stub"), []string{"pci:7e57:3a:01.2 Stub GPU 6442450944"})
 	})
 }

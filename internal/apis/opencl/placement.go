@@ -21,6 +21,14 @@ type placement struct {
 	device   events.DeviceID
 	layering layering
 	cpu      bool // its memory is the host's
+	// freesMapped marks a runtime that frees a buffer at its last release, though it is still mapped.
+	// The specification leaves that open. PoCL and Intel's runtime for CPUs keep such a buffer.
+	freesMapped bool
+}
+
+func (p placement) freeingMapped() placement {
+	p.freesMapped = true
+	return p
 }
 
 // Runtimes that have one device, which no driver reports, give it a fixed name:
@@ -45,13 +53,13 @@ func (t *topology) locate(c *context) placement {
 	case strings.HasPrefix(library.name, "libpocl"):
 		return t.locatePoCL(d)
 	case strings.HasPrefix(library.name, "liboclgrind"):
-		return t.onCPU(oclgrind, d)
+		return t.onCPU(oclgrind, d).freeingMapped()
 	case strings.HasPrefix(library.name, "libamdocl64"):
-		return t.among(hardware.VendorAMD, d, layered)
+		return t.among(hardware.VendorAMD, d, layered).freeingMapped()
 	case strings.HasPrefix(library.name, "libnvidia-opencl"):
-		return t.among(hardware.VendorNVIDIA, d, independent)
+		return t.among(hardware.VendorNVIDIA, d, independent).freeingMapped()
 	case strings.HasPrefix(library.name, "libigdrcl"):
-		return t.among(hardware.VendorIntel, d, independent)
+		return t.among(hardware.VendorIntel, d, independent).freeingMapped()
 	case strings.HasPrefix(library.name, "libintelocl"):
 		return t.onCPU(intelCPU, d)
 	case strings.HasPrefix(library.name, "libRusticlOpenCL"):
@@ -72,7 +80,7 @@ func (t *topology) locate(c *context) placement {
 		place.layering = undecided
 	case mayBe(hardware.VendorNVIDIA) && (library.inNoFile() || d.class&deviceGPU != 0):
 		// NVIDIA's table is on the heap. Those of the other runtimes are in their files.
-		place = t.among(hardware.VendorNVIDIA, d, independent)
+		place = t.among(hardware.VendorNVIDIA, d, independent).freeingMapped()
 	}
 	return place
 }

@@ -262,6 +262,14 @@ func (t *topology) queueDevice(handle uint64) events.DeviceID {
 	return t.place(q.context).device
 }
 
+// freesMapped takes a queue that is older than the trace to be on the runtime of the latest context.
+func (t *topology) freesMapped(queue uint64) bool {
+	if q, known := t.queues.Get(queue); known {
+		return t.place(q.context).freesMapped
+	}
+	return t.last != nil && t.place(t.last).freesMapped
+}
+
 func (t *topology) place(c *context) placement {
 	if c.learnt != t.learnt {
 		c.place, c.learnt = t.locate(c), t.learnt

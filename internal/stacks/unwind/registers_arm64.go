@@ -8,5 +8,8 @@ const (
 	registerCount = 32
 )
 
-// addressMask drops the code with which pointer authentication signs a return address.
-const addressMask = 1<<48 - 1
+// addressMask drops the code with which pointer authentication signs a return address. That
+// takes the bits above the address space, whose size the kernel's configuration decides.
+var addressMask = stripSignature(1<<55 - 1)
+
+func stripSignature(address uint64) uint64

@@ -4,17 +4,29 @@ package cl
 import "C"
 
 import (
+	"regexp"
+
 	"github.com/gpumemtop/gpumemtop/internal/apis/opencl"
 	"github.com/gpumemtop/gpumemtop/internal/workload/tally"
 )
+
+// freeingMapped matches the platforms on which a mapping does not hold its buffer. The destructor
+// callbacks tell if that is wrong.
+var freeingMapped = regexp.MustCompile(`^(NVIDIA CUDA|Oclgrind|AMD Accelerated|Intel.* Graphics)`)
 
 // Map maps a whole buffer. A trace knows mappings by their serial numbers, so only one
 // thread may make them.
 func (s *Session) Map(queue, buffer *Object) (mapping *Object, err error) {
 	o := child(opencl.MappingType, buffer)
+	call := func() (errorName string) {
+		o.pointer, errorName = outcome(C.map_buffer(queue.handle(), buffer.handle(), C.size_t(buffer.size)))
+		return errorName
+	}
+	if freeingMapped.MatchString(s.Platform) {
+		return o, s.keeper.Attempt("clEnqueueMapBuffer", call)
+	}
 	return s.create("clEnqueueMapBuffer", o, func() (uint64, string) {
-		var errorName string
-		if o.pointer, errorName = outcome(C.map_buffer(queue.handle(), buffer.handle(), C.size_t(buffer.size))); o.pointer == 0 {
+		if errorName := call(); o.pointer == 0 {
 			return 0, errorName
 		}
 		return s.mappings.Add(1), ""
@@ -23,9 +35,13 @@ func (s *Session) Map(queue, buffer *Object) (mapping *Object, err error) {
 
 // Unmap ends a mapping, and waits for that.
 func (s *Session) Unmap(queue, mapping *Object) error {
+	var booked []*tally.Entry
+	if mapping.Handle != 0 {
+		booked = append(booked, &mapping.Entry)
+	}
 	err := s.keeper.Release("clEnqueueUnmapMemObject", func() error {
 		return statusError(C.unmap(queue.handle(), mapping.parent.handle(), C.handle(mapping.pointer)))
-	}, &mapping.Entry)
+	}, booked...)
 	if err != nil {
 		return err
 	}
