@@ -70,12 +70,12 @@ func planFor(config source.Config, contents *library.Contents, set hookSet) (mad
 	return made
 }
 
-// wantedSets says which probes a process is to have now.
-func (t *tracker) wantedSets(p *process) (sets []hookSet) {
+// wantedSets says which probes a file is to have now.
+func (t *tracker) wantedSets(p *process, u *use) (sets []hookSet) {
 	switch {
-	case p.parked && p.hasAgent: // it will ask before it calls
+	case p.parked && p.asksFirst():
 		return nil
-	case p.parked:
+	case t.isParked(p, u):
 		return []hookSet{tripwires}
 	case p.deep:
 		sets = append(sets, deepHooks)
@@ -117,12 +117,12 @@ func (t *tracker) cover(p *process) {
 func (t *tracker) coverUse(p *process, u *use) {
 	before := u.attached
 	u.failure = nil
-	for _, set := range t.wantedSets(p) {
+	for _, set := range t.wantedSets(p, u) {
 		if u.attached[set] == nil && u.failure == nil {
 			u.attached[set], u.failure = t.attach(p, u, planFor(t.config, &u.Contents, set))
 		}
 	}
-	if p.parked || errors.Is(u.failure, errStale) {
+	if t.isParked(p, u) || errors.Is(u.failure, errStale) {
 		return
 	}
 	for _, site := range u.learnt {

@@ -1,17 +1,11 @@
 package loader
 
 import (
-	"io/fs"
-	"maps"
 	"math"
 	"os"
-	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/gpumemtop/gpumemtop/events"
-	"github.com/gpumemtop/gpumemtop/internal/host/procs"
-	"github.com/gpumemtop/gpumemtop/internal/host/safefile"
 )
 
 // No process has probes before it has mapped its runtime, so each is late unless we can
@@ -24,14 +18,6 @@ type trial struct {
 	since   uint64
 	// evidence was taken just after that time.
 	evidence evidence
-}
-
-// evidence is a look at a process. It is empty if the process was gone.
-type evidence struct {
-	takenAt  uint64
-	mappings []procs.Mapping
-	// unopened are the machine's device files that it did not have open.
-	unopened []string
 }
 
 // doubt is a reason to take a process for late.
@@ -89,34 +75,17 @@ func (t *tracker) holdTrials(due func(trial) bool) {
 		if !due(pending) {
 			return false
 		}
-		if p, u := pending.process, pending.use; !pending.isCleared() {
+		if p, u := pending.process, pending.use; pending.isCleared() {
+			p.cleared()
+		} else {
 			// Monitors load CUDA and hold nothing: where there is a driver, it names the holders.
 			// Most forked children never call.
 			_, noDriver := os.Stat(u.Device)
-			list := (noDriver != nil || pending.evidence.mappings == nil) && (p.ids.Forked == 0 || p.idleSince == 0)
+			list := (noDriver != nil || pending.evidence.mappings == nil) && !p.isIdleChild()
 			t.doubt(p, doubt{"it may have used " + u.where.path + " before the probes were in place", list})
 		}
 		return true
 	})
-}
-
-func (t *tracker) gather(p *process) evidence {
-	var devices []string
-	for _, api := range t.config.Table.APIs {
-		devices = slices.AppendSeq(append(devices, api.Library.DeviceFile), maps.Values(api.Library.VendorDevices))
-	}
-	pid := p.PID
-	found, _ := safefile.WaitAtMost(safefile.Brief, p.ids.Uid, func() (found evidence, _ error) {
-		found.unopened = unopened(pid, devices)
-		found.mappings, _ = procs.Mappings(pid)
-		return found, nil
-	}, nil)
-	// It is about this image only if the process still runs it.
-	if !t.isRunning(p) {
-		found = evidence{}
-	}
-	found.takenAt = now()
-	return found
 }
 
 // isCleared reports whether the process provably had not allocated.
@@ -131,65 +100,10 @@ func (t trial) isCleared() bool {
 	})
 }
 
-// hadNotBegun reports whether a library was still being loaded, or had yet to open its device.
-func (e evidence) hadNotBegun(u *use) bool {
-	if slices.Contains(e.unopened, u.Device) {
-		return true
-	}
-	loading := false
-	for _, code := range e.codeOf(u) {
-		// Sealing splits a mapping in two.
-		end := code.Start - code.Offset + u.SealedEnd
-		loading = u.SealedEnd != 0 && slices.ContainsFunc(e.mappings, func(data procs.Mapping) bool {
-			return data.Inode == code.Inode && data.Start < end && end < data.End
-		})
-		if !loading {
-			break
-		}
-	}
-	return loading
-}
-
-// codeOf returns the mappings of code that may be a file's. On an overlay the numbers differ.
-func (e evidence) codeOf(u *use) (code []procs.Mapping) {
-	for _, mapping := range e.mappings {
-		sameNumber := mapping.Inode == u.real.Inode || mapping.Inode == u.where.key.Inode
-		if mapping.Executable && mapping.Inode != 0 && (sameNumber || filepath.Base(mapping.Path) == filepath.Base(u.where.path)) {
-			code = append(code, mapping)
-		}
-	}
-	return code
-}
-
-// unopened returns those of the devices that this machine has and a process has not open.
-func unopened(pid int, devices []string) []string {
-	devices = slices.DeleteFunc(devices, func(device string) bool {
-		_, err := os.Stat(device)
-		return err != nil
-	})
-	if len(devices) == 0 {
-		return nil
-	}
-	err := procs.ThroughLiveThread(pid, func(dir string) error {
-		descriptors, err := os.ReadDir(dir + "/fd")
-		if err == nil && len(descriptors) == 0 {
-			return fs.ErrNotExist
-		}
-		for _, descriptor := range descriptors {
-			target, _ := os.Readlink(dir + "/fd/" + descriptor.Name())
-			devices = slices.DeleteFunc(devices, func(device string) bool { return strings.HasPrefix(target, device) })
-		}
-		return err
-	})
-	if err != nil {
-		return nil
-	}
-	return devices
-}
-
 // doubt tells that a process is late. Of a launched one that waits until it has called,
 // since it may yet ask to be admitted.
 func (t *tracker) doubt(p *process, reason doubt) {
+	p.doubted = true
 	if !p.admitted && !slices.Contains(p.doubts, reason) && len(p.doubts) < maxUses {
 		p.doubts = append(p.doubts, reason)
 	}

@@ -197,7 +197,7 @@ func (t *tracker) tellSpared(p *process, u *use) {
 	if p.called {
 		gap.Kind = events.GapDetached
 	}
-	t.tell.gap(p.Process, gap, (u.Runtime || u.problem != nil) && p.idleSince == 0)
+	t.tell.gap(p.Process, gap, (u.Runtime || u.problem != nil) && !p.isIdleChild())
 }
 
 // recheck also tries again what has failed for a passing reason.

@@ -62,7 +62,7 @@ type process struct {
 	spared, bornSpared *reason
 	screened           bool
 
-	// idleSince is when a forked child began, for as long as it has shown no sign of a call.
+	// idleSince is when it was forked or found not to have begun, until it shows a sign of a call.
 	idleSince uint64
 	parked    bool
 	called    bool
@@ -72,6 +72,7 @@ type process struct {
 
 	// hasAgent says that our library is in it, and admitted that this has made it wait for us.
 	hasAgent, admitted bool
+	doubted            bool
 	doubts             []doubt
 	returnSites        []uint64
 }

@@ -14,12 +14,17 @@ type Library struct {
 	// DeviceFile is opened before anything can be allocated, by a library that exports
 	// RealExport, as no stub does. So a process without that file has allocated nothing.
 	DeviceFile, RealExport string
+	// Reserves is an address that the driver of DeviceFile takes at the end of its start-up. It
+	// also maps that file for a context. So a process with neither mapping has allocated nothing.
+	Reserves uint64
 
 	// A library of the API that contains DispatcherText only passes calls on to vendors'
 	// libraries, which export VendorExport. So a process without one has allocated nothing.
 	DispatcherText, VendorExport string
 	// VendorDevices maps prefixes of vendors' sonames to the DeviceFile of each.
 	VendorDevices map[string]string
+	// A vendor's library that contains VendorPlugin loads a file whose name begins so, before it can allocate.
+	VendorPlugin string
 
 	// StartUp are functions of which one must be called before anything can be allocated.
 	StartUp []string

@@ -3,7 +3,7 @@
 from checks import check, needs_prompt_driver, probes_only
 from rig import GPUMEMTOP, PROGRAMS, Child, MiB, Rig, await_line, equal, require
 
-STARTS = 20
+STARTS = [1, 1, 1, 1, 4, 4, 8]  # how many start at once
 
 
 def watch_machine(rig: Rig) -> Child:
@@ -16,17 +16,17 @@ def share_exact(rig: Rig, api: str) -> str:
     program = rig.compile(PROGRAMS / "first_allocation.c")
     watcher = watch_machine(rig)
     pids = set()
-    for _ in range(STARTS // 4):
-        for child in [rig.start(program, api) for _ in range(4)]:
+    for at_once in STARTS:
+        for child in [rig.start(program, api) for _ in range(at_once)]:
             rig.finish(child)
             pids.add(child.pid)
     listed = [process for process in rig.end_watch(watcher)["processes"] if process["pid"] in pids]
-    equal("processes listed", len(listed), STARTS)
+    equal("processes listed", len(listed), len(pids))
     exact = [process for process in listed if process["complete"]]
     equal("bytes of the exact", {process["memory"]["allocated_bytes"] for process in exact} - {3 * MiB}, set())
     gaps = {gap["detail"] for process in listed for gap in process["gaps"]}
-    require(len(exact) >= 0.95 * STARTS, f"only {len(exact)} of {STARTS} are exact: {gaps}")
-    return f"{len(exact)} of {STARTS} are exact and marked so"
+    require(len(exact) >= 0.95 * len(pids), f"only {len(exact)} of {len(pids)} are exact: {gaps}")
+    return f"{len(exact)} of {len(pids)} are exact and marked so"
 
 
 @check

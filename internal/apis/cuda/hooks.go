@@ -13,7 +13,8 @@ var API = &apis.API{
 	Name:      "cuda",
 	Signature: []string{"cuMemAlloc_v2"},
 	Library: apis.Library{
-		Names: []string{"libcuda"}, DeviceFile: "/dev/nvidia-uvm", RealExport: "cuGetExportTable", StartUp: []string{"cuInit"},
+		Names: []string{"libcuda"}, DeviceFile: "/dev/nvidia-uvm", RealExport: "cuGetExportTable",
+		Reserves: 0x200000000, StartUp: []string{"cuInit"},
 	},
 	Frames: apis.Frames{
 		Modules:   []string{"libcuda.", "libcudart", "libnvidia-"},

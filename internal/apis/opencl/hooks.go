@@ -48,6 +48,7 @@ var API = &apis.API{
 	Library: apis.Library{
 		Names: []string{"libOpenCL"}, DispatcherText: "OCL_ICD_VENDORS", VendorExport: "clGetExtensionFunctionAddress",
 		VendorDevices: map[string]string{"libnvidia-opencl": "/dev/nvidia-uvm", "libamdocl": "/dev/kfd"},
+		VendorPlugin:  "libpocl-devices-",
 		StartUp:       []string{"clGetPlatformIDs", "clGetDeviceIDs", "clCreateContextFromType"},
 	},
 	Frames: apis.Frames{

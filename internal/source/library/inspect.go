@@ -28,6 +28,8 @@ type Contents struct {
 	Dispatches, VendorOf APISet
 	// Device, if set, is the device file that it opens before it can allocate.
 	Device string
+	// Plugin, if set, begins the name of a file that it loads before it can allocate.
+	Plugin string
 	// SealedEnd, unless it is 0, is where the data ends that the dynamic linker makes
 	// read-only before any of the file's code runs. It counts from where file offset 0
 	// would lie in the first mapping of code.
@@ -51,10 +53,10 @@ type Site struct {
 }
 
 const (
-	agentSOName     = "libgpumemtop-agent"
-	maxSites        = 2048
-	maxLoaderBytes  = 4 << 20
-	maxDecodedBytes = 256 << 10
+	agentSOName      = "libgpumemtop-agent"
+	maxSites         = 2048
+	maxSearchedBytes = 4 << 20
+	maxDecodedBytes  = 256 << 10
 	// pageShift is the unit of a Site's pages, whatever the machine's own.
 	pageShift = 12
 )
@@ -165,10 +167,8 @@ func (i *inspection) classify(index int, soName string) {
 				i.StartUp = append(i.StartUp, site.Offset)
 			}
 		}
-		if text := api.Library.DispatcherText; text != "" && i.Size() <= maxLoaderBytes {
-			if found, _ := i.contains(0, i.Size(), []byte(text+"\x00")); found {
-				i.Dispatches |= bit
-			}
+		if text := api.Library.DispatcherText; text != "" && i.hasText(text+"\x00") {
+			i.Dispatches |= bit
 		}
 	}
 	if i.Dispatches&bit == 0 && i.exported(api.Library.VendorExport) {
@@ -178,7 +178,19 @@ func (i *inspection) classify(index int, soName string) {
 				i.Device = device
 			}
 		}
+		if text := api.Library.VendorPlugin; text != "" && i.hasText(text) {
+			i.Plugin = text
+		}
 	}
+}
+
+// hasText searches a small file.
+func (i *inspection) hasText(text string) bool {
+	if i.Size() > maxSearchedBytes {
+		return false
+	}
+	found, _ := i.contains(0, i.Size(), []byte(text))
+	return found
 }
 
 // findUnexported streams the full symbol table, which can be a hundred megabytes.

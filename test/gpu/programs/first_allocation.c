@@ -5,6 +5,7 @@
 #include <string.h>
 
 #define BYTES (3 << 20)
+#define MAX_PLATFORMS 8
 
 static int through_cuda(void)
 {
@@ -17,13 +18,17 @@ static int through_cuda(void)
 /* The toolkit does not always have OpenCL's headers. */
 static int through_opencl(void)
 {
-	void *loader = dlopen("libOpenCL.so.1", RTLD_NOW), *platform, *device;
+	void *loader = dlopen("libOpenCL.so.1", RTLD_NOW), *platform[MAX_PLATFORMS], *device;
 	int (*platforms)(unsigned, void **, void *) = dlsym(loader, "clGetPlatformIDs");
 	int (*devices)(void *, unsigned long, unsigned, void **, void *) = dlsym(loader, "clGetDeviceIDs");
 	void *(*context)(void *, unsigned, void **, void *, void *, void *) = dlsym(loader, "clCreateContext");
 	void *(*buffer)(void *, unsigned long, size_t, void *, void *) = dlsym(loader, "clCreateBuffer");
 	const unsigned long gpus = 4, read_write = 1;
-	int status = platforms(1, &platform, NULL) ?: devices(platform, gpus, 1, &device, NULL);
+	unsigned count = 0;
+	int status = platforms(MAX_PLATFORMS, platform, &count);
+
+	for (unsigned i = 0; i < count && i < MAX_PLATFORMS && (status = devices(platform[i], gpus, 1, &device, NULL)); i++)
+		;
 	void *made = status ? NULL : context(NULL, 1, &device, NULL, NULL, &status);
 
 	if (made)
