@@ -198,8 +198,23 @@ func (t *translator) retainPrimary(call *apis.Call, out *apis.Emitter) {
 	t.ownerOf(c, out)
 }
 
+// releasePrimary doubts a release by the runtime whose result is not seen. That one comes as the
+// program exits, when the driver has shut down and refuses every call.
 func (t *translator) releasePrimary(call *apis.Call, out *apis.Emitter) {
-	t.release(t.primary(ordinal(call.Values[0])), out)
+	primary := t.primary(ordinal(call.Values[0]))
+	if !call.Unfollowed || call.Hook.Symbol != runtimesRelease {
+		t.release(primary, out)
+	} else if len(t.doubted) < maxHandles {
+		t.doubted = append(t.doubted, primary)
+	}
+}
+
+// confirmReleases is for when the driver has shown that it still works.
+func (t *translator) confirmReleases(out *apis.Emitter) {
+	for _, primary := range t.doubted {
+		t.release(primary, out)
+	}
+	t.doubted = nil
 }
 
 func (t *translator) release(primary *context, out *apis.Emitter) {

@@ -138,6 +138,9 @@ func virtualMemoryHooks() []apis.Hook {
 	)
 }
 
+// runtimesRelease is the name that the CUDA runtime calls. Programs get the one with a suffix.
+const runtimesRelease = "cuDevicePrimaryCtxRelease"
+
 func contextHooks() []apis.Hook {
 	return slices.Concat(
 		creator(opContextCreate, made, arg32(3)).of("cuCtxCreate_v2", "cuCtxCreate"),
@@ -148,8 +151,7 @@ func contextHooks() []apis.Hook {
 		observer(opContextDestroy, arg(1)).at(apis.AtEntryAndReturn).waiting().of("cuCtxDestroy_v2", "cuCtxDestroy"),
 
 		creator(opPrimaryRetain, made, arg32(2)).of("cuDevicePrimaryCtxRetain"),
-		// The runtime calls the names without a suffix.
-		observer(opPrimaryRelease, arg32(1)).waiting().of("cuDevicePrimaryCtxRelease_v2", "cuDevicePrimaryCtxRelease"),
+		observer(opPrimaryRelease, arg32(1)).waiting().of("cuDevicePrimaryCtxRelease_v2", runtimesRelease),
 		observer(opPrimaryReset, arg32(1)).waiting().of("cuDevicePrimaryCtxReset_v2", "cuDevicePrimaryCtxReset"),
 
 		creator(opGreenCreate, made, arg32(3)).of("cuGreenCtxCreate"),

@@ -162,6 +162,7 @@ type translator struct {
 
 	contexts  map[uint64]*context // by handle
 	primaries map[ordinal]*context
+	doubted   []*context // see releasePrimary
 	// unseen stands for the context of each thread that was not seen to choose one.
 	unseen *context
 	owners uint64
@@ -190,6 +191,9 @@ func newTranslator(process apis.Process) apis.Translator {
 }
 
 func (t *translator) Translate(call *apis.Call, out *apis.Emitter) {
+	if len(t.doubted) > 0 && call.Returned && !call.Failed {
+		t.confirmReleases(out)
+	}
 	handlers[call.Hook.Op](t, call, out)
 	if call.Unfollowed && call.Hook.When == apis.AtEntryAndReturn {
 		call.Returned = true // it is taken to succeed

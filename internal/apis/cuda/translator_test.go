@@ -273,3 +273,17 @@ func TestAResetWhoseReturnIsNotSeenIsTakenToSucceed(t *testing.T) {
 	p.Call("cuCtxDestroy_v2", contextB)
 	expect.Equal(t, "held", p.Held(), held{})
 }
+
+func TestTheRuntimesUnseenReleaseFreesNothingAtExit(t *testing.T) {
+	const deinitialized = 4
+	p := withTwoDevices(t)
+	p.Call("cuDevicePrimaryCtxRetain", contextB, 1)
+	p.Call("cuCtxSetCurrent", contextB)
+	p.Call("cuMemAlloc_v2", 0x100, 64)
+	p.Unfollowed = true
+	p.Call("cuDevicePrimaryCtxRelease", 1)
+	p.Begin("cuCtxSetCurrent")(deinitialized)
+	expect.Equal(t, "while the driver refuses calls", p.Books().Memory.Outstanding, 64)
+	p.Call("cuCtxSetCurrent")
+	expect.Equal(t, "once it has accepted one", p.Books().Memory.Outstanding, 0)
+}
