@@ -11,15 +11,13 @@ import (
 
 const (
 	driverInterval = time.Second
-	// firstSamplePatience is how long after the start a Sync waits for a driver.
-	firstSamplePatience = 1500 * time.Millisecond
+	// driverPatience is how long a Sync waits for a driver.
+	driverPatience = 1500 * time.Millisecond
 )
 
 // driverFeed brings the drivers' samples into the stream.
 type driverFeed struct {
-	poller   *drivers.Poller
-	deadline time.Time
-	first    chan struct{}
+	poller *drivers.Poller
 
 	mutex   sync.Mutex
 	deliver func(drivers.Sample)
@@ -28,7 +26,7 @@ type driverFeed struct {
 
 // startDrivers starts before the probes load, since NVML takes about as long.
 func startDrivers() *driverFeed {
-	f := &driverFeed{deadline: time.Now().Add(firstSamplePatience), first: make(chan struct{})}
+	f := &driverFeed{}
 	f.poller = drivers.Start(driverInterval, func(sample drivers.Sample) {
 		f.mutex.Lock()
 		defer f.mutex.Unlock()
@@ -50,27 +48,15 @@ func (f *driverFeed) feed(from source.Source, b *streamBuilder) {
 }
 
 func (f *driverFeed) deliverTo(deliver func(drivers.Sample)) {
-	markFirst := sync.OnceFunc(func() { close(f.first) })
 	f.mutex.Lock()
 	defer f.mutex.Unlock()
-	f.deliver = func(sample drivers.Sample) {
-		deliver(sample)
-		markFirst()
-	}
+	f.deliver = deliver
 	if f.early != nil {
 		f.deliver(*f.early)
 	}
 }
 
-func (f *driverFeed) awaitFirst() {
-	if len(f.poller.Hardware()) == 0 {
-		return
-	}
-	select {
-	case <-f.first:
-	case <-time.After(time.Until(f.deadline)):
-	}
-}
+func (f *driverFeed) awaitFirst() { f.poller.AwaitFresh(driverPatience) }
 
 func (b *streamBuilder) sampled(sample drivers.Sample, byPID map[int]source.Process) {
 	b.inform(0, sample.Detail(b.devices.identifyHardware, func(pid int) events.ProcessID {

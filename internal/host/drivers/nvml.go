@@ -93,10 +93,13 @@ func (s *nvmlSession) close() { _ = s.api.Shutdown() }
 
 func (s *nvmlSession) sample() (sample Sample) {
 	for _, device := range s.devices() {
+		// Any query can wait seconds for a busy driver, so the figures of memory are read last.
+		sensors := s.sensors(device)
+		work, told := s.workByPID(device)
 		holders, mpsClients, listed := s.holders(device)
 		use := s.memory(device)
-		use.Sensors = s.sensors(device)
-		s.shareOutWork(device, use.Utilisation, holders, mpsClients)
+		use.Sensors = sensors
+		device.activity.shareOut(work, told, use.Utilisation, holders, mpsClients)
 		if !listed || device.sharesMemory {
 			use.UsedBytes = nil // or others' memory would seem to have no owner
 		}

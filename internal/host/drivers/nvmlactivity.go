@@ -44,13 +44,8 @@ func (s *nvmlSession) sensors(device *nvmlDevice) (sensors Sensors) {
 	return sensors
 }
 
-// shareOutWork fills in the holders' utilisation. The driver puts the work of MPS's clients down to their server.
-func (s *nvmlSession) shareOutWork(device *nvmlDevice, whole *uint8, holders []Holder, mpsClients []int) {
-	if len(holders) == 0 {
-		return
-	}
-	work, told := s.workByPID(device)
-	activity := &device.activity
+// shareOut fills in the holders' utilisation. The driver puts the work of MPS's clients down to their server.
+func (activity *nvmlActivity) shareOut(work map[int]uint32, told bool, whole *uint8, holders []Holder, mpsClients []int) {
 	activity.namesHolders = activity.namesHolders || slices.ContainsFunc(holders, func(h Holder) bool { return work[h.PID] > 0 })
 	for i := range holders {
 		holder := &holders[i]
@@ -81,9 +76,8 @@ func (s *nvmlSession) workByPID(device *nvmlDevice) (work map[int]uint32, told b
 	work = map[int]uint32{}
 	for _, sample := range samples {
 		activity.seenUntil = max(activity.seenUntil, sample.TimeStamp)
-		if busiest := max(sample.SmUtil, sample.MemUtil, sample.EncUtil, sample.DecUtil); busiest > 0 {
-			work[int(sample.Pid)] = max(work[int(sample.Pid)], busiest)
-		}
+		// Only a process that had work gets a sample, and a little work is rounded down to 0.
+		work[int(sample.Pid)] = max(work[int(sample.Pid)], sample.SmUtil, sample.MemUtil, sample.EncUtil, sample.DecUtil, 1)
 	}
 	return work, true
 }

@@ -72,8 +72,20 @@ type Poller struct {
 	closed              chan struct{}
 	closeOnce           sync.Once
 
+	hurry []chan struct{} // ends a source's rest
+
 	mu     sync.Mutex
-	latest []Sample // of each source
+	latest []answer // of each source
+	// delivered is latest as it was last delivered, and nextDelivery is closed when that changes.
+	delivered    []answer
+	nextDelivery chan struct{}
+}
+
+// answer is what one source last said.
+type answer struct {
+	Sample
+	asked time.Time // zero before the first poll
+	hung  bool
 }
 
 // Start polls at the interval and calls deliver, from one goroutine, with each new
@@ -85,11 +97,15 @@ func Start(interval time.Duration, deliver func(Sample)) *Poller {
 func start(interval, hungAfter time.Duration, deliver func(Sample), sources ...source) *Poller {
 	p := &Poller{
 		interval: interval, hungAfter: hungAfter,
-		changed: make(chan struct{}, 1), closed: make(chan struct{}), latest: make([]Sample, len(sources)),
+		changed: make(chan struct{}, 1), closed: make(chan struct{}), nextDelivery: make(chan struct{}),
+		latest: make([]answer, len(sources)), delivered: make([]answer, len(sources)),
+	}
+	for range sources {
+		p.hurry = append(p.hurry, make(chan struct{}, 1))
 	}
 	identified := make(chan struct{}, len(sources))
 	for slot, source := range sources {
-		p.update(slot, func(Sample) Sample { return withoutFigures(source.list()) })
+		p.update(slot, func(answer) answer { return answer{Sample: withoutFigures(source.list())} })
 		go p.watch(slot, source, identified)
 	}
 	go p.deliverChanges(deliver)
@@ -107,10 +123,40 @@ func start(interval, hungAfter time.Duration, deliver func(Sample), sources ...s
 // Hardware lists the devices known so far, without asking a driver.
 func (p *Poller) Hardware() []hardware.Device {
 	var found []hardware.Device
-	for _, device := range p.sample().Devices {
+	for _, device := range together(p.answers()).Devices {
 		found = append(found, device.Device)
 	}
 	return found
+}
+
+// AwaitFresh returns once figures no older than two intervals have been delivered, or its patience
+// is over. It does not wait for a driver that is known to hang.
+func (p *Poller) AwaitFresh(patience time.Duration) {
+	oldest, timeout := time.Now().Add(-2*p.interval), time.After(patience)
+	for next := p.hurryStale(oldest); next != nil; next = p.hurryStale(oldest) {
+		select {
+		case <-next:
+		case <-timeout:
+			return
+		case <-p.closed:
+			return
+		}
+	}
+}
+
+// hurryStale returns nil if no source is to be waited for.
+func (p *Poller) hurryStale(oldest time.Time) (nextDelivery chan struct{}) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for slot, last := range p.latest {
+		if len(last.Devices) == 0 || last.hung || p.delivered[slot].asked.After(oldest) {
+			continue
+		}
+		if nextDelivery = p.nextDelivery; !last.asked.IsZero() && last.asked.Before(oldest) {
+			nudge(p.hurry[slot])
+		}
+	}
+	return nextDelivery
 }
 
 // Close ends the polling. It waits neither for a query nor for a delivery that is
@@ -125,7 +171,7 @@ func (p *Poller) watch(slot int, source source, identified chan<- struct{}) {
 	defer runtime.UnlockOSThread()
 	defer source.close()
 	named := withoutFigures(source.identify())
-	p.update(slot, func(Sample) Sample { return named })
+	p.update(slot, func(answer) answer { return answer{Sample: named} })
 	identified <- struct{}{}
 	for first := true; ; first = false {
 		before := clock.Thread()
@@ -139,6 +185,7 @@ func (p *Poller) watch(slot int, source source, identified chan<- struct{}) {
 		select {
 		case <-p.closed:
 			return
+		case <-p.hurry[slot]:
 		case <-time.After(rest):
 		}
 	}
@@ -147,36 +194,36 @@ func (p *Poller) watch(slot int, source source, identified chan<- struct{}) {
 func (p *Poller) pollOnce(slot int, source source) Sample {
 	answered := false // guarded by p.mu
 	var watchdog *time.Timer
-	withdraw := func(last Sample) Sample {
+	withdraw := func(last answer) answer {
 		if answered || p.isClosed() {
 			return last
 		}
 		watchdog.Reset(p.hungAfter) // holders go on exiting
-		return withdrawn(last)
+		return answer{Sample: withdrawn(last.Sample), hung: true}
 	}
 	p.mu.Lock()
-	watchdog = time.AfterFunc(p.hungAfter, func() { p.update(slot, withdraw); p.announce() })
+	watchdog = time.AfterFunc(p.hungAfter, func() { p.update(slot, withdraw); nudge(p.changed) })
 	p.mu.Unlock()
 
-	sample := source.poll()
-	p.update(slot, func(Sample) Sample {
+	asked, sample := time.Now(), source.poll()
+	p.update(slot, func(answer) answer {
 		answered = true
 		watchdog.Stop()
-		return sample
+		return answer{Sample: sample, asked: asked}
 	})
-	p.announce()
+	nudge(p.changed)
 	return sample
 }
 
-func (p *Poller) update(slot int, change func(last Sample) Sample) {
+func (p *Poller) update(slot int, change func(last answer) answer) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.latest[slot] = change(p.latest[slot])
 }
 
-func (p *Poller) announce() {
+func nudge(signal chan<- struct{}) {
 	select {
-	case p.changed <- struct{}{}:
+	case signal <- struct{}{}:
 	default:
 	}
 }
@@ -198,20 +245,28 @@ func (p *Poller) deliverChanges(deliver func(Sample)) {
 			return
 		case <-p.changed:
 		}
-		sample := p.sample()
+		answers := p.answers()
+		sample := together(answers)
 		// An empty sample is news only where it withdraws the last device.
 		if (hadDevices || len(sample.Devices) > 0) && !p.isClosed() {
 			deliver(sample)
 		}
 		hadDevices = len(sample.Devices) > 0
+		p.mu.Lock()
+		close(p.nextDelivery)
+		p.delivered, p.nextDelivery = answers, make(chan struct{})
+		p.mu.Unlock()
 	}
 }
 
-func (p *Poller) sample() Sample {
+func (p *Poller) answers() []answer {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	var all Sample
-	for _, sample := range p.latest {
+	return slices.Clone(p.latest)
+}
+
+func together(answers []answer) (all Sample) {
+	for _, sample := range answers {
 		all.Devices = append(all.Devices, sample.Devices...)
 		all.Holders = append(all.Holders, sample.Holders...)
 	}

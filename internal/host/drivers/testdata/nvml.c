@@ -190,6 +190,8 @@ int nvmlDeviceGetProcessUtilization(struct device *device, struct work *to, unsi
 	if (!worker || !*worker)
 		return NOT_FOUND;
 	*to = (struct work){ .pid = atoi(worker), .time = since + 1, .sm = 70, .memory = 20 };
+	if (!atoi(getenv("NVML_DOUBLE_BUSY") ?: "1"))
+		to->sm = to->memory = 0;
 	return SUCCESS;
 }
 
