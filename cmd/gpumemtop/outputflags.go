@@ -13,6 +13,7 @@ import (
 
 	"github.com/gpumemtop/gpumemtop/events"
 	"github.com/gpumemtop/gpumemtop/internal/cli/safetext"
+	"github.com/gpumemtop/gpumemtop/internal/host/garbage"
 	"github.com/gpumemtop/gpumemtop/internal/host/outfile"
 	"github.com/gpumemtop/gpumemtop/internal/ledger/monitor"
 	"github.com/gpumemtop/gpumemtop/internal/ledger/snapshot"
@@ -66,6 +67,7 @@ func (f *outputFlags) open(fallback *os.File) (err error) {
 	if f.format.Heap {
 		f.path = cmp.Or(f.path, os.Getenv("HEAP_TRACE_LOG"))
 	}
+	garbage.Bound() // a report has every stack at once
 	f.fallback = fallback
 	if f.path != "" {
 		if f.file, err = outfile.Prepare(f.path, 0o666); err != nil {

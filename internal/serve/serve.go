@@ -18,6 +18,7 @@ import (
 	"github.com/prometheus/exporter-toolkit/web"
 
 	"github.com/gpumemtop/gpumemtop/events"
+	"github.com/gpumemtop/gpumemtop/internal/host/garbage"
 	"github.com/gpumemtop/gpumemtop/internal/ledger/monitor"
 	"github.com/gpumemtop/gpumemtop/internal/serve/remote"
 	"github.com/gpumemtop/gpumemtop/internal/stream/fanout"
@@ -156,7 +157,7 @@ func (s *Server) status() metrics.Status {
 
 // Run serves until the context ends, and then closes the tracer.
 func (s *Server) Run(ctx context.Context, tracer Tracer) error {
-	go boundGarbage(ctx)
+	garbage.Bound()
 	source := &sharedTracer{tracer: tracer}
 	service := remote.Service{Hub: s.hub, Books: s.books, Sync: source.sync}
 	dumping, stopDumping := context.WithCancel(context.Background())
