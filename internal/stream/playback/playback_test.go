@@ -208,15 +208,22 @@ func TestSeekingInAnyOrder(t *testing.T) {
 	}
 }
 
+func TestAStackHasItsNamesBeforeTheyAreRecorded(t *testing.T) {
+	for _, stream := range [][]events.Event{story(), withCheckpoints(story(), 9)} {
+		p, expect := open(t, stream)
+		expect(p.Seek(3*time.Second), 3, 137)
+		if sites := p.Snapshot(snapshot.Query{AllSites: true}).Processes[2].Sites; len(sites[0].Stack.Frames) != 1 {
+			t.Errorf("the stack has no names yet: %+v", sites)
+		}
+	}
+}
+
 func TestStepsAndJumps(t *testing.T) {
 	p, expect := open(t, withCheckpoints(story(), 9, 14))
 	expect(p.Step(), 1, 100)
 	expect(p.Step(), 2, 130)
 	expect(p.StepBack(), 2, 100)
 	expect(p.SeekPeak(), 4, 1137)
-	if sites := p.Snapshot(snapshot.Query{AllSites: true}).Processes[2].Sites; len(sites[0].Stack.Frames) != 1 {
-		t.Errorf("the stack at the peak has no name yet: %+v", sites)
-	}
 	expect(p.Step(), 4, 137)
 	expect(p.Seek(p.Failures()[0]), 6, 42)
 

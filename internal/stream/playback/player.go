@@ -30,7 +30,8 @@ type Player struct {
 	failures   []time.Duration
 	whole      *snapshot.Snapshot
 	peak       level
-	// stacks are named some time after their first use; a player names them at once.
+	// stacks are named some time after their first use; a player names them at once. They
+	// have no owner here, since books take no stack of a process that has yet to start.
 	stacks []events.Event
 
 	books    atomic.Pointer[monitor.Monitor]
@@ -72,7 +73,7 @@ func (p *Player) survey(terminal *os.File) (err error) {
 				p.failures = append(p.failures, batch[i].Time)
 			}
 			if stack, ok := batch[i].Detail.(*events.Stack); ok && stackBytes < maxStackBytes {
-				p.stacks, stackBytes = append(p.stacks, batch[i]), stackBytes+sizeOf(stack)
+				p.stacks, stackBytes = append(p.stacks, events.Event{Detail: stack}), stackBytes+sizeOf(stack)
 			}
 		}
 		return nil
