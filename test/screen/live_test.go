@@ -56,7 +56,7 @@ func TestShowsAPythonScriptDownToItsLine(t *testing.T) {
 	term.press("Home", "Enter")
 	term.await(`cl_mem device 48.0 MiB`)
 	term.press("Enter")
-	term.await(`50331648 bytes`, `<module> script.py:14`)
+	term.await(`50331648 bytes`, `script.py:14 kept =`)
 
 	term.press("d")
 	term.await("Now tracing the tensors")

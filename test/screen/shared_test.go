@@ -1,10 +1,12 @@
 package screen
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"syscall"
 	"testing"
@@ -15,16 +17,16 @@ import (
 var asNobody = []string{"setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"}
 
 // startHolder runs a copy of the program, since other users may not reach this folder.
-func startHolder(t *testing.T, mode string, prefix ...string) *testrig.Process {
+func startHolder(t *testing.T, mode string) *testrig.Process {
 	program, err := os.ReadFile("testdata/holder.py")
 	if err != nil {
 		t.Fatal(err)
 	}
 	dir := testrig.PublicDir(t)
-	if err := os.WriteFile(filepath.Join(dir, "holder.py"), program, 0o644); err != nil {
+	if err := errors.Join(os.WriteFile(filepath.Join(dir, "holder.py"), program, 0o644), os.Chown(dir, 65534, 65534)); err != nil {
 		t.Fatal(err)
 	}
-	command := append(prefix, "env", "HOME="+dir, "XDG_CACHE_HOME="+dir, "POCL_CACHE_DIR="+dir+"/cache", python, "holder.py", mode)
+	command := append(slices.Clone(asNobody), "env", "HOME="+dir, "XDG_CACHE_HOME="+dir, "POCL_CACHE_DIR="+dir+"/cache", python, "holder.py", mode)
 	cmd := exec.Command(command[0], command[1:]...)
 	cmd.Dir = dir
 	holder := testrig.Start(t, cmd)
@@ -36,7 +38,7 @@ func TestAnAdminFindsAnIdleHolderAndEndsIt(t *testing.T) {
 	t.Parallel()
 	term := open(t, 160, 45, testrig.Binary(t), "--deep", "-u", "nobody")
 	term.await(`live \d`)
-	idle, busy := startHolder(t, "idle", asNobody...), startHolder(t, "busy", asNobody...)
+	idle, busy := startHolder(t, "idle"), startHolder(t, "busy")
 	term.press("/", "holder.py", "Enter")
 	rows := []string{
 		fmt.Sprintf(`%d nobody .*30.0M .* \d+s .*holder.py`, idle.PID),

@@ -2,6 +2,7 @@ package pages
 
 import (
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -95,4 +96,31 @@ func TestEachProcessNamesItsDevices(t *testing.T) {
 	r.refresh()
 	r.lists("8812  ana    0 ", "9120  bo     0,7 ")
 	r.shows("7 a5:00.0", "78.0G/80.0G   0% 33°C  71W")
+}
+
+func TestTheScreenOpensOnTheProcessThatRanOut(t *testing.T) {
+	r := standard(t)
+	r.source.state.Processes[2].Failures = []snapshot.Failure{{OutOfMemory: true, Last: sceneNow}}
+	r.refresh()
+	r.selects("7001")
+	r.source.state.Now += time.Hour
+	r.refresh()
+	r.selects("8812")
+}
+
+func TestWhatOnlyLoadedALibraryGoesAtItsExit(t *testing.T) {
+	r := standard(t)
+	r.shows("ffmpeg")
+	r.source.state.Processes[5].Exited = true
+	r.refresh()
+	r.hides("ffmpeg")
+}
+
+func TestALongFindingLeavesRoomForItsLineAndNextStep(t *testing.T) {
+	r := newRig(t, 80, 24, fullColor)
+	r.source.state.Processes = r.source.state.Processes[:4]
+	r.source.state.Processes[0].Findings[0].Summary += strings.Repeat(" and so on", 60)
+	r.source.state.Processes[0].Findings[0].Advice = "Keep less."
+	r.refresh()
+	r.shows("Grows 240 MiB/min", "64%  model.py:57", "→ Keep less.")
 }

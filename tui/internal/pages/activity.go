@@ -19,7 +19,7 @@ func isLongIdle(p *snapshot.Process) bool { return p.IdleFor != nil && *p.IdleFo
 
 // isBusy needs a sign of work. A process that has only just come under watch has none either way.
 func isBusy(s *snapshot.Snapshot, p *snapshot.Process) bool {
-	return p.LastActiveAt != nil && s.Now-*p.LastActiveAt < shortIdle
+	return p.Utilisation != nil && *p.Utilisation > 0 || p.LastActiveAt != nil && s.Now-*p.LastActiveAt < shortIdle
 }
 
 func (o *overview) activityColumns() (all []holderColumn) {

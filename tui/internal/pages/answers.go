@@ -37,33 +37,45 @@ func findingLine(f snapshot.Finding) canvas.Line {
 	return line
 }
 
-// answers says what matters most about a process, in at least one line.
+// answers says what matters most about a process, in at least one line. It leaves out the findings' advice.
 func (a *App) answers(p *snapshot.Process) []canvas.Line {
-	if a.driversOnly() {
-		return append(findingLines(p), bullet(canvas.Muted, canvas.Plain(driversAnswer(a.snapshot(), p))))
+	var found []canvas.Line
+	for _, f := range p.Findings {
+		found = append(found, bullet(findingColor(f), canvas.Plain(f.Summary)))
 	}
-	if !p.Traced {
-		return append(findingLines(p), bullet(canvas.Muted, canvas.Plain(untraced(p))))
-	}
-	if a.marked() {
+	switch {
+	case a.driversOnly():
+		return append(found, bullet(canvas.Muted, canvas.Plain(driversAnswer(a.snapshot(), p))))
+	case !p.Traced:
+		return append(found, bullet(canvas.Muted, canvas.Plain(untraced(p))))
+	case a.marked():
 		bytes := sinceMark(p, p.SinceBytes).span(units.Bytes).Text
 		since := fmt.Sprintf("Made since the mark and still live: %s, %s.", words.Count(p.SinceObjects, "object"), bytes)
-		return append([]canvas.Line{append(bullet(canvas.Warning, canvas.Plain(since)), largestSite(p)...)}, findingLines(p)...)
-	}
-	if len(p.Findings) > 0 {
-		return findingLines(p)
-	}
-	if p.Exited && p.Objects == 0 && p.Certainty == snapshot.Exact {
+		return append([]canvas.Line{append(bullet(canvas.Warning, canvas.Plain(since)), largestSite(p)...)}, found...)
+	case len(found) > 0:
+		return found
+	case p.Exited && p.Objects == 0 && p.Certainty == snapshot.Exact:
 		return []canvas.Line{bullet(canvas.Good, canvas.Plain("It freed all that it made."))}
 	}
 	return []canvas.Line{append(bullet(canvas.Good, canvas.Plain("No findings.")), largestSite(p)...)}
 }
 
-func findingLines(p *snapshot.Process) (lines []canvas.Line) {
-	for _, finding := range p.Findings {
-		lines = append(lines, findingLine(finding))
+// nextStep is one line, or none: the first finding's advice, or the way to the lines where they are hidden.
+func (a *App) nextStep(p *snapshot.Process) []canvas.Line {
+	var first snapshot.Finding
+	if len(p.Findings) > 0 {
+		first = p.Findings[0]
 	}
-	return lines
+	// Of a closed pool, a finding's advice would only say at more length what wayToTensors does.
+	failed := first.Kind == snapshot.FindingOutOfMemory || first.Kind == snapshot.FindingTooLarge
+	step := a.wayToTensors(p)
+	if first.Advice != "" && (step == nil || failed || !hasClosedPool(p)) {
+		step = text(first.Advice).Restyle(canvas.Style{Fg: canvas.Good})
+	}
+	if step == nil {
+		return nil
+	}
+	return []canvas.Line{append(canvas.Line{canvas.Good.Bold("→ ")}, step...)}
 }
 
 // driversAnswer is all that can be said without a trace.

@@ -3,6 +3,7 @@
 package pages
 
 import (
+	"slices"
 	"strconv"
 	"time"
 
@@ -128,6 +129,11 @@ func (a *App) Want() Request {
 	return request
 }
 
+// cameAndWent is true of a process that only loaded a GPU library, as each run of nvidia-smi does.
+func cameAndWent(p *snapshot.Process) bool {
+	return p.Exited && !p.Traced && p.DriverByDevice == nil && len(p.Failures) == 0
+}
+
 // Update takes new data.
 func (a *App) Update(data Data) {
 	if data.Snapshot != a.data.Snapshot {
@@ -136,6 +142,9 @@ func (a *App) Update(data Data) {
 			if p := &data.Snapshot.Processes[i]; p.Listed() && a.setting.admits(p) {
 				a.listed = append(a.listed, p)
 			}
+		}
+		if users := slices.DeleteFunc(slices.Clone(a.listed), cameAndWent); len(users) > 0 {
+			a.listed = users
 		}
 		a.alarms = findAlarms(a.listed)
 	}

@@ -12,7 +12,7 @@ import (
 )
 
 // heldNow lets a pool's storage give way to the tensors in it.
-func heldNow(p *snapshot.Process) *snapshot.Breakdown {
+func heldNow(p *snapshot.Process, sinceMark bool) *snapshot.Breakdown {
 	held := findings.Lines([]*snapshot.Process{p}, func(site *snapshot.Site) snapshot.Level {
 		if class := classOf(p, site); class != gpuMemory && class != poolMemory {
 			return snapshot.Level{}
@@ -28,6 +28,14 @@ func heldNow(p *snapshot.Process) *snapshot.Breakdown {
 			held.Lines[i].Note = notes[held.Lines[i].Key]
 		}
 	}
+	var unseen uint64
+	for i := range p.Pools {
+		unseen += p.Pools[i].Unseen
+	}
+	if unseen > 0 && !sinceMark {
+		held.Bytes += unseen
+		held.Lines = append(held.Lines, snapshot.Line{Label: "tensors that are older than the watch", Level: snapshot.Level{Bytes: unseen}})
+	}
 	return held
 }
 
@@ -40,7 +48,7 @@ func breakdownLines(title string, held *snapshot.Breakdown, certainty snapshot.C
 	if height == 2 {
 		rows = rows[:1]
 	} else if len(rows) > height-1 {
-		rest := snapshot.Line{Label: words.Count(len(rows)-(height-2), "more line")}
+		rest := snapshot.Line{Label: "the rest"}
 		for _, line := range rows[height-2:] {
 			rest.Bytes += line.Bytes
 		}
@@ -49,7 +57,7 @@ func breakdownLines(title string, held *snapshot.Breakdown, certainty snapshot.C
 	labels := 0
 	for _, line := range rows {
 		if len(line.Sites) > 0 {
-			labels = max(labels, min(canvas.Width(line.Label), width/2))
+			labels = max(labels, min(canvas.Width(line.Label), width/4+4))
 		}
 	}
 	amount := func(bytes uint64) canvas.Span { return figure{bytes, true, certainty}.span(size) }
@@ -93,13 +101,13 @@ func describeLine(line *snapshot.Line, width int) canvas.Line {
 func (a *App) evidence(p *snapshot.Process, width, height int) []canvas.Line {
 	switch {
 	case a.marked():
-		return breakdownLines("Made since the mark", heldNow(p), sinceMark(p, 0).certainty, width, height)
+		return breakdownLines("Made since the mark", heldNow(p, true), sinceMark(p, 0).certainty, width, height)
 	case len(p.Findings) > 0 && p.Findings[0].Kind == snapshot.FindingOutOfMemory && p.Findings[0].Held != nil:
 		return breakdownLines("Held at the failure", p.Findings[0].Held, p.Certainty, width, height)
 	case p.Exited:
 		return breakdownLines("At the peak", p.Peak, p.Certainty, width, height)
 	case p.InUse != nil:
-		return breakdownLines("In use now", heldNow(p), p.Certainty, width, height)
+		return breakdownLines("In use now", heldNow(p, false), p.Certainty, width, height)
 	}
-	return breakdownLines("Held now", heldNow(p), p.Certainty, width, height)
+	return breakdownLines("Held now", heldNow(p, false), p.Certainty, width, height)
 }

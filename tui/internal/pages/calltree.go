@@ -91,16 +91,24 @@ func (n *node) add(leaf *node) {
 	n.key.site = min(n.key.site, leaf.key.site)
 }
 
+// purposeOf is the type of what has no memory: a handle made on the way to a gradient is no gradient.
+func purposeOf(site *snapshot.Site) string {
+	if site.Kind == events.KindNone {
+		return site.Type
+	}
+	return site.Stack.Purpose
+}
+
 // byLine folds the sites of one line of the user's into one node. A pool's storage is
 // left out, since the tensors in it are listed.
 func byLine(leaves []*node) (lines []*node) {
 	type line struct {
-		class                    class
-		key, objectType, purpose string
+		class                class
+		key, objectType, use string
 	}
 	indexes := map[line]int{}
 	for _, l := range leaves {
-		key := line{l.class, l.site.LineKey, l.site.Type, l.site.Stack.Purpose}
+		key := line{l.class, l.site.LineKey, l.site.Type, purposeOf(l.site)}
 		index, seen := indexes[key]
 		switch {
 		case l.class == poolStorage:

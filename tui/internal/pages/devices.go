@@ -106,9 +106,9 @@ func (g gauge) figures(brief bool) canvas.Line {
 	amount := func(span canvas.Span) canvas.Line { return canvas.Line{span}.Right(figureWidth + 1) }
 	line := append(amount(g.traced.span(size)), canvas.Accent.Span(" traced"))
 	switch {
-	case !g.traced.known:
+	case !g.traced.known || brief && g.DriverBytes != nil:
 		line = append(amount(optional(g.DriverBytes).span(size)), canvas.Backdrop.Span(" used"))
-	case g.DriverBytes != nil && !brief:
+	case g.DriverBytes != nil:
 		line = append(append(line, amount(canvas.Plain(size(g.driverOnly())))...), canvas.Backdrop.Span(" driver only"))
 	}
 	switch {
@@ -140,7 +140,7 @@ func (g gauge) notes() canvas.Line {
 	if g.FullIn != nil {
 		notes = append(notes, canvas.Danger.Bold("  full in ~"+words.Roughly(*g.FullIn)))
 	}
-	if unowned := optional(g.Unowned).value; unowned > 0 {
+	if unowned := optional(g.Unowned).value; unowned > g.TotalBytes/100 {
 		notes = append(notes, canvas.Muted.Span("  "+size(unowned)+" unowned"))
 	}
 	if g.DriverBytes != nil && g.driver() < g.traced.value {

@@ -99,7 +99,7 @@ func (o *overview) memoryColumns() (all []holderColumn) {
 	held := figureColumn(heldTitle, keepAlways, size, func(h *holder) (figure, bool) { return h.held, true })
 	held.Compare = by((*holder).weight)
 	all = append(all, held)
-	if o.some(func(p *snapshot.Process) bool { return len(p.Pools) > 0 }) {
+	if o.some(func(p *snapshot.Process) bool { return slices.ContainsFunc(p.Pools, isWatched) }) {
 		all = append(all, figureColumn("IN USE", keepInUse, size, inUse))
 	}
 	all = append(all, figureColumn("PEAK", keepPeak, size, func(h *holder) (figure, bool) { return h.peak, h.process != nil }))
@@ -112,7 +112,7 @@ func (o *overview) memoryColumns() (all []holderColumn) {
 	return append(all, growthColumn)
 }
 
-// inUse adds up a process's pools, or those on the row's device.
+// inUse adds up a process's watched pools, or those on the row's device.
 func inUse(h *holder) (sum figure, applies bool) {
 	if h.process == nil {
 		return sum, false
@@ -120,7 +120,7 @@ func inUse(h *holder) (sum figure, applies bool) {
 	for i := range h.process.Pools {
 		pool := &h.process.Pools[i]
 		switch {
-		case h.share && pool.Device != h.group:
+		case !isWatched(*pool) || h.share && pool.Device != h.group:
 		case applies:
 			sum = sum.plus(poolInUse(h.process, pool))
 		default:

@@ -42,6 +42,7 @@ func TestSelectionStaysOnItsProcess(t *testing.T) {
 
 func TestSelectionRestsOnTheFirstRowUntilAKeyIsPressed(t *testing.T) {
 	r := standard(t)
+	r.source.state.Processes[0].Failures = nil
 	r.source.state.Processes[3].Memory.Outstanding = 70 * gib
 	r.refresh()
 	r.selects("worker.py")

@@ -79,8 +79,8 @@ func (o *overview) want(r *Request) {
 	}
 }
 
-// arrange makes the rows anew. The selection stays on its process, except that it
-// rests on the first row until the user does something.
+// arrange makes the rows anew. The selection stays on its process. Until the user does something,
+// it rests on the process that has just run out of memory, or else on the first row.
 func (o *overview) arrange(width int) {
 	previous := o.selected()
 	o.table.Columns = o.columns(width)
@@ -93,6 +93,11 @@ func (o *overview) arrange(width int) {
 	o.rows = o.holders()
 	if o.chosen != 0 {
 		previous, o.chosen = &holder{process: &snapshot.Process{ID: o.chosen}}, 0
+	}
+	if !o.app.touched {
+		o.table.Row = max(0, slices.IndexFunc(o.rows, func(row *holder) bool {
+			return o.app.hasFreshAlarm() && row.process == o.app.alarms[0].process
+		}))
 	}
 	if previous == nil || !o.app.touched {
 		return
@@ -249,24 +254,28 @@ func (o *overview) summary(width, height int) []canvas.Line {
 	if !o.app.data.Detailed(p.ID) {
 		return nil
 	}
-	answers := o.app.answers(p)
-	lines := answers[0].Wrap(width, 2)
-	if len(lines) > height && height > 0 {
-		lines[height-1] = slices.Concat(lines[height-1], lines[height][1:]).Clip(width)
-	}
-	// The lines that hold the memory come next, and leave a row each to the next step and the first doubt.
-	step, doubts := o.app.nextStep(p), caveats(p)
-	lines = append(lines, o.app.evidence(p, width, height-len(lines)-len(step)-min(len(doubts), 1))...)
+	// The first answer leaves room for the lines that hold the memory, the next step and the first doubt.
+	const evidenceRows = 3
+	answers, step, doubts := o.app.answers(p), o.app.nextStep(p), caveats(p)
+	after := len(step) + min(len(doubts), 1)
+	lines := wrapWithin(answers[0], width, max(height-evidenceRows-after, min(height, 2)))
+	lines = append(lines, o.app.evidence(p, width, max(height-len(lines)-after, min(height-len(lines), 2)))...)
 	rest := slices.Concat(step, doubts, answers[1:])
 	if p.DriverBytes != nil && p.Traced && !p.Exited {
 		rest = append(rest, difference(p))
 	}
 	for _, more := range rest {
-		if rows := more.Wrap(width, 2); len(lines)+len(rows) <= height {
-			lines = append(lines, rows...)
-		} else {
-			lines = append(lines, more)
-		}
+		after = max(after-1, 0)
+		lines = append(lines, wrapWithin(more, width, height-len(lines)-after)...)
+	}
+	return lines
+}
+
+// wrapWithin cuts what does not fit in some rows, of which it takes one at least.
+func wrapWithin(line canvas.Line, width, rows int) []canvas.Line {
+	lines := line.Wrap(width, 2)
+	if rows = max(rows, 1); len(lines) > rows {
+		return append(lines[:rows-1], slices.Concat(lines[rows-1], lines[rows][1:]).Clip(width))
 	}
 	return lines
 }

@@ -11,6 +11,12 @@ import (
 	"github.com/gpumemtop/gpumemtop/tui/internal/canvas"
 )
 
+func isWatched(pool snapshot.Pool) bool { return pool.InUse != nil }
+
+func hasClosedPool(p *snapshot.Process) bool {
+	return slices.ContainsFunc(p.Pools, func(pool snapshot.Pool) bool { return !isWatched(pool) })
+}
+
 // poolInUse is exact after a late attach too, since each of a pool's calls carries its level.
 func poolInUse(p *snapshot.Process, pool *snapshot.Pool) figure {
 	if pool.InUse == nil {
@@ -71,17 +77,17 @@ func writePools(d *document, s *snapshot.Snapshot, p *snapshot.Process) {
 	}
 }
 
-// nextStep is nil unless watching a process's tensors could show lines that are not seen now.
-func (a *App) nextStep(p *snapshot.Process) []canvas.Line {
-	closed := slices.ContainsFunc(p.Pools, func(pool snapshot.Pool) bool { return pool.InUse == nil })
+// wayToTensors is nil unless watching a process's tensors could show lines that are not seen now.
+func (a *App) wayToTensors(p *snapshot.Process) canvas.Line {
 	late := p.DriverBytes != nil && hasGap(p, events.GapLateAttach)
 	switch {
-	case p.Exited || p.Deep || a.replaying() || !closed && !late:
+	case p.Deep || !hasClosedPool(p) && !late:
 		return nil
+	case p.Exited || a.replaying():
+		return canvas.Line{canvas.Good.Span("Next time, "), canvas.Accent.Bold("gpumemtop run -- CMD"), canvas.Good.Span(" shows the lines.")}
 	case a.host.Deepen == nil:
-		command := canvas.Accent.Bold(fmt.Sprint("sudo gpumemtop -p ", p.PID))
-		return []canvas.Line{bullet(canvas.Accent, command, canvas.Plain(" shows tensors by line (PyTorch, JAX, CuPy)."))}
+		command := fmt.Sprint("sudo gpumemtop -p ", p.PID)
+		return canvas.Line{canvas.Accent.Bold(command), canvas.Good.Span(" shows tensors by line (PyTorch, JAX, CuPy).")}
 	}
-	return []canvas.Line{bullet(canvas.Accent, canvas.Accent.Bold("d"),
-		canvas.Plain(" watches its tensors from now on, by line (PyTorch, JAX, CuPy)."))}
+	return canvas.Line{canvas.Accent.Bold("d"), canvas.Good.Span(" watches its tensors from now on, by line (PyTorch, JAX, CuPy).")}
 }

@@ -73,10 +73,7 @@ func (page *processPage) draw(c *canvas.Canvas, area canvas.Rect) {
 	}
 	top := document{width: area.Width - 2}
 	if page.app.data.Detailed(p.ID) {
-		for _, line := range slices.Concat(page.app.answers(p), page.app.nextStep(p), caveats(p)) {
-			top.paragraph(2, line...)
-		}
-		page.writeBreakdowns(&top, p)
+		page.writeAnswers(&top, p)
 	}
 	top.gap()
 	s := page.app.snapshot()
@@ -91,17 +88,19 @@ func (page *processPage) draw(c *canvas.Canvas, area canvas.Rect) {
 	})...))
 }
 
-func (page *processPage) writeBreakdowns(d *document, p *snapshot.Process) {
+// writeAnswers has the order of a report: the first finding, its lines and the next step, and then the rest.
+func (page *processPage) writeAnswers(d *document, p *snapshot.Process) {
 	const rows = 9
-	tables := [][]canvas.Line{page.app.evidence(p, d.width, rows)}
-	if peak := breakdownLines("At the peak", p.Peak, p.Certainty, d.width, rows); !page.app.marked() && !sameTable(peak, tables[0]) {
-		tables = append(tables, peak)
+	answers, evidence := page.app.answers(p), page.app.evidence(p, d.width, rows)
+	d.paragraph(2, answers[0]...)
+	d.lines = append(d.lines, evidence...)
+	for _, line := range slices.Concat(page.app.nextStep(p), caveats(p), answers[1:]) {
+		d.paragraph(2, line...)
 	}
-	for _, lines := range tables {
-		if len(lines) > 0 {
-			d.gap()
-			d.lines = append(d.lines, lines...)
-		}
+	peak := breakdownLines("At the peak", p.Peak, p.Certainty, d.width, rows)
+	if len(peak) > 0 && !page.app.marked() && !sameTable(peak, evidence) {
+		d.gap()
+		d.lines = append(d.lines, peak...)
 	}
 }
 

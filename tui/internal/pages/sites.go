@@ -258,7 +258,7 @@ func (s *sites) columns(p *snapshot.Process, width int) []nodeColumn {
 		siteColumn(p, width, "CALL", 2, func(site *snapshot.Site) string { return site.Call }),
 	)
 	if slices.ContainsFunc(p.Sites, func(site snapshot.Site) bool { return site.Stack.Purpose != "" }) {
-		all = append(all, siteColumn(p, width, "FOR", 1, func(site *snapshot.Site) string { return site.Stack.Purpose }))
+		all = append(all, siteColumn(p, width, "FOR", 1, purposeOf))
 	}
 	if slices.ContainsFunc(p.Sites, func(site snapshot.Site) bool { return site.Library != "" }) {
 		all = append(all, siteColumn(p, width, "LIBRARY", table.Luxury+1, func(site *snapshot.Site) string { return site.Library }))
