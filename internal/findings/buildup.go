@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/gpumemtop/gpumemtop/internal/stacks/origin"
 	"github.com/gpumemtop/gpumemtop/internal/views/words"
 )
 
@@ -26,7 +27,7 @@ const (
 
 // buildUpOf returns nil if a line had none.
 func (s *subject) buildUpOf(g *group) *buildUp {
-	if g.site().Stack.Purpose != "" {
+	if origin.ComesByLayer(g.site().Stack.Purpose) {
 		return nil
 	}
 	var rises climb

@@ -238,6 +238,9 @@ func (s *site) stackAdvice() string {
 }
 
 var purposeAdvice = map[string]string{
+	"model weights":   "The weights are the largest part. Use a smaller quantisation, or put fewer layers on the GPU (-ngl).",
+	"the KV cache":    "The KV cache grows with the context. Shorten that (-c), or quantise the cache (-ctk q8_0 -ctv q8_0).",
+	"compute buffers": "Compute buffers grow with the batch. Lower it (-ub), or turn on flash attention (-fa).",
 	"activations":     "Activations grow with the batch and the sequence length. Lower one, checkpoint them, or use torch.no_grad() where nothing is trained.",
 	"parameters":      "The weights are the largest part. Load them in a smaller type, or shard them.",
 	"gradients":       "Gradients are the largest part. Freeze what need not be trained, or call zero_grad(set_to_none=True) before the forward pass.",

@@ -7,6 +7,7 @@ import (
 
 	"github.com/gpumemtop/gpumemtop/events"
 	"github.com/gpumemtop/gpumemtop/internal/ledger/snapshot"
+	"github.com/gpumemtop/gpumemtop/internal/stacks/origin"
 )
 
 // growth is what some sites gained.
@@ -184,7 +185,7 @@ func (s *subject) counts(c climb, at *site) bool {
 		return false // a server that has loaded its data, and waits
 	case at.returned.Objects > at.lingering.Objects/2 && !c.hasOtherWork():
 		return false // a function that only loads, and lets go as it returns
-	case at.Stack.Purpose != "":
+	case origin.ComesByLayer(at.Stack.Purpose):
 		// A model is built layer by layer, and so is each pass through it.
 		return c.gain().Objects >= layers || s.wentRound(c, at)
 	}

@@ -134,6 +134,11 @@ func TestPurpose(t *testing.T) {
 		want   string
 	}{
 		{under(tensor, script), ""},
+		{frames{native("ggml_backend_alloc_ctx_tensors_from_buft", app), native("llama_model::load_tensors()", app)}, "model weights"},
+		{frames{native("ggml_vk_create_buffer", app), native("llama_kv_cache::llama_kv_cache(int)", app)}, "the KV cache"},
+		{frames{native("ggml_gallocr_reserve_n", app), native("llama_context::graph_reserve", app)}, "compute buffers"},
+		{frames{native("ggml_vk_create_buffer", app), user}, ""},
+		{frames{native("load_tensors", app), user}, ""},
 		{under(tensor, python("Module._apply", forward.File, 1), script), "parameters"},
 		{under(tensor, python("Linear.__init__", site+"torch/nn/modules/linear.py", 1), script), "parameters"},
 		{under(tensor, script, forward, script), "activations"},

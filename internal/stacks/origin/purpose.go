@@ -16,6 +16,32 @@ const (
 	workspace      = "workspace"
 )
 
+// ComesByLayer reports whether memory for a purpose is made anew by each layer of a model.
+func ComesByLayer(purpose string) bool {
+	return slices.Contains([]string{parameters, gradients, optimizerState, activations, workspace}, purpose)
+}
+
+// ggmlPurposes go by parts of the names of functions in llama.cpp and ggml.
+var ggmlPurposes = []struct {
+	purpose   string
+	functions []string
+}{
+	{"model weights", []string{"load_tensors", "_model_load"}},
+	{"the KV cache", []string{"kv_cache", "llama_memory_recurrent"}},
+	{"compute buffers", []string{"ggml_gallocr_", "ggml_vk_preallocate_buffers", "ggml_cuda_pool"}},
+}
+
+func purposeInGGML(frames []events.Frame) string {
+	for i := range frames {
+		for _, known := range ggmlPurposes {
+			if !frames[i].Python && containsAny(BareName(frames[i].Function), known.functions) {
+				return known.purpose
+			}
+		}
+	}
+	return ""
+}
+
 var (
 	workspaceFunctions = []string{"Workspace", "_workspace", "getCurrentCUDABlasHandle", "run_conv_plan"}
 	weightLoaders      = []string{"_load_state_dict_into_meta_model", "set_module_tensor_to_device", "_materialize_copy", "load_state_dict"}
@@ -24,6 +50,9 @@ var (
 // purposeOf goes by the innermost frame that tells. So a forward pass that is run again
 // within the backward one makes activations.
 func purposeOf(frames []events.Frame) string {
+	if slices.ContainsFunc(frames, func(f events.Frame) bool { return strings.HasPrefix(f.Function, "ggml_") }) {
+		return purposeInGGML(frames)
+	}
 	if !slices.ContainsFunc(frames, func(f events.Frame) bool { return strings.HasPrefix(LibraryName(f.Module), "torch") }) {
 		return ""
 	}
