@@ -75,8 +75,9 @@ func TestGlibc228(t *testing.T) {
 	old := []string{"--sysroot=" + root, "-B" + root + "/usr/lib64", "-L" + root + "/usr/lib64", "-Wl,-rpath," + root + "/lib64"}
 	old = append(old, "-idirafter", "/usr/include", "-idirafter", "/usr/include/x86_64-linux-gnu") // the kernel's headers
 	runtime := testrig.Compile(t, dir+"/libcuda.so.1", append(old, "-shared", "-fPIC", "-Wl,-Bsymbolic", "testdata/double.c")...)
-	program := testrig.Compile(t, dir+"/loading", append(old, "-Wl,--dynamic-linker="+root+"/lib64/ld-2.28.so", "testdata/loading.c", "-ldl")...)
-	for _, scene := range []string{"asks_the_driver", "searches"} {
+	old = append(old, "-Wl,--dynamic-linker="+root+"/lib64/ld-2.28.so")
+	program := testrig.Compile(t, dir+"/loading", append(old, "testdata/loading.c", "-ldl")...)
+	for _, scene := range []string{"asks_the_driver", "searches", "forks_during_a_walk"} {
 		document := unharmed(t, program, scene, runtime)
 		wantKept(t, document, 1000)
 		wantCaller(t, document, "keep_through")

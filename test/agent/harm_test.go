@@ -19,7 +19,7 @@ func touchyPrograms(t *testing.T) map[string][]string {
 		"a wait is not interrupted":        {linked(t), "waits_while_a_child_ends"},
 		"errno, dlerror and the heap":      {linked(t), "keeps_its_state"},
 		"all descriptors closed":           {linked(t), "closes_all_descriptors"},
-		"fork while the loader is busy":    {linked(t), "forks_during_a_walk"},
+		"fork while the loader is busy":    {loading(t), "forks_during_a_walk", double(t)},
 		"fibers":                           {linked(t), "switches_fibers"},
 		"exception":                        {unwinding, "throws"},
 		"cancellation":                     {unwinding, "cancels"},

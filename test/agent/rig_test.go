@@ -52,9 +52,10 @@ func library(t *testing.T, name string, args ...string) string {
 	return built(t, name, append([]string{"-shared", "-fPIC"}, args...)...)
 }
 
-// Real runtimes bind their own functions to themselves too.
+// Real runtimes bind their own functions to themselves too. Unoptimised, each begins with a push,
+// where a probe is cheap.
 func double(t *testing.T) string {
-	return library(t, "libcuda.so.1", "testdata/double.c", "-Wl,-Bsymbolic")
+	return library(t, "libcuda.so.1", "testdata/double.c", "-Wl,-Bsymbolic", "-O0")
 }
 
 func plugin(t *testing.T) string { return library(t, "plugin.so", "testdata/plugin.c", double(t)) }

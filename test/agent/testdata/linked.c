@@ -3,7 +3,6 @@
 
 #include <dirent.h>
 #include <dlfcn.h>
-#include <link.h>
 #include <malloc.h>
 #include <pthread.h>
 #include <sched.h>
@@ -201,31 +200,6 @@ static void reap(void)
 	require(wait(&status) > 0 && status == 0);
 }
 
-static void *fork_and_reap(void *unused)
-{
-	if (!fork()) {
-		alarm(60);
-		exit(0);
-	}
-	reap();
-	return NULL;
-}
-
-static int fork_in_another_thread(struct dl_phdr_info *info, size_t size, void *unused)
-{
-	pthread_t forker;
-
-	require(!pthread_create(&forker, NULL, fork_and_reap, NULL) && !pthread_join(forker, NULL));
-	return 1;
-}
-
-/* The child inherits the loader's lock, as when another thread is just throwing an exception. */
-static void forks_during_a_walk(char **unused)
-{
-	keep(NULL);
-	dl_iterate_phdr(fork_in_another_thread, NULL);
-}
-
 /* Each child keeps 1 byte more than the one before, from 1 to 12. */
 static void starts_children(char **unused)
 {
@@ -269,5 +243,4 @@ static void leaves_the_network(char **unused)
 
 MAIN(SCENE(keep), SCENE(looks_at_itself), SCENE(waits_while_a_child_ends), SCENE(keeps_its_state), SCENE(closes_all_descriptors),
      SCENE(switches_fibers), SCENE(churns), SCENE(churns_on_cue), SCENE(is_killed), SCENE(counts_terms), SCENE(fills_memory),
-     SCENE(starts_children), SCENE(execs_by_system_call), SCENE(leaves_the_network), SCENE(uses_a_newer_allocator),
-     SCENE(forks_during_a_walk))
+     SCENE(starts_children), SCENE(execs_by_system_call), SCENE(leaves_the_network), SCENE(uses_a_newer_allocator))

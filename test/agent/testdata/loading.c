@@ -2,7 +2,10 @@
 #include "subject.h"
 
 #include <dlfcn.h>
+#include <link.h>
+#include <pthread.h>
 #include <signal.h>
+#include <sys/wait.h>
 
 typedef int allocator(long *pointer, size_t size);
 
@@ -119,7 +122,34 @@ static void opens_a_namespace(char **paths)
 	use(dlmopen(LM_ID_NEWLM, *paths, RTLD_NOW), 1000);
 }
 
-#define ONLY_WITH_GLIBC SCENE(binds_deeply), SCENE(opens_a_namespace)
+static void *fork_and_keep(void *allocate)
+{
+	int status;
+
+	if (!fork()) {
+		alarm(60);
+		keep_through(allocate, 1000);
+		exit(0);
+	}
+	require(wait(&status) > 0 && status == 0);
+	return NULL;
+}
+
+static int fork_in_another_thread(struct dl_phdr_info *info, size_t size, void *allocate)
+{
+	pthread_t forker;
+
+	require(!pthread_create(&forker, NULL, fork_and_keep, allocate) && !pthread_join(forker, NULL));
+	return 1;
+}
+
+/* The child inherits the loader's lock, as when another thread is just loading a library. */
+static void forks_during_a_walk(char **paths)
+{
+	dl_iterate_phdr(fork_in_another_thread, dlsym(load(*paths, 0), "cuMemAlloc_v2"));
+}
+
+#define ONLY_WITH_GLIBC SCENE(binds_deeply), SCENE(opens_a_namespace), SCENE(forks_during_a_walk)
 #else
 #define ONLY_WITH_GLIBC
 #endif

@@ -71,7 +71,6 @@ void audit(bool ending)
 	if (ending && LOAD(deep_thread))
 		each_object(check_deep_object, NULL);
 	audit_deep_binding();
-	/* A forked child may have inherited the loader's lock, so it is not taken without need. */
 	if (!process || !*deep_seeker)
 		return;
 	uint64_t loads = load_count();

@@ -1,58 +1,65 @@
 #include "forks.h"
-#include "system.h"
 
-#define NAP_NANOSECONDS 20000
-/* Either side gives up in the end, for the other may be waiting for a lock that it holds. */
-#define MOST_NAPS 5000
+#define MAX_HELD 4
 
 IMPORT int __register_atfork(void (*before)(void), void (*in_parent)(void), void (*in_child)(void), void *library);
 
-static int walkers, forkers;
-/* Also above 0 while this thread forks, since other handlers may then call a runtime. */
-static __thread int depth __attribute__((tls_model("initial-exec")));
+/* The start of pthread_mutex_t, which is part of glibc's ABI. */
+struct mutex {
+	uint32_t lock, count, owner, users, kind;
+};
 
-#define ADD(counter, amount) __atomic_add_fetch(&(counter), amount, __ATOMIC_SEQ_CST)
+enum { RECURSIVE = 1 };
 
-void keep_forks_out(void)
+struct held_locks {
+	char *from, *to;
+	volatile struct mutex *locks[MAX_HELD];
+	uint32_t counts[MAX_HELD], count;
+};
+
+static volatile struct mutex *list_lock;
+
+static bool note_held_locks(const struct object *object, size_t index, void *context)
 {
-	if (depth++)
-		return;
-	ADD(walkers, 1);
-	for (int naps = 0; ADD(forkers, 0) > 0 && naps < MOST_NAPS; naps++) {
-		ADD(walkers, -1);
-		nap(NAP_NANOSECONDS);
-		ADD(walkers, 1);
+	struct held_locks *held = context;
+	uint32_t self = sys(SYS_GETTID);
+
+	for (char *at = held->from; at + sizeof(struct mutex) <= held->to && held->count < MAX_HELD; at += 8) {
+		volatile struct mutex *mutex = (void *)at;
+
+		/* Before glibc 2.34, a program without libpthread only counts. */
+		if (mutex->kind == RECURSIVE && mutex->count && (mutex->owner == self || (!mutex->owner && !mutex->lock))) {
+			held->locks[held->count] = mutex;
+			held->counts[held->count++] = mutex->count;
+		}
 	}
+	return true;
 }
 
-void let_forks_in(void)
+/* Its place among the loader's variables differs between versions. It is the one that a walk takes. */
+static volatile struct mutex *find_list_lock(void)
 {
-	if (!--depth)
-		ADD(walkers, -1);
+	struct span variables = first_variable("_rtld_global");
+	struct held_locks held = { variables.start, variables.start + variables.bytes };
+
+	each_object(note_held_locks, &held);
+	for (size_t i = 0; i < held.count; i++) {
+		if (held.locks[i]->count == held.counts[i] - 1)
+			return held.locks[i];
+	}
+	return NULL;
 }
 
-static void before_fork(void)
+static void free_list_lock(void)
 {
-	depth++;
-	ADD(forkers, 1);
-	for (int naps = 0; ADD(walkers, 0) > 0 && naps < MOST_NAPS; naps++)
-		nap(NAP_NANOSECONDS);
-}
-
-static void after_fork_in_parent(void)
-{
-	ADD(forkers, -1);
-	depth--;
-}
-
-static void after_fork_in_child(void)
-{
-	walkers = forkers = 0;
-	depth--;
+	if (list_lock->lock) {
+		list_lock->lock = list_lock->count = list_lock->owner = list_lock->users = 0;
+		pass_over_unmapped_object();
+	}
 }
 
 void watch_forks(void)
 {
-	if (__register_atfork)
-		__register_atfork(before_fork, after_fork_in_parent, after_fork_in_child, NULL);
+	if (__register_atfork && (list_lock = find_list_lock()))
+		__register_atfork(NULL, NULL, free_list_lock, NULL);
 }

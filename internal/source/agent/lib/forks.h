@@ -1,14 +1,14 @@
 /*
- * glibc does not free its lock on the list of objects in a forked child. If one of our walks
- * held it at that moment, the child would hang in its next dlopen. So a fork waits for them.
+ * glibc does not free its lock on the list of objects in a forked child. If another thread held it
+ * then, the child would hang in our next walk of that list; and if the holder was one of our walks,
+ * in its own next dlopen. So we free the lock in each child.
  */
 #pragma once
+
+#include "objects.h"
 
 #pragma GCC visibility push(hidden)
 
 void watch_forks(void);
-/* These may be nested. */
-void keep_forks_out(void);
-void let_forks_in(void);
 
 #pragma GCC visibility pop

@@ -1,5 +1,4 @@
 #include "objects.h"
-#include "forks.h"
 
 #define MAX_FIRST_OBJECTS 1024
 #define MAX_SCOPE 128
@@ -141,15 +140,22 @@ static uint32_t find_by_hash(const struct tables *tables, const char *name)
 	return index;
 }
 
-uint64_t export_of(const struct object *object, const char *name)
+static const struct symbol *symbol_of(const struct object *object, const char *name)
 {
 	struct tables tables = tables_of(object);
 	uint32_t index = tables.gnu_hash ? find_by_gnu_hash(&tables, name) : tables.hash ? find_by_hash(&tables, name) : 0;
 
-	if (!index)
+	return index ? &tables.symbols[index] : NULL;
+}
+
+uint64_t export_of(const struct object *object, const char *name)
+{
+	const struct symbol *symbol = symbol_of(object, name);
+
+	if (!symbol)
 		return 0;
-	uint64_t address = object->base + tables.symbols[index].value;
-	return (tables.symbols[index].info & 15) == STT_GNU_IFUNC ? ((uint64_t(*)(uint64_t))address)(0) : address;
+	uint64_t address = object->base + symbol->value;
+	return (symbol->info & 15) == STT_GNU_IFUNC ? ((uint64_t(*)(uint64_t))address)(0) : address;
 }
 
 uint64_t own_export(const char *name)
@@ -201,13 +207,39 @@ static struct object object_of(const struct phdr_info *info)
 	return object;
 }
 
-static void iterate(int (*visit)(struct phdr_info *, size_t, void *), void *context)
+typedef int visit_info(struct phdr_info *, size_t, void *);
+
+struct visitor {
+	visit_info *visit;
+	void *context;
+};
+
+/* The path of an object that is still listed and no longer there, or NULL. */
+static const char *unmapped;
+
+static int visit_if_mapped(struct phdr_info *info, size_t size, void *context)
 {
-	if (!iterate_phdr)
-		return;
-	keep_forks_out();
-	iterate_phdr(visit, context);
-	let_forks_in();
+	struct visitor *visitor = context;
+
+	return unmapped && info->path == unmapped ? 0 : visitor->visit(info, size, visitor->context);
+}
+
+static void iterate(visit_info *visit, void *context)
+{
+	if (iterate_phdr)
+		iterate_phdr(visit_if_mapped, &(struct visitor){ visit, context });
+}
+
+static int note_if_unmapped(struct phdr_info *info, size_t size, void *unused)
+{
+	if (!readable((uint64_t)info->segments, sizeof(*info->segments)))
+		unmapped = info->path;
+	return 0;
+}
+
+void pass_over_unmapped_object(void)
+{
+	iterate(note_if_unmapped, NULL);
 }
 
 struct walk {
@@ -370,6 +402,17 @@ uint64_t first_definition(const char *name)
 	for (size_t i = agent_index + 1; i < LOAD(first_count) && !address; i++)
 		address = export_of(first_objects[i], name);
 	return address;
+}
+
+struct span first_variable(const char *name)
+{
+	for (size_t i = 0; i < LOAD(first_count); i++) {
+		const struct symbol *symbol = symbol_of(first_objects[i], name);
+
+		if (symbol)
+			return (struct span){ (char *)(first_objects[i]->base + symbol->value), symbol->size };
+	}
+	return (struct span){ 0 };
 }
 
 static bool is_named(const struct object *object, size_t index, void *context)

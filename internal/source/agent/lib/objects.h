@@ -31,6 +31,8 @@ void note_first_objects(uint64_t page_size);
 
 /* The visit returns true to stop. No object is unloaded meanwhile. */
 void each_object(bool (*visit)(const struct object *, size_t index, void *context), void *context);
+/* For a child that was forked while another thread was unloading one. */
+void pass_over_unmapped_object(void);
 /* How many objects have been loaded so far, those that were unloaded since included. */
 uint64_t load_count(void);
 uint64_t unload_count(void);
@@ -43,6 +45,14 @@ uint64_t export_of(const struct object *object, const char *name);
 uint64_t own_export(const char *name);
 /* The visit returns true to stop, and the name at which it did is returned. */
 const char *each_import(const struct object *object, bool (*visit)(const char *name));
+
+struct span {
+	char *start;
+	size_t bytes;
+};
+
+/* Of one of the first objects. It is empty if there is none. */
+struct span first_variable(const char *name);
 
 /* A place where the loader has put a symbol's address. */
 struct binding {
