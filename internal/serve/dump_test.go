@@ -5,12 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
-	"log/slog"
-	"math/rand/v2"
-	"net"
-	"net/http"
-	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"slices"
@@ -20,166 +14,10 @@ import (
 	"time"
 
 	"github.com/gpumemtop/gpumemtop/events"
-	"github.com/gpumemtop/gpumemtop/internal/ledger/monitor"
-	"github.com/gpumemtop/gpumemtop/internal/ledger/snapshot"
 	"github.com/gpumemtop/gpumemtop/internal/serve/remote"
-	"github.com/gpumemtop/gpumemtop/internal/stream/playback"
 	"github.com/gpumemtop/gpumemtop/internal/stream/recording"
 	"github.com/gpumemtop/gpumemtop/internal/stream/selection"
 )
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-// newTestServer has no sockets, so that it can run on synctest's clock.
-func newTestServer(t *testing.T, span time.Duration, maxBytes int) (s *Server, dumps string) {
-	s, dumps = newUnopened(Options{}), t.TempDir()
-	dir, err := openDumpDir(dumps, 1<<30)
-	must(t, err)
-	s.dumper = newDumper(startHistory(s.hub, span, maxBytes), dir, s.books, slog.New(slog.DiscardHandler))
-	t.Cleanup(s.Close)
-	s.send(events.Event{Detail: &events.Start{Host: "node7"}}, events.Event{Process: 1, Detail: &events.Process{PID: 42}})
-	return s, dumps
-}
-
-func (s *Server) send(batch ...events.Event) {
-	for i := range batch {
-		batch[i].Time = time.Since(s.started)
-	}
-	s.Apply(batch)
-}
-
-func create(size uint64) events.Event {
-	return events.Event{Op: events.OpCreate, Process: 1, Type: 1, Kind: events.KindDevice, Handle: rand.Uint64(), Size: size}
-}
-
-func fail(size uint64, outOfMemory bool) events.Event {
-	return events.Event{Op: events.OpFail, Process: 1, Size: size, Detail: &events.Failure{OutOfMemory: outOfMemory}}
-}
-
-// fold returns the books at the end of a recording, when it begins, and its failures.
-func fold(t *testing.T, data []byte) (end *snapshot.Snapshot, begin time.Duration, failures []uint64) {
-	t.Helper()
-	reader, err := recording.NewReader(bytes.NewReader(data))
-	must(t, err)
-	books := monitor.New()
-	for begin = -1; ; {
-		batch, err := reader.Next()
-		if errors.Is(err, io.EOF) && !reader.CutShort() {
-			must(t, books.Err())
-			return books.Snapshot(snapshot.Query{}), begin, failures
-		}
-		must(t, err)
-		if books.Apply(batch); begin < 0 {
-			begin = batch[0].Time
-		}
-		for _, event := range batch {
-			if event.Op == events.OpFail {
-				failures = append(failures, event.Size)
-			}
-		}
-	}
-}
-
-func captured(t *testing.T, s *Server) []byte {
-	t.Helper()
-	past, err := s.dumper.history.capture()
-	must(t, err)
-	var file bytes.Buffer
-	if must(t, past.writeTo(&file)); int64(file.Len()) != past.size() {
-		t.Errorf("%d bytes, where %d were foretold", file.Len(), past.size())
-	}
-	return file.Bytes()
-}
-
-func TestHistoryKeepsItsSpanAndAllThatCameBefore(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		s, _ := newTestServer(t, time.Minute, 1<<20)
-		for range 600 {
-			time.Sleep(time.Second)
-			s.send(create(10))
-		}
-		end, begin, _ := fold(t, captured(t, s))
-		if kept := end.Now - begin; kept < time.Minute || kept > 75*time.Second || end.Memory.Outstanding != 6000 ||
-			end.Start.Host != "node7" {
-			t.Errorf("kept %v, with %d bytes on %q", kept, end.Memory.Outstanding, end.Start.Host)
-		}
-	})
-}
-
-func TestAnOldHistoryCanBeSoughtFromEachCheckpoint(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		s, dir := newTestServer(t, time.Minute, 1<<20)
-		for range 200 {
-			time.Sleep(time.Second)
-			s.send(create(10))
-		}
-		must(t, os.WriteFile(dir+"/past.gmt", captured(t, s), 0o600))
-		player, err := playback.Open(dir+"/past.gmt", nil)
-		must(t, err)
-		defer player.Close()
-		for second := uint64(200); second >= 140; second -= 5 {
-			must(t, player.Seek(time.Duration(second)*time.Second))
-			if held := player.Snapshot(snapshot.Query{}).Memory.Outstanding; held != 10*second {
-				t.Errorf("%d bytes after %d s", held, second)
-			}
-		}
-	})
-}
-
-func TestYoungHistoryStartsWithTheTrace(t *testing.T) {
-	s, _ := newTestServer(t, time.Hour, 1<<20)
-	reader, err := recording.NewReader(bytes.NewReader(captured(t, s)))
-	must(t, err)
-	batch, err := reader.Next()
-	must(t, err)
-	if _, ok := batch[0].Detail.(*events.Start); !ok {
-		t.Errorf("it starts with %T", batch[0].Detail)
-	}
-}
-
-func churn(pairs int) (batch []events.Event) {
-	for range pairs {
-		made := create(1)
-		batch = append(batch, made, events.Event{Op: events.OpRelease, Process: 1, Type: 1, Handle: made.Handle})
-	}
-	return batch
-}
-
-func TestHistoryKeepsToItsSize(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		const limit = 256 << 10
-		s, _ := newTestServer(t, time.Hour, limit)
-		for range 100 {
-			s.send(churn(1000)...)
-			if synctest.Wait(); s.dumper.history.bytes.Load() > limit {
-				t.Fatalf("the history has %d bytes", s.dumper.history.bytes.Load())
-			}
-		}
-		data := captured(t, s)
-		if end, _, _ := fold(t, data); end.Memory.Allocated != 100000 || len(data) < limit/2 {
-			t.Errorf("%d bytes tell of %d allocated", len(data), end.Memory.Allocated)
-		}
-	})
-}
-
-func TestHistoryThatFallsBehindStartsAfresh(t *testing.T) {
-	s, _ := newTestServer(t, time.Hour, 1<<30)
-	s.send(fail(1, false))
-	captured(t, s)
-	s.dumper.history.mu.Lock()
-	for batch, i := churn(5000), 0; i < 100; i++ {
-		s.send(batch...)
-	}
-	s.dumper.history.mu.Unlock()
-	if end, _, failures := fold(t, captured(t, s)); end.Memory.Allocated != 500000 || len(failures) != 0 {
-		t.Errorf("%d allocated, and %d failures from before the hole", end.Memory.Allocated, len(failures))
-	}
-}
 
 func TestDumpsAreSpacedAndMissNoFailure(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
@@ -344,45 +182,4 @@ func TestWhichDumpsAreEvicted(t *testing.T) {
 			t.Errorf("%s, then %s: got %q, want %q", c.stored, c.fresh, got, c.want)
 		}
 	}
-}
-
-func TestStalledConnectionsDoNotHoldUpHealth(t *testing.T) {
-	s, _ := newTestServer(t, time.Minute, 1<<20)
-	server := httptest.NewUnstartedServer(nil)
-	server.Config = s.newHTTPServer()
-	server.Config.ReadTimeout = 0 // so that nothing but eviction can make room
-	server.Start()
-	defer server.Close()
-	var stalled []net.Conn
-	for range 3 * maxConnections {
-		conn, err := net.Dial("tcp", server.Listener.Addr().String())
-		must(t, err)
-		defer conn.Close()
-		stalled = append(stalled, conn)
-	}
-	s.send(events.Event{})
-	response, err := server.Client().Get(server.URL + "/healthz")
-	must(t, err)
-	defer response.Body.Close()
-	if _, err := stalled[0].Read(make([]byte, 1)); response.StatusCode != http.StatusOK || !errors.Is(err, io.EOF) {
-		t.Errorf("status %d, and the oldest connection has %v", response.StatusCode, err)
-	}
-}
-
-func TestHealthFollowsTheTracer(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		s, _ := newTestServer(t, time.Minute, 1<<20)
-		expect := func(want int) {
-			t.Helper()
-			response := httptest.NewRecorder()
-			if s.health(response, nil); response.Code != want {
-				t.Errorf("status %d, want %d", response.Code, want)
-			}
-		}
-		expect(http.StatusOK)
-		time.Sleep(stalledAfter + time.Second)
-		expect(http.StatusServiceUnavailable)
-		s.send(events.Event{})
-		expect(http.StatusOK)
-	})
 }

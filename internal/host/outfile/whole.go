@@ -39,7 +39,7 @@ func (f *File) WriteWhole(render func(io.Writer) error) error {
 	// render keeps our own rights: it may read from root's socket.
 	unwritten := Buffered(&File{path: f.path, file: draft}, render)
 	return invoker.Do(func() error {
-		defer os.Remove(draft.Name())
+		defer os.Remove(draft.Name()) //nolint:errcheck // it is gone after a rename
 		if unwritten != nil {
 			return unwritten
 		}
