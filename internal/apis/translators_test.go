@@ -58,7 +58,8 @@ func TestHIPReportsOnlyWhatHSADidNotSee(t *testing.T) {
 func TestLibrariesAreKnownByName(t *testing.T) {
 	library := apis.Library{Names: []string{"libhsa-runtime64", "libcuda"}}
 	for name, want := range map[string]bool{
-		"libcuda.so.580.1": true, "libhsa-runtime64.so": true, "libcuda-0a1b2c3d.so.1": true, "libcudart.so": false, "libcuda.a": false,
+		"libcuda.so.580.1": true, "libhsa-runtime64.so": true, "libcuda-0a1b2c3d.so.1": true, "libcudart.so": false,
+		"libcuda.a": false,
 	} {
 		expect.Equal(t, name, library.HasName(name), want)
 	}

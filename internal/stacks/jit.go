@@ -82,7 +82,7 @@ func (j *jitNames) read(p *codemap.Process, addresses []uint64) map[uint64]event
 	if file.ModTime().Before(owner.Started.Add(-clockSlack)) || file.UID != owner.UID || j.bytesRead > maxJITRead {
 		return nil
 	}
-	j.bytesRead += min(uint64(file.Size), perfmap.MaxBytes)
+	j.bytesRead += min(file.Size, perfmap.MaxBytes)
 	return lookUp(io.NewSectionReader(file, 0, int64(file.Size)), addresses)
 }
 

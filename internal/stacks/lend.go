@@ -45,7 +45,8 @@ func (r *Resolver) Lend(serial, token uint32) {
 // workerFrame returns the index of the frame that starts a worker thread, or -1.
 func (s *mergedStack) workerFrame() int {
 	return slices.IndexFunc(s.frames, func(f *frame) bool {
-		return f.code == nil && !f.isJIT() && strings.Contains(f.mapping.Path, workerLibrary) && f.mapping.Module.InFunction(workerFunction, f.offset())
+		return f.code == nil && !f.isJIT() && strings.Contains(f.mapping.Path, workerLibrary) &&
+			f.mapping.Module.InFunction(workerFunction, f.offset())
 	})
 }
 
@@ -58,7 +59,8 @@ func (r *Resolver) join(p *process, borrower events.StackID) events.StackID {
 	}
 	stack := p.borrowers[borrower]
 	if lender := p.lenders[p.current]; lender != nil {
-		stack = &mergedStack{frames: slices.Concat(stack.frames[:stack.workerFrame()], lender.frames), err: lender.err, note: lender.note}
+		stack = &mergedStack{frames: slices.Concat(stack.frames[:stack.workerFrame()], lender.frames), err: lender.err,
+			note: lender.note}
 	}
 	if id = r.nextID(); id == 0 || !r.namer.name(id, p.Process, stack) {
 		return 0

@@ -29,7 +29,8 @@ type mergedStack struct {
 var collector = &cpython.Code{Name: cpython.CollectFunction}
 
 func merge(p *process, sample *capture.Sample, native *nativeStack) *mergedStack {
-	stack := &mergedStack{frames: make([]*frame, 0, len(native.frames)+len(sample.Managed)), err: native.err, thread: sample.Header.Thread}
+	stack := &mergedStack{frames: make([]*frame, 0, len(native.frames)+len(sample.Managed)), err: native.err,
+		thread: sample.Header.Thread}
 	if sample.Is(probes.BpfStackLanguageSTACK_PYTHON) && len(sample.Managed) > 0 {
 		stack.addPython(p, sample, native)
 	} else {

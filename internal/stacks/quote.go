@@ -81,7 +81,8 @@ func readCell(p *codemap.Process, code *cpython.Code) source {
 	}
 	layout := p.Interpreter().Language().Python
 	heap := cpython.Heap{
-		Memory: processMemory(p.PID()), Minor: int(layout.Minor), ASCIIData: uint64(layout.AsciiData), UnicodeData: uint64(layout.UnicodeData),
+		Memory: processMemory(p.PID()), Minor: int(layout.Minor), ASCIIData: uint64(layout.AsciiData),
+		UnicodeData: uint64(layout.UnicodeData),
 	}
 	found, _ := safefile.Wait(p.Owner().UID, func() (source, error) {
 		if cell, found := heap.FindCell(code.Globals, code.File); found {
@@ -101,7 +102,8 @@ func (pid processMemory) ReadAt(data []byte, address int64) (int, error) {
 	if len(data) == 0 {
 		return 0, nil
 	}
-	local, remote := []unix.Iovec{{Base: &data[0], Len: uint64(len(data))}}, []unix.RemoteIovec{{Base: uintptr(address), Len: len(data)}}
+	local := []unix.Iovec{{Base: &data[0], Len: uint64(len(data))}}
+	remote := []unix.RemoteIovec{{Base: uintptr(address), Len: len(data)}}
 	if n, err := unix.ProcessVMReadv(int(pid), local, remote, 0); err != nil || n < len(data) {
 		return 0, io.ErrUnexpectedEOF
 	}

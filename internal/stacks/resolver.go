@@ -87,7 +87,8 @@ func (r *Resolver) process(serial uint32, pid int) *process {
 	defer r.mutex.Unlock()
 	p := r.processes[serial]
 	if p == nil && !r.closed && r.gone[serial%maxGone] != serial {
-		p = &process{codemap.NewProcess(serial, r.modules, r.runtimes, r.namer.later), map[fingerprint]events.StackID{}, frameSet{}, newLoans()}
+		p = &process{codemap.NewProcess(serial, r.modules, r.runtimes, r.namer.later), map[fingerprint]events.StackID{},
+			frameSet{}, newLoans()}
 		r.processes[serial] = p
 	}
 	if p != nil && pid != 0 {

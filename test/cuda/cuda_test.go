@@ -126,7 +126,8 @@ func TestLateAttach(t *testing.T) {
 	}
 	expect.Equal(t, "status", target.Wait(t).Status, 0)
 	memory := expect.Sole(t, watcher.Report(t), "late_attach").Memory
-	expect.Equal(t, "peak, freed and outstanding", []uint64{memory.PeakBytes, memory.FreedBytes, memory.OutstandingBytes}, []uint64{8 * mib, 8 * mib, 2 * mib})
+	expect.Equal(t, "peak, freed and outstanding", []uint64{memory.PeakBytes, memory.FreedBytes, memory.OutstandingBytes},
+		[]uint64{8 * mib, 8 * mib, 2 * mib})
 }
 
 func TestContextOnADeviceWithoutMemory(t *testing.T) {

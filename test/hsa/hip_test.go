@@ -15,7 +15,8 @@ func TestHIPPutsBytesInTheRightPlaces(t *testing.T) {
 	busy := expect.Sole(t, document)
 	for node, driver := range driverBook(t, printed) {
 		expect.Equal(t, "the driver's book", driver.AllocatedBytes, []uint64{8 * mib, 16 * mib, 48 * mib}[node])
-		expect.Equal(t, "allocated beyond HIP's own", byNode(busy)[node].AllocatedBytes-byNode(idle)[node].AllocatedBytes, driver.AllocatedBytes)
+		expect.Equal(t, "allocated beyond HIP's own", byNode(busy)[node].AllocatedBytes-byNode(idle)[node].AllocatedBytes,
+			driver.AllocatedBytes)
 		expect.Equal(t, "outstanding", byNode(busy)[node].OutstandingBytes, byNode(idle)[node].OutstandingBytes)
 	}
 	expect.Equal(t, "devices", expect.Devices(document, "Simulated"), []string{

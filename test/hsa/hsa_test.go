@@ -92,7 +92,8 @@ func TestExceptionsPassThroughCallbacks(t *testing.T) {
 func TestQueuesLocksAndImports(t *testing.T) {
 	t.Parallel()
 	process, _ := trace(t, "cases", "holds")
-	expect.Equal(t, "by kind", expect.Outstanding(process.ByKind), map[string]uint64{"device": 10 * mib, "host": 3 * mib, "imported": 6 * mib})
+	expect.Equal(t, "by kind", expect.Outstanding(process.ByKind),
+		map[string]uint64{"device": 10 * mib, "host": 3 * mib, "imported": 6 * mib})
 	expect.Equal(t, "queues", process.Handles["hsa_queue_t"], report.HandleCount{Created: 2, Live: 1})
 	expect.Equal(t, "imports", process.Handles["hsa_amd_ipc_memory_t"], report.HandleCount{Created: 2, Live: 1})
 }
@@ -136,7 +137,8 @@ func TestSignalsThatOutnumberTheirDestroys(t *testing.T) {
 func TestVirtualMemoryOnADouble(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
-	double := testrig.Compile(t, filepath.Join(dir, "libhsa-double.so"), "testdata/vmem.c", "-DLIBRARY", "-shared", "-fPIC", "-fno-ipa-icf")
+	double := testrig.Compile(t, filepath.Join(dir, "libhsa-double.so"), "testdata/vmem.c", "-DLIBRARY", "-shared", "-fPIC",
+		"-fno-ipa-icf")
 	document, _ := expect.Success(t, nil, testrig.Compile(t, filepath.Join(dir, "vmem"), "testdata/vmem.c", double))
 	process := expect.Sole(t, document)
 	// One allocation is still retained, and one still mapped.

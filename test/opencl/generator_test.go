@@ -81,7 +81,8 @@ func TestAReplaysProcessesDieWithIt(t *testing.T) {
 	never := allocate(first, 2, 1, 0)
 	never.Time = 1 << 50
 	traced := watchChildren(t)
-	replay := testrig.Start(t, withPoCL(testrig.Command(t, "replay", "--speed", "1", save(t, madeUp(allocate(first, 1, 1, 0), never)))))
+	replay := testrig.Start(t,
+		withPoCL(testrig.Command(t, "replay", "--speed", "1", save(t, madeUp(allocate(first, 1, 1, 0), never)))))
 	holders := func() []snapshot.Process {
 		return slices.DeleteFunc(traced(), func(p snapshot.Process) bool { return p.Exited || p.Memory.Outstanding == 0 })
 	}

@@ -45,7 +45,8 @@ func TestHeapAgreesWithValgrind(t *testing.T) {
 	heap := testrig.Compile(t, filepath.Join(t.TempDir(), "heap"), "testdata/heap.c")
 	summary := valgrindSays(t, `(?s)in use at exit: (\d+) bytes.* (\d+) bytes allocated`, heap)
 	peak := valgrindSays(t, `At t-gmax: (\d+) bytes`, "--tool=dhat", "--dhat-out-file=/dev/null", heap)
-	want := fmt.Sprintf("On CPU - Peak heap usage: %d B, Total allocated: %d B, Total deallocated: %d B\n", peak[0], summary[1], summary[1]-summary[0]) +
+	want := fmt.Sprintf("On CPU - Peak heap usage: %d B, Total allocated: %d B, Total deallocated: %d B\n", peak[0], summary[1],
+		summary[1]-summary[0]) +
 		"On GPU - Peak mem usage: 0 B, Total allocated: 0 B, Total deallocated: 0 B\n"
 	expect.Equal(t, "heap trace", heapTrace(t, heap), want)
 	expect.Equal(t, "with calls that fail", heapTrace(t, heap, "failing"), want)

@@ -38,7 +38,8 @@ func expectOrigin(t *testing.T, origin *report.Frame, function string) {
 }
 
 func TestLeakCases(t *testing.T) {
-	g := traceScenarios(t, append([]string{"leak", "context-leak", "event-leak", "retain-leak", "frame-leak", "ratchet", "enqueue-failure"}, notLeaks...)...)
+	g := traceScenarios(t, append([]string{"leak", "context-leak", "event-leak", "retain-leak", "frame-leak", "ratchet",
+		"enqueue-failure"}, notLeaks...)...)
 
 	t.Run("a plain leak", func(t *testing.T) {
 		process := g.Process(t, "leak")

@@ -28,7 +28,8 @@ func TestReleasedIsNotYetFreed(t *testing.T) {
 func TestARuntimeMayFreeWhatIsStillMapped(t *testing.T) {
 	g := expect.Each(t, nil, []string{"oclgrind", program(t, "lifetimes")}, "mapped")
 	memory := g.Process(t, "mapped").Memory
-	expect.Equal(t, "the runtime's peak, and what it has left", fmt.Sprintln(memory.PeakBytes, memory.OutstandingBytes), g.Printed("mapped"))
+	expect.Equal(t, "the runtime's peak, and what it has left", fmt.Sprintln(memory.PeakBytes, memory.OutstandingBytes),
+		g.Printed("mapped"))
 }
 
 func TestOnlyALackOfDeviceMemoryIsOutOfMemory(t *testing.T) {

@@ -90,8 +90,10 @@ func memoryCalls(t *testing.T, path string) (calls []string) {
 			if e.ParentType == e.Type {
 				parent = number([3]uint64{process, 1, e.Parent}, false)
 			}
-			calls = append(calls, fmt.Sprintln(e.Op, types[e.Type], e.Kind, e.Size, e.Offset, e.Detail, parent, number([3]uint64{process}, false),
-				number([3]uint64{process, 2, uint64(e.Thread)}, false), number([3]uint64{process, 1, e.Handle}, e.Op == events.OpCreate)))
+			calls = append(calls, fmt.Sprintln(e.Op, types[e.Type], e.Kind, e.Size, e.Offset, e.Detail, parent,
+				number([3]uint64{process}, false),
+				number([3]uint64{process, 2, uint64(e.Thread)}, false), number([3]uint64{process, 1, e.Handle},
+					e.Op == events.OpCreate)))
 		}
 	})
 	return calls
@@ -132,7 +134,8 @@ func madeUp(more ...events.Event) []events.Event {
 }
 
 func allocate(process events.ProcessID, handle, size, owner uint64) events.Event {
-	return events.Event{Op: events.OpCreate, Process: process, Type: block, Handle: handle, Size: size, Owner: owner, Kind: events.KindDevice}
+	return events.Event{Op: events.OpCreate, Process: process, Type: block, Handle: handle, Size: size, Owner: owner,
+		Kind: events.KindDevice}
 }
 
 func do(op events.Op, process events.ProcessID, objectType events.TypeID, handle uint64) events.Event {
@@ -230,13 +233,16 @@ func TestAForcedReplayIsNotSaidToFit(t *testing.T) {
 
 func TestReplayFromACheckpoint(t *testing.T) {
 	books := monitor.New()
-	books.Apply(madeUp(allocate(first, 1, 50*mib, 0), do(events.OpRelease, first, block, 1), allocate(first, 2, 3*mib, 0), do(events.OpRetain, first, block, 2)))
+	books.Apply(madeUp(allocate(first, 1, 50*mib, 0), do(events.OpRelease, first, block, 1), allocate(first, 2, 3*mib, 0),
+		do(events.OpRetain, first, block, 2)))
 	path := save(t, []events.Event{
 		{Detail: books.Checkpoint()},
-		do(events.OpRelease, first, block, 2), allocate(first, 3, 2*mib, 0), do(events.OpRelease, first, block, 2), allocate(first, 4, mib, 0),
+		do(events.OpRelease, first, block, 2), allocate(first, 3, 2*mib, 0), do(events.OpRelease, first, block, 2),
+		allocate(first, 4, mib, 0),
 	})
 	output := testrig.Must(t, withPoCL(testrig.Command(t, "verify", path)))
-	expectWords(t, strings.Join(strings.Fields(output), " "), "PASS", "starts midway", "5242880 5242880 6291456 6291456 3145728 3145728")
+	expectWords(t, strings.Join(strings.Fields(output), " "), "PASS", "starts midway",
+		"5242880 5242880 6291456 6291456 3145728 3145728")
 }
 
 func TestReplayKeepsTheRecordedTiming(t *testing.T) {

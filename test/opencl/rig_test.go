@@ -52,7 +52,8 @@ func (g group) expectMemory(t *testing.T, last string, want figures, gaps ...str
 
 func expectHandles(t *testing.T, process report.Process, handleType string, created, live uint64) {
 	t.Helper()
-	expect.Equal(t, fmt.Sprint(process.Command, " ", handleType), process.Handles[handleType], report.HandleCount{Created: created, Live: live})
+	expect.Equal(t, fmt.Sprint(process.Command, " ", handleType), process.Handles[handleType],
+		report.HandleCount{Created: created, Live: live})
 }
 
 // failures describes each failure as "CALL ERROR SIZE", with ? for an error that has no name.

@@ -12,7 +12,8 @@ import (
 )
 
 var everywhere = []string{
-	"two_buffers", "released_once", "released_twice", "failed_release", "view_holds_parent", "view_goes_first", "destructor", "context_from_type",
+	"two_buffers", "released_once", "released_twice", "failed_release", "view_holds_parent", "view_goes_first", "destructor",
+	"context_from_type",
 }
 
 func expectCountingRules(t *testing.T, g group, device string) {
@@ -54,7 +55,8 @@ func TestThreadsThatReuseEachOthersHandles(t *testing.T) {
 	document, result := testrig.Traced(t, onPoCL, "--", program(t, "real"), "threads")
 	expect.Equal(t, "status", result.Status, 0)
 	memory := expect.Sole(t, document).Memory
-	expect.Equal(t, "allocated, freed, allocations, frees", [4]uint64{memory.AllocatedBytes, memory.FreedBytes, memory.Allocations, memory.Frees},
+	expect.Equal(t, "allocated, freed, allocations, frees",
+		[4]uint64{memory.AllocatedBytes, memory.FreedBytes, memory.Allocations, memory.Frees},
 		[4]uint64{rounds * bytesPerRound, rounds * bytesPerRound, threads * rounds, threads * rounds})
 	// One buffer is being passed on, and each thread has at most one more.
 	if memory.PeakBytes < 1600 || memory.PeakBytes > (threads+1)*800 {
@@ -65,7 +67,8 @@ func TestThreadsThatReuseEachOthersHandles(t *testing.T) {
 func TestPyOpenCLInAVirtualEnvironment(t *testing.T) {
 	venv := t.TempDir()
 	testrig.Must(t, exec.Command("/usr/bin/python3", "-m", "venv", "--system-site-packages", "--without-pip", venv))
-	document, output := expect.Success(t, append(onPoCL, "XDG_CACHE_HOME="+venv), filepath.Join(venv, "bin/python"), "testdata/arrays.py")
+	document, output := expect.Success(t, append(onPoCL, "XDG_CACHE_HOME="+venv), filepath.Join(venv, "bin/python"),
+		"testdata/arrays.py")
 	got := figuresOf(*expect.Sole(t, document).Memory)
 	expect.Equal(t, "peak, allocated, freed", fmt.Sprintln(got[0], got[1], got[2]), output)
 }

@@ -24,7 +24,8 @@ func TestStub(t *testing.T) {
 	t.Run("imports are apart from memory", func(t *testing.T) {
 		process := g.expectMemory(t, "imports", figures{37, 37, 0})
 		imported := process.ByKind["imported"]
-		expect.Equal(t, "bytes, objects, frees", [3]uint64{imported.AllocatedBytes, imported.Allocations, imported.Frees}, [3]uint64{1400, 9, 1})
+		expect.Equal(t, "bytes, objects, frees", [3]uint64{imported.AllocatedBytes, imported.Allocations, imported.Frees},
+			[3]uint64{1400, 9, 1})
 	})
 	t.Run("sizes", func(t *testing.T) {
 		g.expectMemory(t, "pipes", figures{1 << 33, 1<<33 + 1200, 1 << 33})
@@ -63,11 +64,13 @@ func TestStub(t *testing.T) {
 		expect.Finding(t, process, "out_of_memory", "clEnqueue", "CL_MEM_OBJECT_ALLOCATION_FAILURE", "4.0 KiB")
 	})
 	t.Run("so can a flush, a finish and a wait", func(t *testing.T) {
-		expect.Equal(t, "failures", expect.Causes(g.Process(t, "failed_waits")), []string{"clFinish 0 oom", "clFlush 0 oom", "clWaitForEvents 0 oom"})
+		expect.Equal(t, "failures", expect.Causes(g.Process(t, "failed_waits")),
+			[]string{"clFinish 0 oom", "clFlush 0 oom", "clWaitForEvents 0 oom"})
 	})
 	t.Run("handles", func(t *testing.T) {
 		process := g.Process(t, "handles")
-		for handleType, count := range map[string]uint64{"cl_context": 1, "cl_command_queue": 3, "cl_program": 5, "cl_kernel": 2, "cl_sampler": 2, "cl_event": 3} {
+		for handleType, count := range map[string]uint64{"cl_context": 1, "cl_command_queue": 3, "cl_program": 5, "cl_kernel": 2,
+			"cl_sampler": 2, "cl_event": 3} {
 			expectHandles(t, process, handleType, count, count)
 		}
 	})
@@ -87,13 +90,15 @@ func TestStub(t *testing.T) {
 	t.Run("gaps", func(t *testing.T) {
 		g.expectMemory(t, "many_svm_blocks", figures{513 * 8, 513 * 8, 512 * 8}, "table_full")
 		g.Process(t, "unused_extensions")
-		if gaps := g.Process(t, "vendor_allocator", "unhooked_api").Gaps; len(gaps) == 1 && !strings.Contains(gaps[0].Detail, "clCreateBufferNV") {
+		if gaps := g.Process(t, "vendor_allocator", "unhooked_api").Gaps; len(gaps) == 1 &&
+			!strings.Contains(gaps[0].Detail, "clCreateBufferNV") {
 			t.Errorf("the gap does not name the allocator: %+v", gaps)
 		}
 	})
 	t.Run("devices", func(t *testing.T) {
 		expect.Equal(t, "never asked", expect.Outstanding(g.Process(t, "buffer").ByDevice), map[string]uint64{"unknown": 4096})
-		expect.Equal(t, "asked", expect.Outstanding(g.Process(t, "named_buffer").ByDevice), map[string]uint64{"pci:7e57:3a:01.2": 4096})
+		expect.Equal(t, "asked", expect.Outstanding(g.Process(t, "named_buffer").ByDevice),
+			map[string]uint64{"pci:7e57:3a:01.2": 4096})
 		expect.Equal(t, "devices", expect.Devices(g.Document, "Stub"), []string{"pci:7e57:3a:01.2 Stub GPU 6442450944"})
 	})
 }
@@ -103,7 +108,8 @@ func expectAllFailed(t *testing.T, process report.Process, calls int, errorName 
 	lines := failures(process)
 	expect.Equal(t, "calls that failed", len(lines), calls)
 	for _, line := range lines {
-		if !strings.Contains(line, " "+errorName+" ") || strings.HasSuffix(line, " oom") != (errorName == "CL_MEM_OBJECT_ALLOCATION_FAILURE") {
+		if !strings.Contains(line, " "+errorName+" ") ||
+			strings.HasSuffix(line, " oom") != (errorName == "CL_MEM_OBJECT_ALLOCATION_FAILURE") {
 			t.Errorf("want %s, got %s", errorName, line)
 		}
 	}
@@ -134,7 +140,8 @@ func TestEveryFunctionThatGivesAnObjectIsHooked(t *testing.T) {
 func TestEventsAreNotWatchedWithoutDeep(t *testing.T) {
 	document, _ := testrig.Traced(t, stub(t, "libstub.so"), "--deep=false", "--", program(t, "stubbed"), "enqueues")
 	process := expect.Sole(t, document)
-	if count, watched := process.Handles["cl_event"]; watched || slices.ContainsFunc(process.Sites, func(s report.Site) bool { return s.Type == "cl_event" }) {
+	count, watched := process.Handles["cl_event"]
+	if watched || slices.ContainsFunc(process.Sites, func(s report.Site) bool { return s.Type == "cl_event" }) {
 		t.Errorf("events are counted, though their releases are not seen: %+v, %+v", count, process.Sites)
 	}
 }

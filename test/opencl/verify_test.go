@@ -32,7 +32,8 @@ func TestVerifyOnPoCL(t *testing.T) {
 func TestVerifySaysWhatADeviceLacks(t *testing.T) {
 	cmd := testrig.Command(t, "verify", "--scenario", "svm,images,failures,clock,mapped", "--platform", "oclgrind")
 	cmd.Env = append(os.Environ(), "OCL_ICD_VENDORS=/usr/lib/oclgrind/liboclgrind-rt-icd.so")
-	expectWords(t, testrig.Must(t, cmd), "PASS", "svm: it cannot run here: the device has no shared virtual memory", "older than OpenCL 2.1")
+	expectWords(t, testrig.Must(t, cmd), "PASS", "svm: it cannot run here: the device has no shared virtual memory",
+		"older than OpenCL 2.1")
 }
 
 func TestVerifyAllPrintsEveryFigureOfTheChosenScenario(t *testing.T) {

@@ -25,7 +25,7 @@ func followAdvice(t *testing.T, runtime string, arguments []string, blamed func(
 	script := fmt.Sprintf(`cd %s; echo $$ > pid; exec %s %s "$@"`, dir, runtime, strings.Join(flags, ""))
 	t.Cleanup(func() {
 		pid, _ := os.ReadFile(dir + "/pid")
-		os.Remove("/tmp/perf-" + strings.TrimSpace(string(pid)) + ".map")
+		_ = os.Remove("/tmp/perf-" + strings.TrimSpace(string(pid)) + ".map")
 	})
 	stacks := stacksBySize(t, record(t, append([]string{"sh", "-c", script, "sh"}, arguments...)...))
 	for size, place := range want {

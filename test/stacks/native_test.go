@@ -21,7 +21,8 @@ func TestCWithoutFramePointers(t *testing.T) {
 		frames      []string
 	}{
 		{"plain", 1001, 1, []string{allocate, "main@plain", "...", "_start"}},
-		{"inlined", 1002, 1, []string{allocate, "inner_inlined@inner_inlined", "outer_inlined@outer_inlined", "with_inlining@with_inlining", "main@inlining"}},
+		{"inlined", 1002, 1, []string{allocate, "inner_inlined@inner_inlined", "outer_inlined@outer_inlined",
+			"with_inlining@with_inlining", "main@inlining"}},
 		{"alloca", 1003, 1, []string{allocate, "with_alloca@with_alloca", "main@alloca"}},
 		{"signal handler", 1004, 1, []string{allocate, "on_signal@on_signal", "...", "main@raise"}},
 		{"threads", 1005, 200, []string{allocate, "worker@worker"}},
@@ -49,7 +50,8 @@ func TestCWithoutFramePointers(t *testing.T) {
 
 func TestCPlusPlus(t *testing.T) {
 	process, _ := trace(t, compile(t, t.TempDir()+"/classes", "-no-pie", "testdata/classes.cc"))
-	checkWhole(t, siteOf(t, process, 4004, 1), "sim::Grid<float>::Grid@Grid", "sim::(anonymous namespace)::step@step", "main@classes_main")
+	checkWhole(t, siteOf(t, process, 4004, 1), "sim::Grid<float>::Grid@Grid", "sim::(anonymous namespace)::step@step",
+		"main@classes_main")
 }
 
 func TestLibraryReplacedAtOneAddress(t *testing.T) {
@@ -70,7 +72,8 @@ func TestGo(t *testing.T) {
 	for name, flags := range map[string][]string{"with DWARF": nil, "stripped": {"-ldflags=-s -w"}} {
 		t.Run(name, func(t *testing.T) {
 			program := t.TempDir() + "/goleak"
-			testrig.Must(t, exec.Command("go", slices.Concat([]string{"build", "-o", program}, flags, []string{"./testdata/goleak"})...))
+			testrig.Must(t, exec.Command("go",
+				slices.Concat([]string{"build", "-o", program}, flags, []string{"./testdata/goleak"})...))
 			process, _ := trace(t, program)
 			checkWhole(t, siteOf(t, process, 5001, 100), "...", "main.allocate@go_allocate", "main.main@go_first")
 			checkWhole(t, siteOf(t, process, 5002, 100), "...", "main.allocate@go_allocate", "main.main@go_second")

@@ -46,7 +46,8 @@ func TestPythonFramesAreTheInterpretersOwn(t *testing.T) {
 					t.Errorf("size %d: the collector is wrong in %s", size, describe(site.Stack))
 				}
 				if size != deepest && (site.Truncated || site.Stack[0].Python || site.Stack[len(site.Stack)-1].Python) {
-					t.Errorf("size %d: Python is not between native frames in %s (%s)", size, describe(site.Stack), value(site.StackNote))
+					t.Errorf("size %d: Python is not between native frames in %s (%s)", size, describe(site.Stack),
+						value(site.StackNote))
 				}
 			}
 		})

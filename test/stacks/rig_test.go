@@ -95,7 +95,8 @@ func siteOf(t *testing.T, process report.Process, size, count uint64) report.Sit
 		if site.Usage.Allocations == count && site.Usage.AllocatedBytes == size*count {
 			return site
 		}
-		others = append(others, fmt.Sprintf("%d in %d B: %.400s %s", site.Usage.Allocations, site.Usage.AllocatedBytes, describe(site.Stack), value(site.StackNote)))
+		others = append(others, fmt.Sprintf("%d in %d B: %.400s %s", site.Usage.Allocations, site.Usage.AllocatedBytes,
+			describe(site.Stack), value(site.StackNote)))
 	}
 	t.Fatalf("no site made %d buffers of %d bytes; there are:\n%s", count, size, strings.Join(others, "\n"))
 	return report.Site{}
@@ -122,7 +123,8 @@ func trace(t *testing.T, command ...string) (report.Process, string) {
 
 func compile(t *testing.T, output string, args ...string) string {
 	t.Helper()
-	return testrig.Compile(t, output, slices.Concat([]string{"-fomit-frame-pointer", "-Wno-parentheses"}, args, []string{"-lOpenCL"})...)
+	return testrig.Compile(t, output,
+		slices.Concat([]string{"-fomit-frame-pointer", "-Wno-parentheses"}, args, []string{"-lOpenCL"})...)
 }
 
 func compileVendor(t *testing.T, dir string, flags ...string) string {

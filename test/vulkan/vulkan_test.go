@@ -28,7 +28,8 @@ func onLavapipe(t *testing.T) []string {
 func TestEveryRouteToTheDriver(t *testing.T) {
 	linked := testrig.Compile(t, filepath.Join(t.TempDir(), "linked"), "testdata/cases.c", "-lvulkan")
 	volk := testrig.Compile(t, filepath.Join(t.TempDir(), "volk"), "testdata/cases.c", "-DVOLK")
-	for name, command := range map[string][]string{"loader": {linked, "loader"}, "driver": {linked, "driver"}, "volk": {volk, "driver"}} {
+	for name, command := range map[string][]string{"loader": {linked, "loader"}, "driver": {linked, "driver"},
+		"volk": {volk, "driver"}} {
 		t.Run(name, func(t *testing.T) {
 			expectCases(t, expect.Each(t, onLavapipe(t), command, "leak", "destroy", "import", "exhaust"))
 		})

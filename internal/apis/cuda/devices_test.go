@@ -11,7 +11,8 @@ import (
 
 // card makes hardware whose key, bus and UUID all repeat one hexadecimal digit.
 func card(digit, name string) hardware.Device {
-	return hardware.Device{Key: digit, Name: name, Vendor: hardware.VendorNVIDIA, PCI: "0000:" + digit + digit + ":00.0", UUID: "GPU-" + uuidOf(digit)}
+	return hardware.Device{Key: digit, Name: name, Vendor: hardware.VendorNVIDIA, PCI: "0000:" + digit + digit + ":00.0",
+		UUID: "GPU-" + uuidOf(digit)}
 }
 
 func partition(digit string) hardware.Device {
@@ -34,7 +35,8 @@ func TestIdentityOfDeviceZero(t *testing.T) {
 		pci            string
 		want           string
 	}{
-		"the only one":              {hardware: []hardware.Device{card("a", "H100"), {Key: "amd", Vendor: hardware.VendorAMD}}, want: "a"},
+		"the only one": {hardware: []hardware.Device{card("a", "H100"), {Key: "amd", Vendor: hardware.VendorAMD}},
+			want: "a"},
 		"no evidence":               {hardware: alike, visible: "1", want: "unknown"},
 		"a UUID beats the variable": {hardware: alike, visible: "1", count: 1, uuids: map[uint64]uint64{0: 0xc}, want: "c"},
 		"an address":                {hardware: alike, pci: "00000000:BB:00.0", want: "b"},
@@ -46,10 +48,12 @@ func TestIdentityOfDeviceZero(t *testing.T) {
 		"in bus order":              {hardware: mixed, visible: "1", order: "PCI_BUS_ID", count: 1, want: "b"},
 		"hidden later":              {hardware: alike, count: 1, want: "unknown"},
 		"reordered later":           {hardware: alike, count: 3, uuids: map[uint64]uint64{1: 0xa}, want: "unknown"},
-		"a partition":               {hardware: []hardware.Device{partition("d"), partition("e")}, uuids: map[uint64]uint64{0: 0xe}, want: "e"},
-		"the card of partitions":    {hardware: []hardware.Device{partition("d"), partition("e")}, pci: "0000:aa:00.0", want: "unknown"},
-		"unlisted, by address":      {pci: "0001:AA:00.0", uuids: map[uint64]uint64{0: 0xa}, want: "pci:0001:aa:00.0"},
-		"unlisted, by UUID":         {uuids: map[uint64]uint64{0: 0xa}, want: "uuid:GPU-" + uuidOf("a")},
+		"a partition": {hardware: []hardware.Device{partition("d"), partition("e")},
+			uuids: map[uint64]uint64{0: 0xe}, want: "e"},
+		"the card of partitions": {hardware: []hardware.Device{partition("d"), partition("e")}, pci: "0000:aa:00.0",
+			want: "unknown"},
+		"unlisted, by address": {pci: "0001:AA:00.0", uuids: map[uint64]uint64{0: 0xa}, want: "pci:0001:aa:00.0"},
+		"unlisted, by UUID":    {uuids: map[uint64]uint64{0: 0xa}, want: "uuid:GPU-" + uuidOf("a")},
 	} {
 		environment := map[string]string{"CUDA_VISIBLE_DEVICES": test.visible, "CUDA_DEVICE_ORDER": test.order}
 		p := apistest.Start(t, API, apistest.Machine{Hardware: test.hardware, Environment: environment})

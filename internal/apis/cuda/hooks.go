@@ -17,9 +17,10 @@ var API = &apis.API{
 		Reserves: 0x200000000, StartUp: []string{"cuInit"},
 	},
 	Frames: apis.Frames{
-		Modules:   []string{"libcuda.", "libcudart", "libnvidia-"},
-		Functions: []string{"thrust::", "cub::", "cudart::", "__cuda", "libcudart_static", "__device_stub", "__nv_", "__sti_", "cudarc::", "cust::"},
-		Files:     []string{"/cuda_runtime.h"},
+		Modules: []string{"libcuda.", "libcudart", "libnvidia-"},
+		Functions: []string{"thrust::", "cub::", "cudart::", "__cuda", "libcudart_static", "__device_stub", "__nv_", "__sti_",
+			"cudarc::", "cust::"},
+		Files: []string{"/cuda_runtime.h"},
 	},
 	Hooks: slices.Concat(
 		memoryHooks(), virtualMemoryHooks(), contextHooks(), deviceHooks(), graphHooks(), handleHooks(), lookUpHooks(),

@@ -14,11 +14,13 @@ var API = &apis.API{
 	Name:      "hsa",
 	Signature: []string{"hsa_memory_allocate", "hsa_amd_memory_pool_allocate"},
 	Library: apis.Library{
-		Names: []string{"libhsa-runtime64"}, DeviceFile: "/dev/kfd", RealExport: "hsa_executable_freeze", StartUp: []string{"hsa_init"},
+		Names: []string{"libhsa-runtime64"}, DeviceFile: "/dev/kfd", RealExport: "hsa_executable_freeze",
+		StartUp: []string{"hsa_init"},
 	},
 	Frames: apis.Frames{Modules: []string{"libhsa", "libamdhip64"}, Functions: []string{"__hip"}, Files: []string{"/include/hip/"}},
 	Hooks: slices.Concat(hooks, apis.NewerAllocators(
-		"hsa_amd_memory_pool_allocate", "hsa_amd_memory_lock", "hsa_amd_vmem_handle_create", "hsa_amd_vmem_import", "hsa_amd_interop_map_buffer",
+		"hsa_amd_memory_pool_allocate", "hsa_amd_memory_lock", "hsa_amd_vmem_handle_create", "hsa_amd_vmem_import",
+		"hsa_amd_interop_map_buffer",
 	)),
 	Types:         types,
 	Reentrant:     true,
@@ -95,7 +97,8 @@ var hooks = []apis.Hook{
 		Only:   apis.Filter{Arg: 2, In: []uint32{agentName, agentDevice, agentAddress, agentProductName, agentDomain}},
 	},
 	{Symbol: "hsa_amd_agent_iterate_memory_pools", Op: opIteratePools, When: apis.AtEntry, Values: []apis.Value{arg(1), stackPointer}},
-	{Symbol: "hsa_amd_memory_pool_get_info", Op: opPoolInfo, Values: []apis.Value{arg(1), arg32(2), apis.Field32(3, 0), made(3), stackPointer}},
+	{Symbol: "hsa_amd_memory_pool_get_info", Op: opPoolInfo,
+		Values: []apis.Value{arg(1), arg32(2), apis.Field32(3, 0), made(3), stackPointer}},
 
 	poolAllocator("hsa_memory_allocate", opAllocate, 3),
 	poolAllocator("hsa_amd_memory_pool_allocate", opAllocate, 4),

@@ -55,7 +55,8 @@ func commandHooks() []apis.Hook {
 	marker := enqueue("Marker", 2)
 	marker.Values, marker.Blob = marker.Values[:valueWaitCount], apis.Blob{}
 	waiter := func(symbol string, op uint8, values ...apis.Value) apis.Hook {
-		return apis.Hook{Symbol: symbol, Op: op, When: apis.AtEntryAndReturn, Stack: apis.WithStack, Deep: true, CallsBack: true, Values: values}
+		return apis.Hook{Symbol: symbol, Op: op, When: apis.AtEntryAndReturn, Stack: apis.WithStack, Deep: true, CallsBack: true,
+			Values: values}
 	}
 	waitForEvents := waiter("clWaitForEvents", opWaitForEvents, apis.Arg32(1), apis.Arg(2))
 	waitForEvents.Blob = apis.Blob{Kind: apis.ArrayBlob, Count: 0, Value: 1, Size: 8}

@@ -56,7 +56,8 @@ var API = &apis.API{
 		Functions: []string{"cl::", "boost::compute::", "github.com/jgillich/go-opencl/", "ocl::", "ocl_core::", "opencl3::", "cl3::"},
 		Files:     []string{"/CL/cl.hpp", "/CL/cl2.hpp", "/CL/opencl.hpp"},
 	},
-	Hooks: slices.Concat(storageHooks, usm.Hooks(opUSMAlloc, opUSMFree), handleHooks, referenceHooks(), commandHooks(), queryHooks, blindSpots()),
+	Hooks: slices.Concat(storageHooks, usm.Hooks(opUSMAlloc, opUSMFree), handleHooks, referenceHooks(), commandHooks(),
+		queryHooks, blindSpots()),
 	Types: []events.Type{
 		{ID: typeMem, Name: MemType, API: Name, Role: events.RoleStorage},
 		{ID: typeSVM, Name: SVMType, API: Name, Role: events.RoleStorage},
@@ -199,9 +200,10 @@ var storageHooks = []apis.Hook{
 	},
 	{Symbol: "clSVMFree", Op: opSVMFree, When: apis.AtEntry, Stack: apis.ReleaseStack, Values: []apis.Value{apis.Arg(2)}},
 	{
-		Symbol: "clEnqueueSVMFree", Op: opEnqueueSVMFree, When: apis.AtEntryAndReturn, Stack: apis.WithStack, Submits: true, CallsBack: true,
-		Values: []apis.Value{apis.Out(8), apis.Arg(1), apis.Arg32(2), apis.Arg(3), apis.Arg(4)},
-		Blob:   apis.Blob{Kind: apis.ArrayBlob, Count: 2, Value: 3, Size: 8},
+		Symbol: "clEnqueueSVMFree", Op: opEnqueueSVMFree, When: apis.AtEntryAndReturn, Stack: apis.WithStack, Submits: true,
+		CallsBack: true,
+		Values:    []apis.Value{apis.Out(8), apis.Arg(1), apis.Arg32(2), apis.Arg(3), apis.Arg(4)},
+		Blob:      apis.Blob{Kind: apis.ArrayBlob, Count: 2, Value: 3, Size: 8},
 	},
 }
 
@@ -258,7 +260,8 @@ func referenceHooks() (hooks []apis.Hook) {
 	} {
 		handle, hot := []apis.Value{apis.Arg(1)}, counted.id == typeEvent
 		hooks = append(hooks,
-			apis.Hook{Symbol: "clRetain" + counted.noun, Op: opRetain + uint8(counted.id), Values: handle, Stack: apis.RetainStack, Deep: hot},
+			apis.Hook{Symbol: "clRetain" + counted.noun, Op: opRetain + uint8(counted.id), Values: handle,
+				Stack: apis.RetainStack, Deep: hot},
 			apis.Hook{
 				Symbol: "clRelease" + counted.noun, Op: opRelease + uint8(counted.id), When: apis.AtEntryAndFailure,
 				Values: handle, Stack: apis.ReleaseStack, Deep: hot, CallsBack: true, TakenToSucceed: true,
@@ -274,11 +277,13 @@ var queryHooks = []apis.Hook{
 	}),
 	{
 		Symbol: "clGetDeviceInfo", Op: opDeviceInfo, Quiet: true,
-		Values: []apis.Value{apis.Arg(4), apis.Arg(1), apis.Arg32(2), apis.Field32(4, 0), apis.Field(4, 0), apis.Field(4, 8), apis.Field(4, 16)},
-		Blob:   apis.Blob{Kind: apis.StringBlob, Value: 0},
+		Values: []apis.Value{apis.Arg(4), apis.Arg(1), apis.Arg32(2), apis.Field32(4, 0), apis.Field(4, 0), apis.Field(4, 8),
+			apis.Field(4, 16)},
+		Blob: apis.Blob{Kind: apis.StringBlob, Value: 0},
 		// A filter has room for eight values. Without the last bit, one of them covers infoVendorID too.
 		Only: apis.Filter{Arg: 2, Mask: ^uint32(1), In: []uint32{
-			infoType, infoMaxAllocation, infoMemorySize &^ 1, infoName &^ 1, infoUUID, infoPCI &^ 1, infoBusNVIDIA, infoTopologyAMD &^ 1,
+			infoType, infoMaxAllocation, infoMemorySize &^ 1, infoName &^ 1, infoUUID, infoPCI &^ 1, infoBusNVIDIA,
+			infoTopologyAMD &^ 1,
 		}},
 	},
 	{

@@ -93,7 +93,8 @@ func (t *translator) createMem(call *apis.Call, kind events.Kind, size uint64, o
 	return event
 }
 
-func (t *translator) emitStorage(call *apis.Call, objectType events.TypeID, kind events.Kind, size uint64, out *apis.Emitter) *events.Event {
+func (t *translator) emitStorage(call *apis.Call, objectType events.TypeID, kind events.Kind, size uint64,
+	out *apis.Emitter) *events.Event {
 	context := t.context(call.Values[valueParent], call.Values[valueDispatch])
 	place := t.place(context)
 	if place.layering == undecided && !context.doubted {

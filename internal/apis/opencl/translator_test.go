@@ -19,12 +19,16 @@ func TestImageBytes(t *testing.T) {
 	}{
 		"565 packs its channels": {events.Image{Type: Image1D, ChannelOrder: rgb, ChannelType: short565, Width: 10}, 20},
 		"so does 101010":         {events.Image{Type: Image1D, ChannelOrder: rgb, ChannelType: int101010, Width: 10}, 40},
-		"two halves":             {events.Image{Type: Image1DArray, ChannelOrder: rg, ChannelType: half, Width: 10, ArraySize: 3}, 120},
-		"depth and stencil":      {events.Image{Type: Image2D, ChannelOrder: depthStencil, ChannelType: float, Width: 2, Height: 2}, 32},
-		"mip levels in 3D":       {events.Image{Type: Image3D, ChannelOrder: rgba, ChannelType: unorm8, Width: 4, Height: 4, Depth: 2, MipLevels: 3}, 4 * (32 + 4 + 1)},
-		"YUV":                    {events.Image{Type: Image2D, ChannelOrder: nv12, ChannelType: unorm8, Width: 2, Height: 2}, 0},
-		"no such type":           {events.Image{Type: 7, ChannelOrder: rgba, ChannelType: unorm8, Width: 2}, 0},
-		"overflow":               {events.Image{Type: Image2D, ChannelOrder: rgba, ChannelType: float, Width: 1 << 31, Height: 1 << 31}, 0},
+		"two halves": {events.Image{Type: Image1DArray, ChannelOrder: rg, ChannelType: half, Width: 10, ArraySize: 3},
+			120},
+		"depth and stencil": {events.Image{Type: Image2D, ChannelOrder: depthStencil, ChannelType: float, Width: 2,
+			Height: 2}, 32},
+		"mip levels in 3D": {events.Image{Type: Image3D, ChannelOrder: rgba, ChannelType: unorm8, Width: 4, Height: 4,
+			Depth: 2, MipLevels: 3}, 4 * (32 + 4 + 1)},
+		"YUV":          {events.Image{Type: Image2D, ChannelOrder: nv12, ChannelType: unorm8, Width: 2, Height: 2}, 0},
+		"no such type": {events.Image{Type: 7, ChannelOrder: rgba, ChannelType: unorm8, Width: 2}, 0},
+		"overflow": {events.Image{Type: Image2D, ChannelOrder: rgba, ChannelType: float, Width: 1 << 31,
+			Height: 1 << 31}, 0},
 	} {
 		if size, known := ImageBytes(&test.image); size != test.want || known != (test.want != 0) {
 			t.Errorf("%s: got %d, %t; want %d", name, size, known, test.want)

@@ -39,7 +39,8 @@ func start(t *testing.T) *apistest.Process {
 		Name: "test",
 		Hooks: []apis.Hook{
 			{Symbol: "open", Values: values}, {Symbol: "import", Values: values}, {Symbol: "map", Values: values}, {Symbol: "drop"},
-			{Symbol: "release", When: apis.AtEntryAndFailure, Values: values}, {Symbol: "unmap", When: apis.AtEntryAndFailure, Values: values},
+			{Symbol: "release", When: apis.AtEntryAndFailure, Values: values},
+			{Symbol: "unmap", When: apis.AtEntryAndFailure, Values: values},
 		},
 		Types:         []events.Type{{ID: storage, API: "test", Name: "storage"}, {ID: mapping, API: "test", Name: "mapping"}},
 		NewTranslator: func(apis.Process) apis.Translator { return translator{refcount.New(storage, mapping)} },

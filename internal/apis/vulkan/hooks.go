@@ -79,7 +79,8 @@ var deviceHooks = []apis.Hook{
 		Symbol: "vkAllocateMemory", Found: apis.LookedUp, Op: opAllocate, Stack: apis.WithStack,
 		Values: []apis.Value{
 			apis.Arg(1), apis.Out(4), apis.Field(2, 16), apis.Field32(2, 24),
-			apis.Chained(2, structureImportDescriptor, extensionHeader, 4), apis.Chained(2, structureImportHostPointer, extensionHeader, 4),
+			apis.Chained(2, structureImportDescriptor, extensionHeader, 4),
+			apis.Chained(2, structureImportHostPointer, extensionHeader, 4),
 		},
 	},
 	{
@@ -102,7 +103,8 @@ const (
 
 var identifiers = []apis.Value{
 	apis.Chained(2, structureIDProperties, extensionHeader, 8), apis.Chained(2, structureIDProperties, extensionHeader+8, 8),
-	apis.Chained(2, structureVulkan11Properties, extensionHeader, 8), apis.Chained(2, structureVulkan11Properties, extensionHeader+8, 8),
+	apis.Chained(2, structureVulkan11Properties, extensionHeader, 8),
+	apis.Chained(2, structureVulkan11Properties, extensionHeader+8, 8),
 	apis.Chained(2, structurePCIProperties, extensionHeader, 8), apis.Chained(2, structurePCIProperties, extensionHeader+8, 8),
 }
 

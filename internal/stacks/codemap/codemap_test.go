@@ -13,7 +13,8 @@ import (
 func TestFindGivesTheMappingOfItsTimeOrNone(t *testing.T) {
 	var history History
 	look := func(time uint64, path string) {
-		mappings := []*Mapping{{Start: 0x1000, End: 0x2000, Path: path, Module: new(Module)}, {Start: 0x9000, End: 0xa000, Path: "[uprobes]"}}
+		mappings := []*Mapping{{Start: 0x1000, End: 0x2000, Path: path, Module: new(Module)},
+			{Start: 0x9000, End: 0xa000, Path: "[uprobes]"}}
 		history, _ = history.withSnapshot(&snapshot{time, time + 1, mappings})
 	}
 	load := func(time uint64) {

@@ -72,7 +72,8 @@ func (h History) reuse(listed []procs.Mapping) (all, fresh []*Mapping) {
 		if known == nil || known.Start != m.Start || known.End != m.End || known.Offset != m.Offset ||
 			known.device != m.Device || known.inode != m.Inode || known.Module == nil ||
 			h.replaced(m.Start, last.began, math.MaxUint64) {
-			known = &Mapping{Start: m.Start, End: m.End, Offset: m.Offset, Path: m.Path, device: m.Device, inode: m.Inode, deleted: m.Deleted}
+			known = &Mapping{Start: m.Start, End: m.End, Offset: m.Offset, Path: m.Path, device: m.Device, inode: m.Inode,
+				deleted: m.Deleted}
 			fresh = append(fresh, known)
 		}
 		all = append(all, known)

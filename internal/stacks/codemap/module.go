@@ -120,7 +120,8 @@ func (ms *Modules) acquire(user uint32, open func() (*os.File, error)) (*sharedF
 		return nil, errTooManyFiles
 	}
 	if module == nil {
-		module = &Module{identity: opened.Identity, modules: ms, files: map[opening]*sharedFile{}, functions: map[string]elffile.Symbol{}}
+		module = &Module{identity: opened.Identity, modules: ms, files: map[opening]*sharedFile{},
+			functions: map[string]elffile.Symbol{}}
 		ms.modules[opened.Identity] = module
 	}
 	if module.idle != nil {

@@ -32,20 +32,23 @@ func TestVersionAndLinesAgreeWithPython(t *testing.T) {
 				Spans [][3]int
 			}
 		}
-		if err := json.Unmarshal([]byte(fixture.Shell(t, ".", python+" -c '"+dumpLines+"'")), &dump); err != nil || len(dump.Codes) < 100 {
+		if err := json.Unmarshal([]byte(fixture.Shell(t, ".", python+" -c '"+dumpLines+"'")), &dump); err != nil ||
+			len(dump.Codes) < 100 {
 			t.Fatalf("%s: %d code objects, %v", python, len(dump.Codes), err)
 		}
 		for _, code := range dump.Codes {
 			for _, span := range code.Spans {
 				for offset := span[0]; offset < span[1]; offset += 2 {
 					if got := code.Line(dump.Minor, int64(offset)); got != span[2] {
-						t.Fatalf("%s: offset %d of the code at line %d is on line %d, want %d", python, offset, code.FirstLine, got, span[2])
+						t.Fatalf("%s: offset %d of the code at line %d is on line %d, want %d", python, offset, code.FirstLine,
+							got, span[2])
 					}
 				}
 			}
 		}
 		// An executable that only loads libpython holds no interpreter.
-		if found, err := Detect(fixture.Parse(fixture.Read(t, python))); !errors.Is(err, ErrNotPython) && (err != nil || int(found.Minor) != dump.Minor) {
+		if found, err := Detect(fixture.Parse(fixture.Read(t, python))); !errors.Is(err, ErrNotPython) &&
+			(err != nil || int(found.Minor) != dump.Minor) {
 			t.Errorf("%s: got %+v and %v", python, found, err)
 		}
 	}

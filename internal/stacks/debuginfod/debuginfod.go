@@ -50,7 +50,8 @@ var FromEnvironment = sync.OnceValue(func() *Client {
 	if len(servers) == 0 || os.Geteuid() == 0 || err != nil && cache == "" {
 		return nil
 	}
-	return &Client{cache: cmp.Or(cache, filepath.Join(userCache, "debuginfod_client")), servers: servers, tables: map[string]*symbols.Table{}}
+	return &Client{cache: cmp.Or(cache, filepath.Join(userCache, "debuginfod_client")), servers: servers,
+		tables: map[string]*symbols.Table{}}
 })
 
 // Rename returns a stack with lines for the user's frames that lacked them, or else the same
@@ -118,7 +119,8 @@ func open(path, buildID string) *elffile.File {
 func (c *Client) download(server, buildID, path string) error {
 	ctx, cancel := context.WithTimeout(context.Background(), downloadTimeout)
 	defer cancel()
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, strings.TrimRight(server, "/")+"/buildid/"+buildID+"/debuginfo", nil)
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet,
+		strings.TrimRight(server, "/")+"/buildid/"+buildID+"/debuginfo", nil)
 	if err != nil {
 		return err
 	}
@@ -144,7 +146,7 @@ func keep(body io.Reader, buildID, path string) error {
 	if err != nil {
 		return err
 	}
-	defer os.Remove(file.Name())
+	defer func() { _ = os.Remove(file.Name()) }()
 	defer file.Close()
 	size, err := io.Copy(file, body)
 	if err != nil {

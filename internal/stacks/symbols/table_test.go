@@ -18,13 +18,14 @@ import (
 
 // openTable opens /lib.so of a root folder.
 func openTable(t *testing.T, root string) *Table {
-	return Open(fixture.Parse(fixture.Read(t, root+"/lib.so")), "/lib.so", func(path string, matches func(*elffile.File) bool) *elffile.File {
-		data, _ := os.ReadFile(root + path)
-		if file := fixture.Parse(data); file != nil && matches(file) {
-			return file
-		}
-		return nil
-	})
+	return Open(fixture.Parse(fixture.Read(t, root+"/lib.so")), "/lib.so",
+		func(path string, matches func(*elffile.File) bool) *elffile.File {
+			data, _ := os.ReadFile(root + path)
+			if file := fixture.Parse(data); file != nil && matches(file) {
+				return file
+			}
+			return nil
+		})
 }
 
 // callsIn returns the address of each call instruction in whole.so.
@@ -54,7 +55,8 @@ func TestAgreesWithAddr2line(t *testing.T) {
 		"zstd":                {"", "objcopy --compress-debug-sections=zstd lib.so"},
 		"link":                {"", split + link + "mkdir .debug; mv lib.debug .debug"},
 		"link by checksum":    {"-Wl,--build-id=none", split + link},
-		"build ID":            {"-Wl,--build-id=0xabcdef01", split + "mkdir -p usr/lib/debug/.build-id/ab; mv lib.debug usr/lib/debug/.build-id/ab/cdef01.debug"},
+		"build ID": {"-Wl,--build-id=0xabcdef01",
+			split + "mkdir -p usr/lib/debug/.build-id/ab; mv lib.debug usr/lib/debug/.build-id/ab/cdef01.debug"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			dir := fixture.Library(t, build.flags, "cp lib.so whole.so\n"+build.script)
@@ -79,7 +81,8 @@ func TestWithoutDWARF(t *testing.T) {
 		"symbols only":     {"strip -g lib.so", "hidden"},
 		"stripped":         {"strip lib.so", ""},
 		"stale debug file": {split + "objcopy --add-gnu-debuglink=lib.debug lib.so\n" + stale, ""},
-		"MiniDebugInfo":    {split + "strip -g lib.debug; xz lib.debug; objcopy --add-section .gnu_debugdata=lib.debug.xz lib.so", "hidden"},
+		"MiniDebugInfo": {split + "strip -g lib.debug; xz lib.debug; objcopy --add-section .gnu_debugdata=lib.debug.xz lib.so",
+			"hidden"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			dir := fixture.Library(t, "-Wl,--build-id=none", "cp lib.so whole.so\n"+test.script)

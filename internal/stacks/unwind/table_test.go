@@ -83,7 +83,8 @@ func (sameRule) Word(address uint64) (uint64, error) { return address + 64, nil 
 func (s sameRule) Rule(uint64) (*Rule, error)        { return s.rule, nil }
 
 func TestWalkReadsASavedRegisterOnlyWhenItLeadsToACaller(t *testing.T) {
-	saved := []recipe{{method: savedAtOffset, target: registerBP, offset: -16}, {method: savedAtOffset, target: registerIP, offset: -8}}
+	saved := []recipe{{method: savedAtOffset, target: registerBP, offset: -16},
+		{method: savedAtOffset, target: registerIP, offset: -8}}
 	start := Registers{IP: 1, SP: 0x1000, BP: 0x1100}
 	for name, test := range map[string]struct {
 		base uint8
@@ -115,7 +116,8 @@ func FuzzInstructions(f *testing.F) {
 	f.Add([]byte{cfaDefine, 7, 8, cfaOffset | 16, 1, cfaAdvance | 1, cfaRemember, cfaDefineOffset, 16, cfaRecall})
 	f.Add([]byte{cfaDefineExpression, 4, opRegister0 + 7, 0xa0, 1, opDeref, cfaExpression, 16, 2, opRegister0 + 7, 8})
 	f.Fuzz(func(t *testing.T, program []byte) {
-		rule, err := evaluate(&common{codeAlignment: 1, dataAlignment: -8, program: new(cursor.Cursor)}, &cursor.Cursor{Data: program}, 100)
+		rule, err := evaluate(&common{codeAlignment: 1, dataAlignment: -8, program: new(cursor.Cursor)},
+			&cursor.Cursor{Data: program}, 100)
 		if err != nil {
 			return
 		}

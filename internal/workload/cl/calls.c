@@ -67,7 +67,8 @@ struct made create_image(enum entry entry, handle context, cl_image_format forma
 	else if (desc.image_type == CL_MEM_OBJECT_IMAGE2D)
 		image = clCreateImage2D(POINTER(context), flags, &format, desc.image_width, desc.image_height, 0, NULL, &status);
 	else
-		image = clCreateImage3D(POINTER(context), flags, &format, desc.image_width, desc.image_height, desc.image_depth, 0, 0, NULL, &status);
+		image = clCreateImage3D(POINTER(context), flags, &format, desc.image_width, desc.image_height, desc.image_depth, 0, 0,
+			NULL, &status);
 	return (struct made){(uintptr_t)image, status};
 }
 
@@ -108,7 +109,8 @@ cl_int svm_free_queued(handle queue, handle context, cl_uint count, handle *poin
 		return CL_OUT_OF_HOST_MEMORY;
 	job->context = POINTER(context);
 	job->done = !in_callback;
-	cl_int status = clEnqueueSVMFree(POINTER(queue), count, (void **)pointers, in_callback ? free_each : NULL, in_callback ? job : NULL, 0, NULL, NULL);
+	cl_int status = clEnqueueSVMFree(POINTER(queue), count, (void **)pointers, in_callback ? free_each : NULL,
+		in_callback ? job : NULL, 0, NULL, NULL);
 	if (status == CL_SUCCESS)
 		status = clFinish(POINTER(queue));
 	for (int milliseconds = 0; status == CL_SUCCESS && !job->done && milliseconds < 10000; milliseconds++)

@@ -113,7 +113,8 @@ func (s *Session) HasFormat(context *Object, image events.Image) bool {
 }
 
 func formatOf(image events.Image) gocl.ImageFormat {
-	return gocl.ImageFormat{ChannelOrder: gocl.ChannelOrder(image.ChannelOrder), ChannelDataType: gocl.ChannelDataType(image.ChannelType)}
+	return gocl.ImageFormat{ChannelOrder: gocl.ChannelOrder(image.ChannelOrder),
+		ChannelDataType: gocl.ChannelDataType(image.ChannelType)}
 }
 
 // Image makes an image whose elements take size bytes. It is a view if viewed is not nil.
@@ -171,7 +172,8 @@ func (s *Session) FreeSVMQueued(queue *Object, inCallback bool, blocks ...*Objec
 		entries[i], pointers[i] = &block.Entry, block.handle()
 	}
 	return s.keeper.Release(call, func() error {
-		return statusError(C.svm_free_queued(queue.handle(), C.handle(queue.Parent.Handle), C.cl_uint(len(blocks)), &pointers[0], C.bool(inCallback)))
+		return statusError(C.svm_free_queued(queue.handle(), C.handle(queue.Parent.Handle), C.cl_uint(len(blocks)), &pointers[0],
+			C.bool(inCallback)))
 	}, entries...)
 }
 

@@ -46,7 +46,8 @@ type Target struct{ Platform, Device string }
 // AddFlags adds --platform and --device.
 func (t *Target) AddFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&t.Platform, "platform", "", "the OpenCL platform: its number, or part of its `NAME`")
-	flags.StringVar(&t.Device, "device", "", "the device: its number, or part of its `NAME` (default the first GPU, else the first device)")
+	flags.StringVar(&t.Device, "device", "",
+		"the device: its number, or part of its `NAME` (default the first GPU, else the first device)")
 }
 
 // Args returns the flags that choose t.

@@ -27,7 +27,8 @@ func (r *Result) Write(w io.Writer) error {
 			pid, name = fmt.Sprint(r.Recorded.Processes[i].PID), safetext.Line(r.Recorded.Processes[i].Name)
 		}
 		memory := replayed.Memory
-		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%d\n", pid, name, units.Bytes(memory.PeakLow), units.Bytes(memory.Allocated), units.Bytes(memory.Freed), memory.Allocations)
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%d\n", pid, name, units.Bytes(memory.PeakLow), units.Bytes(memory.Allocated),
+			units.Bytes(memory.Freed), memory.Allocations)
 	}
 	fmt.Fprint(table, r.DescribeOmissions())
 	return table.Flush()

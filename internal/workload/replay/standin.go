@@ -133,7 +133,8 @@ func startStandIn(target generator.Target) (*link, error) {
 	}
 	cmd := exec.Command(self, append([]string{generator.StandInCommand}, target.Args()...)...)
 	cmd.ExtraFiles = []*os.File{theirOrders, theirReplies}
-	l := &link{orders: orders, replies: replies, encoder: gob.NewEncoder(orders), decoder: gob.NewDecoder(replies), ended: make(chan error, 1)}
+	l := &link{orders: orders, replies: replies, encoder: gob.NewEncoder(orders), decoder: gob.NewDecoder(replies),
+		ended: make(chan error, 1)}
 	go func() {
 		l.ended <- generator.Run(cmd)
 		// Only now can our ends tell that it has gone.

@@ -114,7 +114,8 @@ func (k *Keeper) Attempt(call string, attempt func() (errorName string)) (err er
 // refuse enters the failures that concern memory: any of a call that makes a memory
 // object, and a lack of memory in the others.
 func (k *Keeper) refuse(call Call, entry *Entry, errorName string) error {
-	if entry.Type == "cl_mem" || entry.Managed || strings.HasPrefix(errorName, "CL_OUT_OF_") || errorName == "CL_MEM_OBJECT_ALLOCATION_FAILURE" {
+	if entry.Type == "cl_mem" || entry.Managed || strings.HasPrefix(errorName, "CL_OUT_OF_") ||
+		errorName == "CL_MEM_OBJECT_ALLOCATION_FAILURE" {
 		k.list(call)
 		k.book.Failures[FailureKey(call.Name, errorName, entry.Bytes)]++
 	}

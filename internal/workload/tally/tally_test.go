@@ -55,7 +55,8 @@ func TestClockTakesTheTightestReadingOfTheFirstSourceThatWorks(t *testing.T) {
 		source("profiling", nil, Reading{100, 9000, 900}, Reading{1000, 6010, 1020}, Reading{2000, 9000, 2500}),
 		source("unused", nil, Reading{1, 1, 1}),
 	)
-	if clock.Method != "profiling" || clock.Offset != 5000*time.Nanosecond || clock.Uncertainty != 10*time.Nanosecond || len(clock.Refusals) != 1 {
+	if clock.Method != "profiling" || clock.Offset != 5000*time.Nanosecond || clock.Uncertainty != 10*time.Nanosecond ||
+		len(clock.Refusals) != 1 {
 		t.Errorf("got %+v", *clock)
 	}
 }

@@ -64,10 +64,12 @@ func (s *subject) compareBook(prefix string, b *tally.Book, o *observation) {
 		s.equal("device bytes", b.Memory.Allocated-b.Memory.Managed, process.ByKind[events.KindDevice].Allocated)
 		s.equal("managed bytes", b.Memory.Managed, process.ByKind[events.KindManaged].Allocated)
 	} else {
-		s.remarks = append(s.remarks, "the runtime lies on another traced API, whose figures cannot be foreseen: only OpenCL's are compared")
+		s.remarks = append(s.remarks,
+			"the runtime lies on another traced API, whose figures cannot be foreseen: only OpenCL's are compared")
 	}
 	if runtime := b.Runtime; runtime.Backlog > 0 && !isLayered(process) {
-		s.checks = append(s.checks, check{"bound on the peak, with queued buffers", runtime.Kept, runtime.Backlog, process.Backlog.PeakBound})
+		s.checks = append(s.checks,
+			check{"bound on the peak, with queued buffers", runtime.Kept, runtime.Backlog, process.Backlog.PeakBound})
 		s.equal("queued bytes after the finish", 0, process.Backlog.Now.Bytes)
 	}
 	s.compareHandles(b, process)
@@ -127,7 +129,8 @@ func (s *subject) compareRuntime(b *tally.Book) {
 	least := runtime.Freed
 	if b.Handles[opencl.ContextType].Live > 0 && runtime.Destroyed < runtime.Freed {
 		least = 0
-		s.remarks = append(s.remarks, fmt.Sprintf("the runtime has yet to destroy %d freed objects of a live context", runtime.Freed-runtime.Destroyed))
+		s.remarks = append(s.remarks,
+			fmt.Sprintf("the runtime has yet to destroy %d freed objects of a live context", runtime.Freed-runtime.Destroyed))
 	}
 	s.checks = append(s.checks, check{"destructor callbacks for freed objects", least, runtime.Freed, runtime.Destroyed})
 }

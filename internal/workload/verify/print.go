@@ -26,7 +26,8 @@ func conclude(w io.Writer, heading string, subjects []subject, footer string, ev
 	var verdict error
 	switch {
 	case broken > 0:
-		verdict = fmt.Errorf("%w: %d of %d did not run, and %d of %d figures differ", ErrMismatch, broken, len(subjects), differing, figures)
+		verdict = fmt.Errorf("%w: %d of %d did not run, and %d of %d figures differ", ErrMismatch, broken, len(subjects),
+			differing, figures)
 	case differing > 0:
 		verdict = fmt.Errorf("%w: %d of %d figures differ", ErrMismatch, differing, figures)
 	case figures == 0:
@@ -92,7 +93,8 @@ func writeFigures(text *strings.Builder, subjects []subject, every bool) {
 	for _, s := range subjects {
 		for _, c := range s.checks {
 			if every || !c.passed() {
-				fmt.Fprintf(table, "%s%s\t%s\t%s\t%d\t%s\n", header, safetext.Line(s.name), safetext.Line(c.figure), c.expected(), c.observed, result(c.passed()))
+				fmt.Fprintf(table, "%s%s\t%s\t%s\t%d\t%s\n", header, safetext.Line(s.name), safetext.Line(c.figure), c.expected(),
+					c.observed, result(c.passed()))
 				header = ""
 			}
 		}

@@ -97,7 +97,8 @@ func Scenarios(options Options, w io.Writer) error {
 	for i := range subjects {
 		subjects[i] = judgeScenario(names[i], &books[i], failures[i], seen)
 	}
-	heading := fmt.Sprintf("Scenarios on %s, on %s (seen as %s), with seed %d.", offer.Device, offer.Platform, seen.devices(), options.Seed)
+	heading := fmt.Sprintf("Scenarios on %s, on %s (seen as %s), with seed %d.", offer.Device, offer.Platform, seen.devices(),
+		options.Seed)
 	return conclude(w, heading, subjects, "", options.Every)
 }
 
@@ -196,6 +197,7 @@ func judgeReplay(recorded *snapshot.Snapshot, replay *tally.Replay, seen *observ
 func expectedOf(recorded snapshot.Usage, standIn *tally.Replayed) tally.Memory {
 	return tally.Memory{
 		PeakLow: recorded.Peak, PeakHigh: recorded.Peak, Allocated: recorded.Allocated, Freed: recorded.Freed,
-		Allocations: uint64(int64(recorded.Allocations) + standIn.ExtraAllocations), Frees: uint64(int64(recorded.Frees) + standIn.ExtraFrees),
+		Allocations: uint64(int64(recorded.Allocations) + standIn.ExtraAllocations),
+		Frees:       uint64(int64(recorded.Frees) + standIn.ExtraFrees),
 	}
 }

@@ -172,7 +172,8 @@ static void arrays(void)
 	MUST(cuArray3DCreate(&cube, &(CUDA_ARRAY3D_DESCRIPTOR){30, 20, 10, CU_AD_FORMAT_FLOAT, 2, 0}));
 	book_add(DEVICE, 30 * 20 * 10 * 4 * 2);
 	const size_t mipmap_bytes = (64 * 16 + 32 * 8 + 16 * 4) * 5;
-	MUST(cuMipmappedArrayCreate(&levels, &(CUDA_ARRAY3D_DESCRIPTOR){64, 16, 5, CU_AD_FORMAT_UNSIGNED_INT8, 1, CUDA_ARRAY3D_LAYERED}, 3));
+	MUST(cuMipmappedArrayCreate(&levels,
+		&(CUDA_ARRAY3D_DESCRIPTOR){64, 16, 5, CU_AD_FORMAT_UNSIGNED_INT8, 1, CUDA_ARRAY3D_LAYERED}, 3));
 	book_add(DEVICE, mipmap_bytes);
 	MUST(cuArrayDestroy(flat));
 	book_remove(DEVICE, 640 * 480 * 2 * 4);

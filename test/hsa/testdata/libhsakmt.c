@@ -125,7 +125,8 @@ HSAKMT_STATUS hsaKmtMapMemoryToGPU(void *address, HSAuint64 size, HSAuint64 *on_
 	return OK;
 }
 
-HSAKMT_STATUS hsaKmtMapMemoryToGPUNodes(void *address, HSAuint64 size, HSAuint64 *on_gpu, HsaMemMapFlags flags, HSAuint64 count, HSAuint32 *nodes)
+HSAKMT_STATUS hsaKmtMapMemoryToGPUNodes(void *address, HSAuint64 size, HSAuint64 *on_gpu, HsaMemMapFlags flags, HSAuint64 count,
+	HSAuint32 *nodes)
 {
 	return hsaKmtMapMemoryToGPU(address, size, on_gpu);
 }

@@ -49,7 +49,8 @@ static void virtual(ze_context_handle_t context)
 {
 	for (size_t i = 1; i <= 2; i++) {
 		ze_physical_mem_handle_t made;
-		MUST(zePhysicalMemCreate(context, device, &(ze_physical_mem_desc_t){ZE_STRUCTURE_TYPE_PHYSICAL_MEM_DESC, .size = i * MiB}, &made));
+		MUST(zePhysicalMemCreate(context, device, &(ze_physical_mem_desc_t){ZE_STRUCTURE_TYPE_PHYSICAL_MEM_DESC, .size = i * MiB},
+			&made));
 		MUST(zeVirtualMemMap(context, (void *)(i << 32), i * MiB, made, 0, ZE_MEMORY_ACCESS_ATTRIBUTE_READWRITE));
 		MUST(zePhysicalMemDestroy(context, made));
 	}
@@ -65,7 +66,8 @@ static void imports(ze_context_handle_t context)
 	MUST(zeMemOpenIpcHandle(context, device, handle, 0, &made));
 	MUST(zeMemOpenIpcHandle(context, device, handle, 0, &made));
 	MUST(zeMemCloseIpcHandle(context, made));
-	on_device.pNext = &(ze_external_memory_import_fd_t){ZE_STRUCTURE_TYPE_EXTERNAL_MEMORY_IMPORT_FD, NULL, ZE_EXTERNAL_MEMORY_TYPE_FLAG_DMA_BUF};
+	on_device.pNext = &(ze_external_memory_import_fd_t){ZE_STRUCTURE_TYPE_EXTERNAL_MEMORY_IMPORT_FD, NULL,
+		ZE_EXTERNAL_MEMORY_TYPE_FLAG_DMA_BUF};
 	MUST(zeMemAllocDevice(context, &on_device, 7 * MiB, 0, device, &made));
 }
 

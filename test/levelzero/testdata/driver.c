@@ -63,7 +63,8 @@ static ze_result_t on_device(void *context, ze_base_desc_t *desc, size_t size, s
 	return grant(context, DEVICE, desc->pNext, size, made);
 }
 
-static ze_result_t shared(void *context, ze_base_desc_t *desc, void *host_desc, size_t size, size_t alignment, void *device, void *made)
+static ze_result_t shared(void *context, ze_base_desc_t *desc, void *host_desc, size_t size, size_t alignment, void *device,
+	void *made)
 {
 	return grant(context, MANAGED, desc->pNext, size, made);
 }

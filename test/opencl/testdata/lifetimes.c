@@ -93,7 +93,8 @@ static void paced(void)
 		else if (i % 4 == 1)
 			clWaitForEvents(1, &done);
 		else
-			clEnqueueReadBuffer(i % 4 == 2 ? queue : other, kept, CL_TRUE, 0, sizeof word, word, i % 4 == 3, i % 4 == 3 ? &done : NULL, NULL);
+			clEnqueueReadBuffer(i % 4 == 2 ? queue : other, kept, CL_TRUE, 0, sizeof word, word, i % 4 == 3,
+				i % 4 == 3 ? &done : NULL, NULL);
 		clReleaseEvent(done);
 		await(0);
 	}

@@ -57,7 +57,8 @@ static cl_int device_info(void *device, cl_device_info name, size_t room, void *
 	case CL_DEVICE_GLOBAL_MEM_SIZE:
 		return answer(&(cl_ulong){6ul << 30}, 8, value, size);
 	case CL_DEVICE_PCI_BUS_INFO_KHR:
-		return answer(&(cl_device_pci_bus_info_khr){.pci_domain = 0x7e57, .pci_bus = 0x3a, .pci_device = 1, .pci_function = 2}, 16, value, size);
+		return answer(&(cl_device_pci_bus_info_khr){.pci_domain = 0x7e57, .pci_bus = 0x3a, .pci_device = 1, .pci_function = 2},
+			16, value, size);
 	}
 	return CL_INVALID_VALUE;
 }
@@ -106,7 +107,8 @@ __attribute__((constructor)) static void fill_dispatch(void)
 #define CREATES(name) SET(clCreate##name, create)
 	SET(clGetPlatformInfo, platform_info), SET(clGetDeviceInfo, device_info), SET(clGetDeviceIDs, device_ids);
 	SET(clGetExtensionFunctionAddressForPlatform, extension), SET(clCreateContext, create_context), SET(clCreateImage, create_image);
-	SET(clLinkProgram, create), SET(clCloneKernel, create), SET(clSVMAlloc, create), SET(clEnqueueMapBuffer, create), SET(clEnqueueMapImage, create);
+	SET(clLinkProgram, create), SET(clCloneKernel, create), SET(clSVMAlloc, create), SET(clEnqueueMapBuffer,
+		create), SET(clEnqueueMapImage, create);
 	SET(clWaitForEvents, wait_for);
 	CREATES(Buffer), CREATES(BufferWithProperties), CREATES(SubBuffer), CREATES(Pipe);
 	CREATES(Image2D), CREATES(Image3D), CREATES(ImageWithProperties);

@@ -45,7 +45,8 @@ int main(void)
 		cl_unified_shared_memory_type_intel type;
 		MUST(!clGetMemAllocInfoINTEL(context, kept[i], CL_MEM_ALLOC_SIZE_INTEL, sizeof size, &size, NULL));
 		MUST(!clGetMemAllocInfoINTEL(context, kept[i], CL_MEM_ALLOC_TYPE_INTEL, sizeof type, &type, NULL));
-		printf("%s\"%s\": %zu", i ? ", " : "{", type == CL_MEM_TYPE_HOST_INTEL ? "host" : type == CL_MEM_TYPE_SHARED_INTEL ? "managed" : "device", size);
+		printf("%s\"%s\": %zu", i ? ", " : "{",
+			type == CL_MEM_TYPE_HOST_INTEL ? "host" : type == CL_MEM_TYPE_SHARED_INTEL ? "managed" : "device", size);
 	}
 	puts("}");
 }

@@ -34,7 +34,8 @@ func opening(more ...events.Event) []events.Event {
 }
 
 func create(process events.ProcessID, objectType events.TypeID, size uint64, traits events.Traits) events.Event {
-	return events.Event{Op: events.OpCreate, Process: process, Type: objectType, Handle: size, Size: size, Kind: events.KindDevice, Traits: traits}
+	return events.Event{Op: events.OpCreate, Process: process, Type: objectType, Handle: size, Size: size,
+		Kind: events.KindDevice, Traits: traits}
 }
 
 func save(t *testing.T, stream []events.Event) string {

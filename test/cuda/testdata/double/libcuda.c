@@ -85,11 +85,13 @@ static int card(CUdevice device)
 
 CUresult cuInit(unsigned flags) { return CUDA_SUCCESS; }
 CUresult cuDeviceGetUuid(CUuuid *uuid, CUdevice device) { return !memset(uuid, 0xa0 + card(device), sizeof *uuid); }
-CUresult cuDeviceGetPCIBusId(char *text, int size, CUdevice device) { return snprintf(text, size, "0000:%X:00.0", 0xe0 + card(device)) < 0; }
+CUresult cuDeviceGetPCIBusId(char *text, int size,
+	CUdevice device) { return snprintf(text, size, "0000:%X:00.0", 0xe0 + card(device)) < 0; }
 CUresult cuDeviceGetName(char *text, int size, CUdevice device) { return snprintf(text, size, "Double %d", card(device)) < 0; }
 CUresult cuDeviceTotalMem(size_t *bytes, CUdevice device) { return *bytes = CAPACITY, CUDA_SUCCESS; }
 
-CUresult cuDevicePrimaryCtxRetain(CUcontext *context, CUdevice device) { return (*context = &primaries[device])->references++, CUDA_SUCCESS; }
+CUresult cuDevicePrimaryCtxRetain(CUcontext *context, CUdevice device) { return (*context = &primaries[device])->references++,
+	CUDA_SUCCESS; }
 CUresult cuDevicePrimaryCtxRelease(CUdevice device) { return --primaries[device].references ? CUDA_SUCCESS : clear(&primaries[device]); }
 CUresult cuDevicePrimaryCtxReset(CUdevice device) { return clear(&primaries[device]); }
 CUresult cuCtxPushCurrent(CUcontext context) { return stack[depth++] = context, CUDA_SUCCESS; }
@@ -137,7 +139,8 @@ CUresult cuMemPoolDestroy(CUmemoryPool pool) { return release(pool); }
 	CUresult name parameters { return result; }    \
 	CUresult name##_ptsz parameters { return result; }
 WITH_PER_THREAD_TWIN(cuMemAllocAsync, (CUdeviceptr *p, size_t size, CUstream stream), make(p, MEMORY, NULL, size))
-WITH_PER_THREAD_TWIN(cuMemAllocFromPoolAsync, (CUdeviceptr *p, size_t size, CUmemoryPool pool, CUstream stream), make(p, MEMORY, NULL, size))
+WITH_PER_THREAD_TWIN(cuMemAllocFromPoolAsync, (CUdeviceptr *p, size_t size, CUmemoryPool pool, CUstream stream),
+	make(p, MEMORY, NULL, size))
 WITH_PER_THREAD_TWIN(cuMemFreeAsync, (CUdeviceptr p, CUstream stream), release(find(p, MEMORY)))
 
 CUresult cuMemAddressReserve(CUdeviceptr *p, size_t size, size_t alignment, CUdeviceptr hint, unsigned long long flags)
@@ -145,7 +148,8 @@ CUresult cuMemAddressReserve(CUdeviceptr *p, size_t size, size_t alignment, CUde
 	return *p = 1ull << 40, CUDA_SUCCESS;
 }
 
-CUresult cuMemCreate(CUmemGenericAllocationHandle *handle, size_t size, const CUmemAllocationProp *properties, unsigned long long flags)
+CUresult cuMemCreate(CUmemGenericAllocationHandle *handle, size_t size, const CUmemAllocationProp *properties,
+	unsigned long long flags)
 {
 	return make(handle, HANDLE, NULL, size);
 }
@@ -181,7 +185,8 @@ CUresult cuMemUnmap(CUdeviceptr address, size_t size)
 
 CUresult cuArrayCreate(CUarray *array, const CUDA_ARRAY_DESCRIPTOR *shape) { return make_in_context(array, HANDLE, shape->Width); }
 CUresult cuArray3DCreate(CUarray *array, const CUDA_ARRAY3D_DESCRIPTOR *shape) { return make_in_context(array, HANDLE, shape->Width); }
-CUresult cuMipmappedArrayCreate(CUmipmappedArray *array, const CUDA_ARRAY3D_DESCRIPTOR *shape, unsigned levels) { return make_in_context(array, HANDLE, shape->Width); }
+CUresult cuMipmappedArrayCreate(CUmipmappedArray *array, const CUDA_ARRAY3D_DESCRIPTOR *shape,
+	unsigned levels) { return make_in_context(array, HANDLE, shape->Width); }
 CUresult cuArrayDestroy(CUarray array) { return release(array); }
 CUresult cuMipmappedArrayDestroy(CUmipmappedArray array) { return release(array); }
 
@@ -213,6 +218,7 @@ CUresult cuLibraryLoadData(CUlibrary *library, const void *code, void *jit_optio
 CUresult cuStreamBeginCapture(CUstream stream, int mode) { return CUDA_SUCCESS; }
 CUresult cuStreamEndCapture(CUstream stream, CUgraph *graph) { return make(graph, HANDLE, NULL, 0); }
 CUresult cuMemsetD8Async(CUdeviceptr p, unsigned char value, size_t size, CUstream stream) { return CUDA_SUCCESS; }
-CUresult cuGraphInstantiate(CUgraphExec *runnable, CUgraph graph, unsigned long long flags) { return make_in_context(runnable, HANDLE, 0); }
+CUresult cuGraphInstantiate(CUgraphExec *runnable, CUgraph graph,
+	unsigned long long flags) { return make_in_context(runnable, HANDLE, 0); }
 CUresult cuGraphLaunch(CUgraphExec runnable, CUstream stream) { return runnable ? CUDA_SUCCESS : CUDA_ERROR_OUT_OF_MEMORY; }
 CUresult cuGraphDestroy(CUgraph graph) { return release(graph); }
