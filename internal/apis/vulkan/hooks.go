@@ -54,11 +54,12 @@ const (
 
 // Values of VkStructureType.
 const (
-	structureVulkan11Properties = 50
-	structureIDProperties       = 1000071004
-	structureImportDescriptor   = 1000074000
-	structureImportHostPointer  = 1000178000
-	structurePCIProperties      = 1000212000
+	structureVulkan11Properties     = 50
+	structureIDProperties           = 1000071004
+	structureImportDescriptor       = 1000074000
+	structureMaintenance3Properties = 1000168000
+	structureImportHostPointer      = 1000178000
+	structurePCIProperties          = 1000212000
 )
 
 // extensionHeader is the size of the type and the link with which a structure in a chain begins.
@@ -96,22 +97,29 @@ var deviceHooks = []apis.Hook{
 
 // A query's values are the physical device, the answer's address, and these of its chain.
 const (
-	valueUUID         = 2 // and the next
-	valueVulkan11UUID = 4 // and the next
-	valuePCI          = 6 // and the next
+	valueUUID          = 2 // and the next
+	valueVulkan11UUID  = 4 // and the next
+	valuePCI           = 6 // and the next
+	valueLimit         = 8 // maxMemoryAllocationSize
+	valueVulkan11Limit = 9
 )
 
-var identifiers = []apis.Value{
-	apis.Chained(2, structureIDProperties, extensionHeader, 8), apis.Chained(2, structureIDProperties, extensionHeader+8, 8),
-	apis.Chained(2, structureVulkan11Properties, extensionHeader, 8),
-	apis.Chained(2, structureVulkan11Properties, extensionHeader+8, 8),
-	apis.Chained(2, structurePCIProperties, extensionHeader, 8), apis.Chained(2, structurePCIProperties, extensionHeader+8, 8),
+// extended is 8 bytes of a structure in the answer's chain, at an offset from its first own field.
+func extended(structure uint32, offset uint16) apis.Value {
+	return apis.Chained(2, structure, extensionHeader+offset, 8)
+}
+
+var extendedProperties = []apis.Value{
+	extended(structureIDProperties, 0), extended(structureIDProperties, 8),
+	extended(structureVulkan11Properties, 0), extended(structureVulkan11Properties, 8),
+	extended(structurePCIProperties, 0), extended(structurePCIProperties, 8),
+	extended(structureMaintenance3Properties, 8), extended(structureVulkan11Properties, 88),
 }
 
 var queryHooks = []apis.Hook{
 	query("vkGetPhysicalDeviceProperties", opProperties, propertiesBytes),
-	query("vkGetPhysicalDeviceProperties2", opProperties, extensionHeader+propertiesBytes, identifiers...),
-	query("vkGetPhysicalDeviceProperties2KHR", opProperties, extensionHeader+propertiesBytes, identifiers...),
+	query("vkGetPhysicalDeviceProperties2", opProperties, extensionHeader+propertiesBytes, extendedProperties...),
+	query("vkGetPhysicalDeviceProperties2KHR", opProperties, extensionHeader+propertiesBytes, extendedProperties...),
 	query("vkGetPhysicalDeviceMemoryProperties", opMemoryProperties, memoryPropertiesBytes),
 	query("vkGetPhysicalDeviceMemoryProperties2", opMemoryProperties, extensionHeader+memoryPropertiesBytes),
 	query("vkGetPhysicalDeviceMemoryProperties2KHR", opMemoryProperties, extensionHeader+memoryPropertiesBytes),

@@ -2,6 +2,7 @@ package vulkan
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/binary"
 
 	"github.com/gpumemtop/gpumemtop/events"
@@ -33,6 +34,7 @@ type physical struct {
 	identity.Facts
 	vendor uint16
 	cpu    bool
+	limit  uint64 // of one allocation, or 0
 	heaps  []heap // by memory type
 	found  identity.Cache
 }
@@ -66,6 +68,7 @@ func (p *physical) learnProperties(call *apis.Call) {
 	if len(v) <= valuePCI {
 		return
 	}
+	p.limit = cmp.Or(v[valueLimit], v[valueVulkan11Limit], p.limit)
 	for _, at := range []int{valueUUID, valueVulkan11UUID} {
 		if v[at] != 0 || v[at+1] != 0 {
 			p.UUID = identity.FormatUUID(binary.LittleEndian.AppendUint64(binary.LittleEndian.AppendUint64(nil, v[at]), v[at+1]))
@@ -99,6 +102,11 @@ func (p *physical) heapOf(memoryType uint64) heap {
 		return p.heaps[memoryType]
 	}
 	return heap{kind: events.KindUnknown}
+}
+
+// limitIn returns the most that one allocation from a heap may have, or 0 if that is not known.
+func (p *physical) limitIn(h heap) uint64 {
+	return min(cmp.Or(p.limit, h.size), cmp.Or(h.size, p.limit))
 }
 
 // identify returns 0 unless the evidence points to one device. Even a machine's only GPU is

@@ -1,6 +1,7 @@
 package vulkan
 
 import (
+	"cmp"
 	"fmt"
 
 	"github.com/gpumemtop/gpumemtop/events"
@@ -88,7 +89,7 @@ func (t *translator) createDevice(call *apis.Call, out *apis.Emitter) {
 	handle, on := call.Values[0], t.physical(call.Values[1])
 	switch {
 	case call.Failed:
-		if failed := failure(call.Result, heap{kind: events.KindDevice}, 0); failed.OutOfMemory || failed.Host {
+		if failed := failure(call.Result, events.KindDevice, 0, 0); failed.OutOfMemory || failed.Host {
 			out.Fail(on.identify(t.process), 0, failed)
 		}
 	case handle != 0:
@@ -127,7 +128,7 @@ func (t *translator) allocate(call *apis.Call, out *apis.Emitter) {
 		id = d.identify(t.process)
 	}
 	if call.Failed {
-		out.Fail(id, v[valueSize], failure(call.Result, from, v[valueSize]))
+		out.Fail(id, v[valueSize], failure(call.Result, from.kind, v[valueSize], d.limitIn(from)))
 		return
 	}
 	d.blocks++
@@ -135,20 +136,14 @@ func (t *translator) allocate(call *apis.Call, out *apis.Emitter) {
 	event.Kind, event.Size, event.Device, event.Flags = from.kind, v[valueSize], id, v[valueMemoryType]
 }
 
-func failure(result uint64, from heap, size uint64) *events.Failure {
+func failure(result uint64, kind events.Kind, size, limit uint64) *events.Failure {
 	status := int32(result)
-	name, known := errorNames[status]
-	if !known {
-		name = fmt.Sprint(status)
-	}
-	name = "VK_ERROR_" + name
+	name := "VK_ERROR_" + cmp.Or(errorNames[status], fmt.Sprint(status))
 	switch {
-	case status == errorHostMemory:
-		return apis.Lack(name, events.KindHost, size, from.size)
-	case status == errorDeviceMemory && from.kind == events.KindHost: // Vulkan calls every heap device memory
-		return apis.Lack(name, events.KindHost, size, from.size)
+	case status == errorHostMemory, status == errorDeviceMemory && kind == events.KindHost: // Vulkan calls every heap device memory
+		return apis.Lack(name, events.KindHost, size, limit)
 	case status == errorDeviceMemory:
-		return apis.Lack(name, events.KindDevice, size, from.size)
+		return apis.Lack(name, events.KindDevice, size, limit)
 	}
 	return &events.Failure{Error: name}
 }

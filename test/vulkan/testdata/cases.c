@@ -137,9 +137,8 @@ int main(int argc, char **argv)
 #ifdef VOLK
 	EXPECT(VK_SUCCESS, volkInitialize());
 #endif
-	EXPECT(VK_SUCCESS, vkCreateInstance(&(VkInstanceCreateInfo){VK_STRUCTURE_TYPE_INSTANCE_CREATE_INFO,
-		.pApplicationInfo = &application},
-					    NULL, &instance));
+	VkInstanceCreateInfo info = {VK_STRUCTURE_TYPE_INSTANCE_CREATE_INFO, .pApplicationInfo = &application};
+	EXPECT(VK_SUCCESS, vkCreateInstance(&info, NULL, &instance));
 #ifdef VOLK
 	volkLoadInstance(instance);
 #endif
