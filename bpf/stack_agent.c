@@ -256,7 +256,8 @@ size_t stack_scratch_bytes(void)
 	return sizeof(struct scratch);
 }
 
-uint32_t stack_take(void *memory, void *scratch, uint32_t serial, uint32_t tid, uint64_t ip, uint64_t sp, uint64_t fp, uint64_t size)
+uint32_t stack_take(void *memory, void *scratch, uint32_t serial, uint32_t tid, uint64_t ip, uint64_t sp, uint64_t fp,
+		    uint64_t size)
 {
 	struct stack_area *area = memory;
 	struct stack_thread *t = scratch;

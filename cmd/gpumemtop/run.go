@@ -49,7 +49,9 @@ returned 0, --fail-on gives 10 if a condition holds, and 11 if that cannot be to
 		Annotations: map[string]string{wrapsCommandKey: "yes"},
 	}
 	cmd.Flags().SetInterspersed(false)
-	c := &runCommand{tracing: addTraceFlags(cmd), launching: addLaunchFlags(cmd), output: addOutputFlags(cmd), gate: addGateFlags(cmd)}
+	c := &runCommand{
+		tracing: addTraceFlags(cmd), launching: addLaunchFlags(cmd), output: addOutputFlags(cmd), gate: addGateFlags(cmd),
+	}
 	cmd.Flags().StringVar(&c.record.path, "record", "", "also write a recording to `FILE`")
 	cmd.Flags().StringVar(&c.basePath, "base", "", "compare with the recording `OLD`, by what each line held at the peak")
 	cmd.RunE = action(func(_ *cobra.Command, args []string) error {
@@ -108,7 +110,8 @@ func (c *runCommand) run(args []string, options tracer.Options) error {
 	if err != nil {
 		return err
 	}
-	in := judged(c.output.input(books.Snapshot(snapshot.Query{AllSites: true, Timelines: true}), snapshot.Scope{}), c.gate, books, c.base)
+	view := books.Snapshot(snapshot.Query{AllSites: true, Timelines: true})
+	in := judged(c.output.input(view, snapshot.Scope{}), c.gate, books, c.base)
 	if err := c.output.emit(c.output.format.Write, in); err != nil {
 		return ownFailure(errors.Join(err, unrecorded))
 	}
@@ -130,7 +133,8 @@ func checkCommand(cmd *cobra.Command, args []string) error {
 	for _, argument := range args[1:] {
 		name, _, _ := strings.Cut(argument, "=")
 		if cmd.ArgsLenAtDash() < 0 && slices.Contains([]string{"--fail-on", "--suppressions", "--accept-gap"}, name) {
-			return usageError{fmt.Errorf("%s after %s would go to that program: put it first, as in: gpumemtop run %[1]s … -- %[2]s", name, args[0])}
+			const misplaced = "%s after %s would go to that program: put it first, as in: gpumemtop run %[1]s … -- %[2]s"
+			return usageError{fmt.Errorf(misplaced, name, args[0])}
 		}
 	}
 	return nil

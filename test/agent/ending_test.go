@@ -68,7 +68,8 @@ func TestDaemonOutlivesTheCommand(t *testing.T) {
 	testrig.Eventually(t, "run to end", func() bool { return syscall.Kill(run.PID, 0) != nil })
 	check(t, os.WriteFile(cue, []byte("\n"), 0))
 	document, result := finish()
-	if wantGap(t, document, "not_followed", "still ran"); !strings.HasSuffix(result.Stdout, "and started another\n") || result.Stderr != "" {
+	wantGap(t, document, "not_followed", "still ran")
+	if !strings.HasSuffix(result.Stdout, "and started another\n") || result.Stderr != "" {
 		t.Errorf("%+v", result)
 	}
 }

@@ -90,8 +90,9 @@ func TestOrdinaryUserInAConfinedPlace(t *testing.T) {
 	const script = `for dir in /dev/shm /var/tmp "$0"; do mount -t tmpfs -o noexec,mode=1777 none "$dir"; done; cd "$0"
 		export TMPDIR="$0" HOME="$0" POCL_CACHE_DIR="$0"
 		exec setpriv --reuid ` + nobody + ` --regid ` + nobody + ` --clear-groups "$@"`
+	confine := built(t, "confine", "testdata/confine.c")
 	confined := func(args ...string) testrig.Result {
-		prefix := []string{"--mount", "sh", "-ec", script, testrig.PublicDir(t), built(t, "confine", "testdata/confine.c"), testrig.Binary(t)}
+		prefix := []string{"--mount", "sh", "-ec", script, testrig.PublicDir(t), confine, testrig.Binary(t)}
 		return testrig.Finish(t, exec.Command("unshare", append(prefix, args...)...))
 	}
 	result := confined("run", "--format", "json", "--", linked(t), "starts_children")
@@ -163,7 +164,8 @@ func TestProgramStartedPastTheCLibraryIsFound(t *testing.T) {
 	record.Await(t, "ready")
 	testrig.Eventually(t, "its gap to be recorded", func() bool {
 		time.Sleep(200 * time.Millisecond)
-		return strings.Contains(testrig.Finish(t, testrig.Command(t, "report", "--format", "json", recording)).Stdout, "left the agent out")
+		soFar := testrig.Finish(t, testrig.Command(t, "report", "--format", "json", recording))
+		return strings.Contains(soFar.Stdout, "left the agent out")
 	})
 	record.Wait(t)
 }

@@ -63,7 +63,8 @@ func TestProgramsBehaveAsEverBesideServe(t *testing.T) {
 		plain[name] = testrig.Finish(t, exec.Command(command[0], command[1:]...))
 	}
 	dir := t.TempDir()
-	server := testrig.Start(t, testrig.Command(t, "serve", "--listen", "127.0.0.1:0", "--socket", filepath.Join(dir, "socket"), "--dump-dir", dir))
+	server := testrig.Start(t, testrig.Command(t, "serve", "--listen", "127.0.0.1:0",
+		"--socket", filepath.Join(dir, "socket"), "--dump-dir", dir))
 	server.Await(t, "gpumemtop: tracing")
 	for name, command := range programs {
 		var result testrig.Result
@@ -102,9 +103,12 @@ func TestValgrindFindsNoFault(t *testing.T) {
 func TestDebuggerStopsInAHookedFunction(t *testing.T) {
 	t.Parallel()
 	document, result := traced(t, "gdb", "-batch", "-nx", "-ex", "break main", "-ex", "run",
-		"-ex", "break double.c:cuMemAlloc_v2", "-ex", "continue", "-ex", "backtrace", "-ex", "continue", "--args", linked(t), "keep")
-	if slices.ContainsFunc([]string{"size=1000", " in main ", "exited normally"}, func(s string) bool { return !strings.Contains(result.Stdout, s) }) {
-		t.Errorf("%+v", result)
+		"-ex", "break double.c:cuMemAlloc_v2", "-ex", "continue", "-ex", "backtrace", "-ex", "continue",
+		"--args", linked(t), "keep")
+	for _, want := range []string{"size=1000", " in main ", "exited normally"} {
+		if !strings.Contains(result.Stdout, want) {
+			t.Errorf("%q is missing from %+v", want, result)
+		}
 	}
 	if testrig.ThroughAgent() {
 		wantKept(t, document, 1000)

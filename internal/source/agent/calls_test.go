@@ -57,8 +57,9 @@ func observe(t *testing.T, table *apis.Table, program string) []string {
 	defer job.Close()
 	keeper := exec.Command("cat")
 	keeper.ExtraFiles = job.Files()
-	plan := Plan{Table: table, Keeper: testrig.Start(t, keeper).PID, KeptFrom: 3, UID: uint32(os.Geteuid()), GID: uint32(os.Getegid())}
-	library, err := job.Write(plan)
+	library, err := job.Write(Plan{
+		Table: table, Keeper: testrig.Start(t, keeper).PID, KeptFrom: 3, UID: uint32(os.Geteuid()), GID: uint32(os.Getegid()),
+	})
 	must(t, err)
 	told := new(transcript)
 	opened, err := job.Source().Open(source.Config{
@@ -84,7 +85,10 @@ func TestEveryShapeOfHook(t *testing.T) {
 		{Symbol: "fill", Values: values(apis.EntryField(1, 0, 8), apis.Out(1), apis.Field32(2, 0))},
 		{Symbol: "chained", Values: values(apis.Chained(1, 9, 16, 8), apis.Chained(1, 7, 16, 8))},
 		{Symbol: "named", Values: values(apis.Arg(1)), Blob: apis.Blob{Kind: apis.StringBlob}},
-		{Symbol: "filtered", When: apis.AtEntry, Values: values(apis.Arg32(1)), Only: apis.Filter{Arg: 1, Mask: 0xff, In: []uint32{2}}},
+		{
+			Symbol: "filtered", When: apis.AtEntry, Values: values(apis.Arg32(1)),
+			Only: apis.Filter{Arg: 1, Mask: 0xff, In: []uint32{2}},
+		},
 		{Symbol: "release", When: apis.AtEntryAndFailure, Values: values(apis.Arg(1))},
 		{Symbol: "outer"},
 		apis.LookUpHook("look_up", 0, 1),

@@ -111,7 +111,8 @@ func (j *Job) sleep(longest time.Duration, hasWork func() bool) {
 	asleep := word(&j.state.asleep)
 	if asleep.Store(1); !hasWork() {
 		timeout := unix.NsecToTimespec(int64(longest))
-		_, _, _ = unix.Syscall6(unix.SYS_FUTEX, uintptr(unsafe.Pointer(asleep)), futexWait, 1, uintptr(unsafe.Pointer(&timeout)), 0, 0)
+		_, _, _ = unix.Syscall6(unix.SYS_FUTEX, uintptr(unsafe.Pointer(asleep)), futexWait, 1,
+			uintptr(unsafe.Pointer(&timeout)), 0, 0)
 	}
 	asleep.Store(0)
 }

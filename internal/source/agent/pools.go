@@ -58,7 +58,8 @@ func (j *Job) WithPoolGaps(sink func([]events.Event)) func([]events.Event) {
 			}
 			if u := (use{batch[i].Process, j.pools.usedBy(stack)}); u.pool != nil && !told[u] {
 				told[u] = true
-				gaps = append(gaps, events.Event{Time: batch[len(batch)-1].Time, Process: u.process, Detail: new(closedPoolGap(u.pool))})
+				gap := closedPoolGap(u.pool)
+				gaps = append(gaps, events.Event{Time: batch[len(batch)-1].Time, Process: u.process, Detail: &gap})
 			}
 		}
 		if sink(batch); len(gaps) > 0 {

@@ -198,8 +198,8 @@ func (o *observer) admit(identity source.Identity, memory *sharedMemory) (serial
 func (o *observer) identify(pid int) source.Identity {
 	info, _ := procs.Describe(pid)
 	identity := source.Identity{
-		Process: source.Process{PID: pid, HostPID: pid}, InnerPID: info.NSPID, Ancestors: procs.Ancestors(info.PPID), UID: info.UID,
-		SinceBoot: info.StartTicks * uint64(10*time.Millisecond), Name: info.Name, Command: info.Command,
+		Process: source.Process{PID: pid, HostPID: pid}, InnerPID: info.NSPID, Ancestors: procs.Ancestors(info.PPID),
+		UID: info.UID, SinceBoot: info.StartTicks * uint64(10*time.Millisecond), Name: info.Name, Command: info.Command,
 	}
 	// An orphan has another parent by now, but is the job's all the same.
 	if root := o.config.PIDs[0]; pid != root && !slices.Contains(identity.Ancestors, root) {

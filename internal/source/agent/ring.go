@@ -60,7 +60,8 @@ func (r *ring) peek() bool {
 			return false
 		case first == 0: // the writer was killed before it could write the size
 			r.next += recordAlignment
-		case size%recordAlignment != 0 || size < recordHeaderBytes+payloadBytes || size > min(r.end-r.next, uint64(len(r.data))-at):
+		case size%recordAlignment != 0 || size < recordHeaderBytes+payloadBytes ||
+			size > min(r.end-r.next, uint64(len(r.data))-at):
 			r.next, r.damaged = r.end, true
 		case kind == recordUnfinished || kind == recordPadding:
 			r.next += size

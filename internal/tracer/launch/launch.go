@@ -112,7 +112,9 @@ func Trace(command Command, options tracer.Options, sink stream.Sink) (status in
 }
 
 // watchCommand returns what to preload, if anything, and a function that returns once the sink has had all events.
-func watchCommand(job *job, command Command, options tracer.Options, sink stream.Sink) (finish func() error, library string, err error) {
+func watchCommand(job *job, command Command, options tracer.Options, sink stream.Sink) (
+	finish func() error, library string, err error,
+) {
 	withProbes, err := command.Source.start(options, func() error {
 		client, err := startTracer(tracerRequest{options, job.Rendezvous}, sink)
 		finish = client.finish

@@ -48,7 +48,8 @@ func TestStatusIsAsAShellGivesIt(t *testing.T) {
 		{[]string{"no-such-command"}, 127, false},
 	} {
 		told := 0
-		status, err := Trace(Command{Args: c.args, Source: Agent}, tracer.Options{}, func(batch []events.Event) { told += len(batch) })
+		count := func(batch []events.Event) { told += len(batch) }
+		status, err := Trace(Command{Args: c.args, Source: Agent}, tracer.Options{}, count)
 		if notStarted := new(StartError); errors.As(err, &notStarted) {
 			status, err = notStarted.Status, nil
 		}
@@ -114,7 +115,8 @@ func TestCompanionNotesSignalsAndKeepsFiles(t *testing.T) {
 	beside, err := startCompanion([]string{"python", "train.py"}, nil, []*os.File{file})
 	must(t, errors.Join(err, file.Close()))
 	must(t, syscall.Kill(beside.pid, unix.SIGTERM))
-	if first, second := beside.signalsSeen(), beside.signalsSeen(); !first.has(unix.SIGTERM) || first.has(unix.SIGINT) || second != 0 {
+	first, second := beside.signalsSeen(), beside.signalsSeen()
+	if !first.has(unix.SIGTERM) || first.has(unix.SIGINT) || second != 0 {
 		t.Errorf("it saw %b and then %b", first, second)
 	}
 	if kept, err := os.Readlink(fmt.Sprintf("/proc/%d/fd/%d", beside.pid, firstKeptFile)); kept != path {
@@ -138,7 +140,8 @@ func TestTracerServesOnlyItsCallersOwnCommand(t *testing.T) {
 		{tracer.Options{PIDs: []int{os.Getpid()}, Launched: true}, us, "only a command that its caller started"},
 		{tracer.Options{}, us, "only a command that its caller started"},
 	} {
-		if err := checkRequest(c.options, &c.caller); (err == nil) != (c.refusal == "") || err != nil && !strings.Contains(err.Error(), c.refusal) {
+		err := checkRequest(c.options, &c.caller)
+		if (err == nil) != (c.refusal == "") || err != nil && !strings.Contains(err.Error(), c.refusal) {
 			t.Errorf("%+v: %v", c, err)
 		}
 	}

@@ -56,7 +56,8 @@ static void looks_at_itself(char **unused)
 	keep(NULL);
 	FILE *status = fopen("/proc/self/status", "r");
 	while (fgets(line, sizeof(line), status)) {
-		if (!strncmp(line, "TracerPid", 9) || !strncmp(line, "Threads", 7) || !strncmp(line, "SigCgt", 6) || !strncmp(line, "SigBlk", 6))
+		if (!strncmp(line, "TracerPid", 9) || !strncmp(line, "Threads", 7) ||
+		    !strncmp(line, "SigCgt", 6) || !strncmp(line, "SigBlk", 6))
 			fputs(line, stdout);
 	}
 	printf("%d descriptors; preload %s\n", entries_in("/proc/self/fd"), getenv("LD_PRELOAD") ?: "unset");

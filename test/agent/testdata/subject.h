@@ -6,7 +6,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#define require(condition) ((condition) ? (void)0 : (fprintf(stderr, "line %d: %s: %s\n", __LINE__, #condition, strerror(errno)), exit(99)))
+#define require(condition) \
+	((condition) ? (void)0 : (fprintf(stderr, "line %d: %s: %s\n", __LINE__, #condition, strerror(errno)), exit(99)))
 
 struct scene {
 	const char *name;

@@ -62,7 +62,8 @@ func Causes(process report.Process) []string {
 	for _, failure := range process.Failures {
 		line := fmt.Sprintf("%s %d", failure.Call, failure.SizeBytes)
 		for cause, holds := range map[string]bool{
-			" oom": failure.OutOfMemory, " too_large": failure.TooLarge, " host": failure.OutOfHostMemory, " unsure": failure.CauseUnknown,
+			" oom": failure.OutOfMemory, " too_large": failure.TooLarge,
+			" host": failure.OutOfHostMemory, " unsure": failure.CauseUnknown,
 		} {
 			if holds {
 				line += cause

@@ -44,8 +44,11 @@ size_t words_with_agent(char *const *environment)
 {
 	size_t bytes = 0;
 
-	for (size_t i = 0; i < ADDITIONS; i++)
-		bytes += length_of(additions[i].name) + length_of(additions[i].item) + length_of(value_in(environment, additions[i].name) ?: "") + 2;
+	for (const struct addition *addition = additions; addition < additions + ADDITIONS; addition++) {
+		const char *old = value_in(environment, addition->name) ?: "";
+
+		bytes += length_of(addition->name) + length_of(addition->item) + length_of(old) + sizeof(":");
+	}
 	return count_of(environment) + ADDITIONS + 1 + bytes / 8 + 1;
 }
 

@@ -22,7 +22,8 @@ int main(void)
 	struct link second = { 9, NULL, 42 }, first = { 8, &second, 41 };
 	long out = 5;
 
-	return many(1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 100.5) != 205 || fill(&out, (void *)4096, 0) || fill(NULL, &out, 3) != 3 ||
-	       chained(&first) || named("text", (short[]){ 1, 2 }, 2) || named((char *)4096, NULL, 0) || filtered(0x101) || filtered(0x102) ||
+	return many(1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 100.5) != 205 || fill(&out, (void *)4096, 0) ||
+	       fill(NULL, &out, 3) != 3 || chained(&first) || named("text", (short[]){ 1, 2 }, 2) ||
+	       named((char *)4096, NULL, 0) || filtered(0x101) || filtered(0x102) ||
 	       release(3) || release(0) != -5 || outer(callback) || look_up("other") || ((int (*)(long))look_up("extension"))(6);
 }
