@@ -96,7 +96,9 @@ func (p *process) measure(step *driverStep) {
 
 func (p *process) finish(step *driverStep) {
 	p.measure(step)
-	step.startUp = step.startUp || step.site == 0 || p.contextMade.known && p.contextMade.at >= step.from-driverLag
+	// NVIDIA's driver names a process before it has made its context, which then takes up to a GiB.
+	bare := step.before < leastStep && step.bytes < 1<<30
+	step.startUp = step.startUp || bare || step.site == 0 || p.contextMade.known && p.contextMade.at >= step.from-driverLag
 	step.final = true
 }
 
