@@ -119,6 +119,24 @@ func TestLookingPastAnAllocator(t *testing.T) {
 	}
 }
 
+func TestALineThatRunsAModelIsNoAllocator(t *testing.T) {
+	p, step := start(), python("step", "/u/a.py", 10)
+	for layer := range 8 {
+		within := python(fmt.Sprint("Layer", layer, ".forward"), site+"torch/nn/modules/layers.py", 1)
+		p.At(within, step, python("<module>", "/u/a.py", 11)).Buffer(2 * mib)
+		p.At(within, step, python("<module>", "/u/a.py", 13)).Buffer(mib)
+	}
+	expectLines(t, viewOf(p).Peak, "24 a.py:10")
+}
+
+func TestAFailureIsNamedPastAnAllocator(t *testing.T) {
+	p, helper := start(), python("<lambda>", "/u/a.py", 2)
+	p.At(helper, python("<module>", "/u/a.py", 5)).Buffer(7000 * mib)
+	p.At(helper, python("<module>", "/u/a.py", 6)).Buffer(1000 * mib)
+	p.At(helper, python("<module>", "/u/a.py", 7)).RunOut(scripted.Mem, 500*mib, "CL_MEM_OBJECT_ALLOCATION_FAILURE")
+	expectFirst(t, p, "out_of_memory", "from a.py:5", "Then a.py:7 through <lambda> asked")
+}
+
 func TestWhoFreedItDecides(t *testing.T) {
 	const interpreter = "/usr/bin/python3"
 	made, called := python("main", "/u/a.py", 5), python("<module>", "/u/a.py", 9)

@@ -70,10 +70,11 @@ func (q *inquiry) untracedGrowth(s *subject) []ranked {
 	} else if c != nil && !c.steady(bytesOf) && handles == nil {
 		return nil
 	}
-	if len(c) < 2 || c.gain().Bytes < leastBytes || c.span() < shortestSpan {
+	// The first rise only marks the start, and may be the making of a context.
+	if len(c) < 2 || c[1:].gain().Bytes < leastBytes || c.span() < shortestSpan {
 		return nil
 	}
-	from, to, gain := c.first().at-1, c.last().at, c.gain().Bytes
+	from, to, gain := c.first().at, c.last().at, c[1:].gain().Bytes
 	before, after := levelAt(s.DriverTimeline, from), levelAt(s.DriverTimeline, to)
 	if after < before+gain/2 {
 		return nil // the difference grew because our figure fell
@@ -88,6 +89,9 @@ func (q *inquiry) untracedGrowth(s *subject) []ranked {
 	f.Summary = fmt.Sprintf("Memory that only the driver sees %s in %s: its figure went %s, and the traced one from %s to %s.",
 		pace, q.who(s), driver, s.size(levelAt(s.Timeline, from)), s.size(levelAt(s.Timeline, to)))
 	if handles == nil {
+		if f.standing == minor && gain < 256<<20 {
+			f.standing = trifle // as much as the kernels that are loaded for new shapes
+		}
 		f.Summary += " Handles, compiled code or an allocator that is not traced may hold it."
 		return []ranked{f}
 	}
@@ -131,8 +135,11 @@ func (q *inquiry) driverSteps(s *subject) []ranked {
 	}
 	at := s.byID[step.After]
 	f := newFinding(snapshot.FindingDriverStep, s, at, minor, step.Bytes)
-	if step.Bytes >= much {
+	switch {
+	case step.Bytes >= much:
 		f.standing = q.standingOf(step.Bytes, 2)
+	case step.Bytes < much/2:
+		f.standing = trifle
 	}
 	f.Summary = fmt.Sprintf("The driver's figure for %s rose by %s in one step, between %s and %s into its run, with no allocation behind it.",
 		q.who(s), units.Bytes(step.Bytes), s.when(step.From), s.when(step.At))
@@ -152,11 +159,11 @@ func (q *inquiry) driverSteps(s *subject) []ranked {
 // So may memory that was imported.
 func (q *inquiry) idleContexts(s *subject) (findings []ranked) {
 	const patience, most = 5 * time.Second, 8
-	if s.Certainty != snapshot.Exact || s.view.Since != 0 || s.ByDevice["unknown"].Allocations > 0 || s.ByKind[events.KindImported].Allocations > 0 {
+	if s.Certainty != snapshot.Exact || s.view.Since != 0 || s.ByDevice["unknown"].Allocations > 0 || s.ByKind[events.KindImported].Allocations > 0 || len(s.Failures) > 0 && s.Memory.Allocations == 0 {
 		return nil
 	}
 	for _, at := range s.sites {
-		if at.Role != events.RoleContext || at.Live == at.Released || s.ByDevice[at.Device].Allocations > 0 || len(findings) == most {
+		if at.Role != events.RoleContext || at.lingering.Objects <= at.Released || s.ByDevice[at.Device].Allocations > 0 || len(findings) == most {
 			continue
 		}
 		worksElsewhere := s.Memory.Allocations > 0
@@ -165,6 +172,9 @@ func (q *inquiry) idleContexts(s *subject) (findings []ranked) {
 		}
 		bytes := s.DriverByDevice[at.Device]
 		f := newFinding(snapshot.FindingIdleContext, s, at, q.standingOf(bytes, 3), bytes)
+		if bytes == 0 && !worksElsewhere {
+			f.standing = trifle // a program that gave up, or only asked about the device
+		}
 		f.Summary = fmt.Sprintf("Idle context on %s, where %s has allocated nothing: made at %s.", s.deviceName(at.Device), q.who(s), at.place())
 		if bytes > 0 {
 			f.Summary += fmt.Sprintf(" The driver counts %s for the process there.", units.Bytes(bytes))

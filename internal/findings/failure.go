@@ -34,7 +34,7 @@ func (q *inquiry) failures(s *subject) (findings []ranked) {
 			continue
 		}
 		if finding.Site == 0 {
-			finding.Line = f.Origin
+			finding.Line = s.lineOf(f.Stack)
 		}
 		key := sort{finding.Kind, finding.standing}
 		if counts[key]++; counts[key] <= ofEachKind {
@@ -71,7 +71,11 @@ func (s *subject) distinctFailures() (distinct []*snapshot.Failure) {
 
 // asker says where a call failed, and in which process if there are several.
 func (q *inquiry) asker(s *subject, f *snapshot.Failure) string {
-	place := placeOf(f.Call, origin.Of(f.Stack))
+	blame := origin.Of(f.Stack)
+	place := placeOf(f.Call, blame)
+	if line := s.lineOf(f.Stack); line != blame.Frame {
+		place = through(line, blame.Frame)
+	}
 	if len(q.subjects) > 1 {
 		place += " in " + q.who(s)
 	}

@@ -4,16 +4,17 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/gpumemtop/gpumemtop/events"
 	"github.com/gpumemtop/gpumemtop/internal/ledger/snapshot"
+	"github.com/gpumemtop/gpumemtop/internal/stacks/origin"
 	"github.com/gpumemtop/gpumemtop/internal/views/words"
 )
 
 func (q *inquiry) growth(peak *snapshot.Breakdown) (findings []ranked) {
-	// Handles that only their children keep are a symptom, which heldBy explains.
-	growing, others := foremost(q.groups, func(g *group) bool { return g.growth != nil && (g.Bytes > 0 || g.released <= g.Objects/2) })
+	growing, others := foremost(q.groups, func(g *group) bool { return g.growth != nil && !q.isSymptom(g) })
 	var pools []string // of the closed ones, each is told once
 	for _, g := range growing {
 		if g.key.reserves != "" && slices.Contains(pools, g.key.reserves) {
@@ -23,11 +24,13 @@ func (q *inquiry) growth(peak *snapshot.Breakdown) (findings []ranked) {
 		pools = append(pools, g.key.reserves)
 		at := g.growth.sites[0]
 		f := newFinding(snapshot.FindingGrowth, nil, at, q.standingOfGrowth(g), g.growth.gain.Bytes)
-		f.Summary, f.Advice = q.describeGrowth(g), growthAdvice(g)
+		if f.Summary, f.Advice = q.describeGrowth(g), growthAdvice(g); len(findings) == 0 {
+			f.Summary += g.growth.untilFull()
+		}
 		if hold := g.causingHold(); hold != nil {
 			f.Line = hold.Origin
 		}
-		if _, held := g.score(); g.key.reserves == "" && heldAt(peak, at) < held/2 {
+		if _, held := score(g.keepers()); g.key.reserves == "" && heldByLine(peak, at) < held/2 {
 			f.Held = q.annotated(q.atEnd()) // the peak came earlier, and says nothing of this
 		}
 		findings = append(findings, f)
@@ -43,16 +46,26 @@ func (q *inquiry) growth(peak *snapshot.Breakdown) (findings []ranked) {
 	return findings
 }
 
-// heldAt returns what a site's line has of a breakdown, which may be nil.
-func heldAt(b *snapshot.Breakdown, at *site) uint64 {
-	if b != nil {
-		for _, line := range b.Lines {
-			if slices.Contains(line.Sites, at.ref()) {
-				return line.Bytes
-			}
+// isSymptom is true of handles that only their children keep, which heldBy explains, and of
+// those that come with a line's growing memory.
+func (q *inquiry) isSymptom(g *group) bool {
+	withMemory := func(other *group) bool {
+		return other.key.line == g.key.line && other.growth != nil && other.growth.gain.Bytes > 0
+	}
+	return g.growth.gain.Bytes == 0 && g.Bytes == 0 && (g.released > g.Objects/2 || slices.ContainsFunc(q.groups, withMemory))
+}
+
+// heldByLine adds up the rows of a breakdown, which may be nil, that have a site's line.
+func heldByLine(b *snapshot.Breakdown, at *site) (bytes uint64) {
+	if b == nil {
+		return 0
+	}
+	for _, line := range b.Lines {
+		if strings.TrimSuffix(line.Key, "|"+line.Purpose) == at.LineKey {
+			bytes += line.Bytes
 		}
 	}
-	return 0
+	return bytes
 }
 
 // standingOfGrowth lets all but a trickle lead, since growth has no end.
@@ -69,19 +82,23 @@ func (q *inquiry) standingOfGrowth(g *group) standing {
 	return trickle
 }
 
+func (g *growth) verb() string {
+	if g.over {
+		return "grew"
+	}
+	return "grows"
+}
+
 // pace gives a rate only for a span long enough to make one mean something.
 func (g *growth) pace() string {
-	verb, write := "grows", byteCount
-	if g.over {
-		verb = "grew"
-	}
+	verb, write := g.verb(), byteCount
 	if g.gain.Bytes == 0 {
 		write = wholeNumber
 	}
 	if g.span < 500*time.Millisecond {
 		return verb + " steadily"
 	}
-	return verb + " " + rate(g.perSecond, write, g.gain.Bytes > 0 && g.perSecond >= 1<<20)
+	return verb + " " + rate(g.perSecond, write, g.perSecond >= 1<<20 || g.gain.Bytes == 0 && g.perSecond >= 100)
 }
 
 func rate(perSecond float64, write func(float64) string, fast bool) string {
@@ -91,14 +108,19 @@ func rate(perSecond float64, write func(float64) string, fast bool) string {
 	return write(60*perSecond) + "/min"
 }
 
-// score says how many objects a growing line made, and how many of them the program freed as it worked.
-// Its sites that keep most of what they make count too: a JIT compiler gives one loop several.
-func (g *group) score() (text string, held uint64) {
+// keepers are the sites of a growing line that grow, or keep most of the many that they make:
+// a JIT compiler gives one loop several.
+func (g *group) keepers() []*site {
+	return slices.DeleteFunc(slices.Clone(g.sites), func(at *site) bool {
+		return !at.Grows && at.lingering.Objects < max(fewestRises, at.Trend.Last.Created/2)
+	})
+}
+
+// score says how many objects some sites made, and how many of them the program freed as it worked.
+func score(sites []*site) (text string, held uint64) {
 	var made, kept uint64
-	for _, at := range g.sites {
-		if at.Grows || at.lingering.Objects > at.Trend.Last.Created/2 {
-			made, kept, held = made+at.Trend.Last.Created, kept+at.lingering.Objects, held+at.lingering.Bytes
-		}
+	for _, at := range sites {
+		made, kept, held = made+at.Trend.Last.Created, kept+at.lingering.Objects, held+at.lingering.Bytes
 	}
 	if made == kept {
 		return words.Grouped(made) + " made, none freed", held
@@ -106,14 +128,28 @@ func (g *group) score() (text string, held uint64) {
 	return words.Grouped(made) + " made, " + words.Grouped(made-kept) + " freed", held
 }
 
+// growthNote is for a row with some of a growing line's sites. The pace is that of them all.
+func (g *group) growthNote(line *snapshot.Line) string {
+	all := g.keepers()
+	some := sitesIn(line, all)
+	text, part := score(some)
+	switch _, whole := score(all); {
+	case len(some) == 0:
+		return ""
+	case part >= whole/10*9:
+		return g.growth.pace() + ": " + text
+	}
+	return g.growth.verb() + ": " + text
+}
+
 func (q *inquiry) describeGrowth(g *group) string {
 	gained := g.growth
 	at, where := gained.sites[0], gained.sites[0].place()+q.among(gained.sites)
-	score, held := g.score()
+	score, held := score(g.keepers())
 	switch {
 	case g.key.reserves != "":
 		return fmt.Sprintf("%s %s, to %s, so ever more of it is in use. It cannot be seen into: it took its new blocks at %s, "+
-			"but any line that uses the pool may be keeping them.%s", poolName(g.key.reserves), gained.pace(), q.size(held), where, gained.untilFull())
+			"but any line that uses the pool may be keeping them.", poolName(g.key.reserves), gained.pace(), q.size(held), where)
 	case gained.gain.Bytes == 0:
 		if at.blame.Library == "" && at.LineLabel != at.Call {
 			where += ", from " + cmp.Or(at.blame.Entry, at.Call)
@@ -132,7 +168,7 @@ func (q *inquiry) describeGrowth(g *group) string {
 			text += ", along with " + q.holding(other.site(), other.growth.gain)
 		}
 	}
-	return text + "." + gained.untilFull()
+	return text + "."
 }
 
 func growthAdvice(g *group) string {
@@ -142,14 +178,16 @@ func growthAdvice(g *group) string {
 	}
 	switch {
 	case g.key.reserves != "":
-		return closedPoolAdvice(g.key.reserves)
+		return at.process.closedPoolAdvice(g.key.reserves)
 	case len(at.frames) == 0:
 		return at.stackAdvice()
 	case g.growth.gain.Bytes > 0 && g.growth.gain.Objects < fewestRises:
 		return at.LineLabel + " replaces its result by a larger one each time. Bound what it adds to, or move the older part to the CPU."
-	case at.Stack.Purpose == "activations":
-		return "Something keeps a result of " + at.LineLabel + " from each step, and with it the whole graph. " +
-			"Keep its .item() or .detach(), or compute it under torch.no_grad()."
+	case slices.ContainsFunc(g.keepers(), func(at *site) bool { return at.Stack.Purpose == origin.Activations }):
+		return "Something keeps a result of " + at.LineLabel + " from each step. Keep its .item() or .detach().cpu(), or drop it. " +
+			"Outside torch.no_grad(), a result holds its whole graph."
+	case at.Stack.Purpose == origin.Parameters || at.Stack.Purpose == origin.OptimizerState:
+		return "Something keeps the models or optimizers of earlier rounds. Drop them, or keep a copy on the CPU."
 	case at.Pool != "" && at.Origin.Python:
 		return "Something keeps what " + at.LineLabel + " makes in each step. Keep a number, or move it to the CPU."
 	case at.Origin.Python:
@@ -166,32 +204,4 @@ func (q *inquiry) spreadGrowth(s *subject) ranked {
 		g.pace(), q.among(g.sites), q.size(g.gain.Bytes), latest.place(), g.untilFull())
 	f.Advice = "Free each result that is no longer needed."
 	return f
-}
-
-// untilFull is empty unless the pace is steady.
-func (g *growth) untilFull() string {
-	at := g.sites[0]
-	s := at.process
-	known := s.device(at.Device)
-	if known == nil || !g.steady || !at.isMemory() || s.ranOut() {
-		return ""
-	}
-	device := *known
-	if s.Exited {
-		// The exit has given its share back.
-		device.Memory.Outstanding += s.ByDevice[at.Device].Peak
-	}
-	if at.Tier == snapshot.TierInside {
-		// The pool's free blocks are used up first.
-		for _, pool := range s.Pools {
-			if reserved := max(pool.Reserved, pool.ReservedAtPeak); pool.Name == at.Pool && pool.Device == at.Device && pool.InUse != nil {
-				device.TotalBytes += min(device.TotalBytes, reserved-min(reserved, pool.InUse.Peak))
-			}
-		}
-	}
-	left := device.FullAtRate(60 * g.perSecond)
-	if left == nil {
-		return ""
-	}
-	return fmt.Sprintf(" At this rate %s %s full in about %s.", s.deviceName(at.Device), s.tense("is", "would have been"), words.Roughly(*left))
 }

@@ -27,7 +27,7 @@ func TestEventsHoldReleasedContexts(t *testing.T) {
 	})
 	expectKinds(t, p, "untraced_growth", "held_by", "growth")
 	expect(t, p, "held_by", "not yet freed", "20 cl_context from main (main.c:10)", "20 live cl_event from main (main.c:13)", "No buffer is live")
-	expect(t, p, "untraced_growth", "from 400.0 MiB to 7.8 GiB", "from 0 B to 0 B", "20 cl_event from main (main.c:13)")
+	expect(t, p, "untraced_growth", "from 800.0 MiB to 7.8 GiB", "from 0 B to 0 B", "20 cl_event from main (main.c:13)")
 }
 
 func TestEventsLeakInALibrary(t *testing.T) {
@@ -149,6 +149,30 @@ func TestContextOnADeviceThatIsNotUsed(t *testing.T) {
 	expectKinds(t, p)
 }
 
+func TestAContextThatOnlyTheShutdownFreesIsIdleToo(t *testing.T) {
+	p := start().Line(4)
+	context := p.Handle(scripted.CUDAContext)
+	driverSays(p, 500*mib)
+	shuttingDown(p).Release(context)
+	p.Exit()
+	expectFirst(t, p, "idle_context", "main.c:4", "500.0 MiB")
+}
+
+func TestHandlesThatComeWithGrowingMemoryAreNoSecondFinding(t *testing.T) {
+	p := start().Line(4)
+	loop(p, 200, 20*ms, func(int) { p.Buffer(mib); p.Handle(scripted.Event) })
+	expectKinds(t, p, "growth")
+}
+
+func TestALineCountsAllItsStacksThatKeep(t *testing.T) {
+	p := start()
+	once, interpreted, compiled := p.Line(4), p.Line(4), p.Line(4)
+	once.Buffer(100 * mib)
+	loop(p, 6, time.Second, func(int) { interpreted.Buffer(mib) })
+	loop(p, 34, time.Second, func(int) { compiled.Buffer(mib) })
+	expect(t, p, "growth", "40 made, none freed, 40.0 MiB held")
+}
+
 func TestGraphsRiseWithTheDriversFigure(t *testing.T) {
 	p := start()
 	p.Allocate(scripted.DevicePointer, 1024*mib)
@@ -166,7 +190,7 @@ func TestFewDriverSamplesSufficeBesideGrowingHandles(t *testing.T) {
 			driverSays(p, uint64(520+i/2)*mib)
 		}
 	})
-	expect(t, p, "untraced_growth", "from 521.0 MiB to 572.0 MiB", "140 CUgraphExec")
+	expect(t, p, "untraced_growth", "from 547.0 MiB to 572.0 MiB", "140 CUgraphExec")
 }
 
 func TestCommunicatorsPileUpOutsideTheCache(t *testing.T) {

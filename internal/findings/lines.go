@@ -2,6 +2,7 @@ package findings
 
 import (
 	"cmp"
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -80,30 +81,60 @@ func lookPastAllocator(sites []*site) {
 		}
 	}
 	for depth := 0; depth <= deepestAllocator; depth++ {
-		type habit struct {
-			largest uint64
-			keeps   bool
-		}
-		habits := map[string]habit{}
-		for _, at := range sites {
-			if len(at.frames) <= depth {
-				return
+		habits := habitsAt(sites, depth)
+		if len(habits) != 1 {
+			if depth > 0 && len(slices.Compact(habits)) > 1 && !doesManyThings(sites) {
+				nameAt(depth)
 			}
-			h := habits[at.frames[depth].key]
-			habits[at.frames[depth].key] = habit{max(h.largest, at.Trend.LargestSize), h.keeps || at.kept.Objects > at.Created/2}
+			return
 		}
-		if len(habits) == 1 {
-			if isAllocatorName(sites[0].frames[depth].Frame) {
-				nameAt(depth + 1)
-			}
-			continue
+		if isAllocatorName(sites[0].frames[depth].Frame) {
+			nameAt(depth + 1)
 		}
-		first := habits[sites[0].frames[depth].key]
-		if depth > 0 && slices.ContainsFunc(sites, func(at *site) bool { return habits[at.frames[depth].key] != first }) {
-			nameAt(depth)
-		}
-		return
 	}
+}
+
+// habit is how one line uses what it calls.
+type habit struct {
+	largest uint64
+	keeps   bool
+}
+
+// habitsAt has one for each line at some depth of the sites' frames. It is nil if one has none that deep.
+func habitsAt(sites []*site, depth int) []habit {
+	habits := map[string]habit{}
+	for _, at := range sites {
+		if len(at.frames) <= depth {
+			return nil
+		}
+		key := at.frames[depth].key
+		habits[key] = habit{max(habits[key].largest, at.Trend.LargestSize), habits[key].keeps || at.kept.Objects > at.Created/2}
+	}
+	return slices.Collect(maps.Values(habits))
+}
+
+// doesManyThings tells a line that runs a model or a library, and so allocates in many ways, from an allocator's.
+func doesManyThings(sites []*site) bool {
+	const most = 4
+	ways := map[uint64]bool{}
+	for _, at := range sites {
+		ways[at.way] = true
+	}
+	return len(ways) > most
+}
+
+// lineOf is the line to change for a call that made nothing. It looks past the allocators that the sites have shown.
+func (s *subject) lineOf(stack events.Stack) events.Frame {
+	frames := userFrames(stack, origin.Of(stack))
+	for i, f := range frames {
+		isPast := func(at *site) bool {
+			return slices.ContainsFunc(at.frames[:at.line], func(inner userFrame) bool { return inner.key == f.key })
+		}
+		if i == len(frames)-1 || !slices.ContainsFunc(s.sites, isPast) {
+			return *f.Frame
+		}
+	}
+	return events.Frame{}
 }
 
 func (s *site) nameLine() {

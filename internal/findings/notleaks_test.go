@@ -148,6 +148,13 @@ func TestPyTorchsCacheIsExplainedNotBlamed(t *testing.T) {
 	expect(t, p, "peak", "1000.0 MiB taken by PyTorch's pool at step (train.py:10)")
 }
 
+func TestASetOfStreamsThatIsMadeSlowly(t *testing.T) {
+	p := start().Line(1)
+	loop(p, 32, 200*ms, func(int) { p.Handle(scripted.Queue) })
+	p.Line(2).Buffer(mib) // the kernels that follow cannot be seen
+	expectKinds(t, p)
+}
+
 func TestHIPFillsItsPoolOfSignals(t *testing.T) {
 	const hip = "/usr/lib/libamdhip64.so.5"
 	p := start().At(native("", hip), native("hipDeviceSynchronize", hip), source("main", "/src/a.c", 3))

@@ -8,6 +8,7 @@ import (
 
 	"github.com/gpumemtop/gpumemtop/events"
 	"github.com/gpumemtop/gpumemtop/internal/ledger/snapshot"
+	"github.com/gpumemtop/gpumemtop/internal/stacks/origin"
 	"github.com/gpumemtop/gpumemtop/internal/views/words"
 )
 
@@ -77,45 +78,53 @@ func (s *subject) tallyPeak(t *tally, total uint64, level func(*site) snapshot.L
 	}
 }
 
-// annotated gives each line of a breakdown its pattern.
+// annotated gives each line of a breakdown, which may be nil, its pattern.
 func (q *inquiry) annotated(b *snapshot.Breakdown) *snapshot.Breakdown {
 	if b == nil {
 		return nil
 	}
-	notes := map[snapshot.SiteRef]string{}
-	note := func(sites []*site, text string) {
-		for _, at := range sites {
-			notes[at.ref()] = cmp.Or(notes[at.ref()], text)
-		}
-	}
+	groups := map[snapshot.SiteRef]*group{}
 	for _, g := range q.groups {
-		if g.key.reserves != "" {
-			continue
-		}
-		if waiting := g.only((*site).waitsForCollector); waiting != nil {
-			note(waiting.sites, "waits for the garbage collector")
-		}
-		if at, _ := g.outgrown(); at != nil {
-			note([]*site{at}, "keeps outgrown blocks")
-		}
-		if g.growth != nil {
-			score, _ := g.score()
-			note(g.growth.sites, g.growth.pace()+": "+score)
-		}
-		if left := g.only((*site).isLeftOver); left != nil {
-			note(left.sites, "never freed")
-		}
-		if g.buildUp != nil {
-			note(g.buildUp.sites, g.buildUp.note())
+		for _, at := range g.sites {
+			groups[at.ref()] = g
 		}
 	}
 	for i := range b.Lines {
-		line := &b.Lines[i]
+		line, asked := &b.Lines[i], map[*group]bool{nil: true}
 		for _, ref := range line.Sites {
-			line.Note = cmp.Or(line.Note, notes[ref])
+			if g := groups[ref]; line.Note == "" && !asked[g] && g.key.reserves == "" {
+				line.Note, asked[g] = g.note(line), true
+			}
 		}
 	}
 	return b
+}
+
+// note gives the pattern of those of a group's sites that are in a line.
+func (g *group) note(line *snapshot.Line) string {
+	sites := sitesIn(line, g.sites)
+	switch outgrown, _ := g.outgrown(); {
+	case slices.ContainsFunc(sites, (*site).waitsForCollector):
+		return "waits for the garbage collector"
+	case slices.Contains(sites, outgrown):
+		return "keeps outgrown blocks"
+	case g.growth != nil && g.growthNote(line) != "":
+		return g.growthNote(line)
+	case slices.ContainsFunc(sites, (*site).isLeftOver):
+		return "never freed"
+	case g.buildUp != nil && len(sitesIn(line, g.buildUp.sites)) > 0:
+		return g.buildUp.note()
+	}
+	return ""
+}
+
+// sitesIn picks those of some sites that are in a line.
+func sitesIn(line *snapshot.Line, sites []*site) []*site {
+	in := make(map[snapshot.SiteRef]bool, len(line.Sites))
+	for _, ref := range line.Sites {
+		in[ref] = true
+	}
+	return slices.DeleteFunc(slices.Clone(sites), func(at *site) bool { return !in[at.ref()] })
 }
 
 func (q *inquiry) siteOf(ref snapshot.SiteRef) *site {
@@ -135,32 +144,37 @@ func (q *inquiry) largest(b *snapshot.Breakdown) *site {
 	return q.siteOf(b.Lines[0].Sites[0])
 }
 
-// mainLines writes "144.0 MiB from forward (train.py:18) and 48.0 MiB from …". Small ones are left out.
+// mainLines writes "144.0 MiB from forward (train.py:18) and 48.0 MiB from …", for the largest few.
 // It names the processes, but for one that has just been named.
-func (q *inquiry) mainLines(b *snapshot.Breakdown, named events.ProcessID) string {
-	const most = 3
+func (q *inquiry) mainLines(b *snapshot.Breakdown, most int, named events.ProcessID) string {
 	var parts []string
 	var pool string // of the line before
-	for _, line := range b.Lines[:min(most, len(b.Lines))] {
-		if len(line.Sites) == 0 || line.Bytes < b.Lines[0].Bytes/10 {
+	if free := slices.MaxFunc(b.Lines, func(a, b snapshot.Line) int { return cmp.Compare(a.Bytes, b.Bytes) }); isFreeBlocks(&free) {
+		parts = append(parts, words.Bytes(free.Bytes, q.certainty)+" "+free.Label)
+	}
+	for i, line := range b.Lines {
+		if len(line.Sites) == 0 || len(parts) == most || i > 0 && line.Bytes < b.Bytes/16 {
 			break
 		}
 		at := q.siteOf(line.Sites[0])
-		size := words.Bytes(line.Bytes, q.certainty)
+		size, place := words.Bytes(line.Bytes, q.certainty), LinePlace(&line)
 		if line.Bytes == b.Bytes {
 			size = "all of it"
 		}
-		part := size + " from " + at.place()
+		var part string
 		switch {
 		case at.Reserves != "" && at.Reserves == pool:
-			part = size + " at " + at.place()
+			part = size + " at " + place
 		case at.Reserves != "":
-			part = size + " taken by " + poolName(at.Reserves) + " at " + at.place()
+			part = size + " taken by " + poolName(at.Reserves) + " at " + place
 		case line.Purpose != "":
-			part = size + " for " + line.Purpose + " at " + at.place()
+			part = size + " for " + line.Purpose + " at " + place
+		case at.line > 0: // the allocator is no news
+			part = size + " from " + place
+		default:
+			part = size + " from " + at.place()
 		}
-		pool = at.Reserves
-		if line.Processes > 1 {
+		if pool = at.Reserves; line.Processes > 1 {
 			part += " in " + words.Count(line.Processes, "process")
 		} else if line.Sites[0].Process != named {
 			part, named = part+q.among([]*site{at}), line.Sites[0].Process
@@ -180,7 +194,7 @@ func (q *inquiry) explainPeak(b *snapshot.Breakdown) []ranked {
 	at := q.largest(b)
 	f := newFinding(snapshot.FindingPeak, q.subjects[0], at, thePeak, b.Bytes)
 	f.Held, f.Summary = b, "The peak was "+q.size(b.Bytes)
-	if lines := q.mainLines(b, 0); lines != "" {
+	if lines := q.mainLines(b, 3, 0); lines != "" {
 		f.Summary += ": " + lines
 	}
 	f.Summary, f.Advice = f.Summary+".", q.lowerAdvice(b)
@@ -238,13 +252,14 @@ func (s *site) stackAdvice() string {
 }
 
 var purposeAdvice = map[string]string{
-	"model weights":   "The weights are the largest part. Use a smaller quantisation, or put fewer layers on the GPU (-ngl).",
-	"the KV cache":    "The KV cache grows with the context. Shorten that (-c), or quantise the cache (-ctk q8_0 -ctv q8_0).",
-	"compute buffers": "Compute buffers grow with the batch. Lower it (-ub), or turn on flash attention (-fa).",
-	"activations":     "Activations grow with the batch and the sequence length. Lower one, checkpoint them, or use torch.no_grad() where nothing is trained.",
-	"parameters":      "The weights are the largest part. Load them in a smaller type, or shard them.",
-	"gradients":       "Gradients are the largest part. Freeze what need not be trained, or call zero_grad(set_to_none=True) before the forward pass.",
-	"optimizer state": "The optimizer's state is the largest part. An 8-bit or sharded optimizer needs less, and foreach=False makes fewer temporaries.",
+	origin.Activations:    "Activations grow with the batch and the sequence length. Lower one, checkpoint them, or use torch.no_grad() where nothing is trained.",
+	origin.Parameters:     "To lower the peak, load the weights in a smaller type, or shard them.",
+	origin.Gradients:      "To hold fewer gradients, freeze what need not be trained, or call zero_grad(set_to_none=True) before the forward pass.",
+	origin.OptimizerState: "An 8-bit or sharded optimizer needs less state.",
+	origin.Temporaries:    "Give the optimizer fused=True or foreach=False, and its step makes fewer temporaries.",
+	origin.ModelWeights:   "The weights are the largest part. Use a smaller quantisation, or put fewer layers on the GPU (-ngl).",
+	origin.KVCache:        "The KV cache grows with the context. Shorten that (-c), or quantise the cache (-ctk q8_0 -ctv q8_0).",
+	origin.ComputeBuffers: "Compute buffers grow with the batch. Lower it (-ub), or turn on flash attention (-fa).",
 }
 
 // lowerAdvice is the next step for someone who wants less of a breakdown.
@@ -262,11 +277,13 @@ func (q *inquiry) lowerAdvice(b *snapshot.Breakdown) string {
 	}
 	switch {
 	case at.Reserves != "":
-		return closedPoolAdvice(at.Reserves)
+		return at.process.closedPoolAdvice(at.Reserves)
 	case len(at.frames) == 0:
 		return at.stackAdvice()
 	case line.Processes > 1:
 		return fmt.Sprintf("Each of %s has its own copy from %s. Share one, or run fewer at once.", words.Count(line.Processes, "process"), line.Label)
+	case line.Purpose == origin.Workspace && len(b.Lines) > 1 && len(b.Lines[1].Sites) > 0: // a library's, and mostly fixed
+		return q.lowerAdvice(&snapshot.Breakdown{Bytes: b.Bytes, Lines: b.Lines[1:]})
 	case purposeAdvice[line.Purpose] != "":
 		return purposeAdvice[line.Purpose]
 	case line.Objects > 1:

@@ -3,6 +3,7 @@ package findings
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/gpumemtop/gpumemtop/internal/ledger/snapshot"
 )
@@ -39,7 +40,14 @@ func (s *subject) watchedPools() (names []string) {
 func olderBlocks(pool string) string {
 	return "in use in " + poolName(pool) + " since before it was watched"
 }
-func freeBlocks(pool string) string { return "free in " + poolName(pool) }
+
+const freeIn = "free in "
+
+func freeBlocks(pool string) string { return freeIn + poolName(pool) }
+
+func isFreeBlocks(line *snapshot.Line) bool {
+	return len(line.Sites) == 0 && strings.HasPrefix(line.Label, freeIn)
+}
 
 // closedPools tells of the pools that cannot be seen into, unless their growth has been told.
 func (q *inquiry) closedPools() (findings []ranked) {
@@ -73,18 +81,21 @@ func (q *inquiry) closedPools() (findings []ranked) {
 		if mayGrow {
 			f.Summary += " It went on growing, which a leak would explain, and so would ever larger requests."
 		}
-		f.Advice = closedPoolAdvice(pool)
+		f.Advice = largest.process.closedPoolAdvice(pool)
 		findings = append(findings, f)
 	}
 	return findings
 }
 
-func closedPoolAdvice(pool string) string {
+func (s *subject) closedPoolAdvice(pool string) string {
 	switch pool {
 	case "wgpu", "vma", "ggml", "onnxruntime": // they cannot be turned off
 		return "Look for what is made in each step and never destroyed, starting at the line where the pool grew."
 	case "pytorch", "xla", "cupy":
-		return "To see the lines inside it, use --deep, or press d on the screen. For JAX and CuPy that needs root."
+		if s.Deep {
+			return "The lines inside it could not be seen. For JAX and CuPy that needs root, and --source probes."
+		}
+		return "To see the lines inside it, use --deep, or press d on the screen."
 	}
 	return "Run once without the pool, to see the line that keeps the memory."
 }

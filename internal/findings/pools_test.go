@@ -146,3 +146,16 @@ func TestTheLineThatGrowsAClosedPoolIsNotSaidToKeepIt(t *testing.T) {
 		t.Errorf("pools: %+v", pools)
 	}
 }
+
+func TestAPreallocatedPoolIsFullBeforeTheDevice(t *testing.T) {
+	p := startTorch()
+	for _, e := range p.Events {
+		if named, ok := e.Detail.(*events.Type); ok && named.Pool != "" {
+			named.Pool = "xla"
+		}
+	}
+	step := p.At(python("<module>", "/u/a.py", 7))
+	pool := p.segment(step, 2000)
+	loop(p.Process, 100, time.Second, func(i int) { p.tensor(step, pool, uint64(10*i), 10) })
+	expectFirst(t, p.Process, "growth", "XLA's pool is full in about 99 seconds")
+}

@@ -1,6 +1,7 @@
 package findings
 
 import (
+	"hash/maphash"
 	"path"
 	"slices"
 	"strings"
@@ -17,6 +18,7 @@ type reading struct {
 	blame origin.Blame
 	// frames are the innermost few of the user's own, one for each function of a recursion.
 	frames   []userFrame
+	way      uint64 // a hash of the frames within the first of those
 	test     string
 	backing  bool // of AMD's OpenCL, whose own sites say more
 	hipEntry *events.Frame
@@ -68,7 +70,8 @@ func (e *Explainer) read(s *site) *reading {
 	return remember(e, &e.readings, readingKey{s.keyOf(s.Stack), s.Call, s.Type, s.Kind}, func() *reading {
 		blame := origin.Of(s.Stack)
 		return &reading{
-			blame: blame, frames: userFrames(s.Stack, blame), test: testOf(s.Stack), hipEntry: hipEntry(s.Stack),
+			blame: blame, frames: userFrames(s.Stack, blame), way: wayOf(s.Stack, blame),
+			test: testOf(s.Stack), hipEntry: hipEntry(s.Stack),
 			backing: s.API == "hsa" && s.Kind != events.KindNone && passesThrough(s.Stack, "libamdocl"),
 		}
 	})
@@ -95,6 +98,17 @@ func userFrames(stack events.Stack, blame origin.Blame) (frames []userFrame) {
 		}
 	}
 	return frames
+}
+
+var waySeed = maphash.MakeSeed()
+
+func wayOf(stack events.Stack, blame origin.Blame) uint64 {
+	var hash maphash.Hash
+	hash.SetSeed(waySeed)
+	for _, f := range stack.Frames[:max(slices.Index(stack.Frames, blame.Frame), 0)] {
+		hash.WriteString(f.Function)
+	}
+	return hash.Sum64()
 }
 
 // testOf names the test on a stack as pytest does.

@@ -176,10 +176,10 @@ func (short *shortage) byUse() diagnosis {
 		return diagnosis{reason: short.who(short.process) + " was seen to hold nothing there"}
 	case pool.Name != "" && !pool.Watched:
 		found.reason = fmt.Sprintf("too much was in use, %s of the %s in %s", units.Bytes(pool.InUse), units.Bytes(pool.Reserved), poolName(pool.Name))
-		return diagnosis{reason: found.reason, advice: closedPoolAdvice(pool.Name)}
+		return diagnosis{reason: found.reason, advice: short.process.closedPoolAdvice(pool.Name)}
 	}
 	found.reason = short.who(short.process) + " held " + short.process.size(short.own)
-	if lines := short.mainLines(short.held, short.process.ID); lines != "" {
+	if lines := short.mainLines(short.held, 2, short.process.ID); lines != "" {
 		found.reason += strings.Replace(", with "+lines, "with all of it", "all of it", 1)
 	}
 	for _, g := range short.groups {

@@ -177,7 +177,7 @@ func (s *subject) risesOfSites(sites []*site) (all []rise, risen []*site) {
 
 // counts sets aside the rises that follow the rule, and are known to be something else.
 func (s *subject) counts(c climb, at *site) bool {
-	const glimpse, layers = 500 * time.Millisecond, 256
+	const glimpse, layers, handles = 500 * time.Millisecond, 256, 128
 	switch {
 	case !s.Exited && c.span() < glimpse:
 		return false // too early to tell
@@ -185,6 +185,8 @@ func (s *subject) counts(c climb, at *site) bool {
 		return false // a server that has loaded its data, and waits
 	case at.returned.Objects > at.lingering.Objects/2 && !c.hasOtherWork():
 		return false // a function that only loads, and lets go as it returns
+	case at.Kind == events.KindNone && c.gain().Objects < handles && c.last().turnover-c.first().turnover < c.gain().Objects/2:
+		return !at.expected() && s.Progress == at.Trend.Last.Progress // else a set of streams or events, made for what follows
 	case origin.ComesByLayer(at.Stack.Purpose):
 		// A model is built layer by layer, and so is each pass through it.
 		return c.gain().Objects >= layers || s.wentRound(c, at)

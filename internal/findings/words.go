@@ -23,7 +23,7 @@ func wholeNumber(n float64) string {
 	if n < 10 && n != math.Round(n) {
 		return fmt.Sprintf("%.2g", n)
 	}
-	return fmt.Sprintf("%.0f", n)
+	return words.Grouped(uint64(min(math.Round(n), math.MaxInt64)))
 }
 
 func qualified(bytes uint64, certainty snapshot.Certainty) string {
@@ -89,7 +89,7 @@ func memoryName(s *site) string {
 
 // holding writes "25 cl_command_queue" or "3.0 MiB in 3 cl_mem".
 func (q *inquiry) holding(s *site, level snapshot.Level) string {
-	objects := words.Grouped(level.Objects) + " " + s.Type
+	objects := words.Objects(level.Objects, s.Type)
 	switch {
 	case level.Bytes == 0:
 		return objects
@@ -110,9 +110,13 @@ func (s *subject) deviceName(key string) string {
 func Place(site *snapshot.Site) string {
 	blame := origin.Of(site.Stack)
 	if site.LineFrame != blame.Frame {
-		return origin.Describe(site.LineFrame) + " through " + cmp.Or(origin.ShortName(blame.Frame), origin.Label(blame.Frame))
+		return through(site.LineFrame, blame.Frame)
 	}
 	return placeOf(site.Call, blame)
+}
+
+func through(line, allocator events.Frame) string {
+	return origin.Describe(line) + " through " + cmp.Or(origin.ShortName(allocator), origin.Label(allocator))
 }
 
 // LinePlace is Place for a line.
@@ -144,7 +148,7 @@ func callAt(call string, stack events.Stack) string {
 	return cmp.Or(call, "a call") + " at " + placeOf(call, blame)
 }
 
-var pythonBindings = []string{"torch", "pyopencl", "pycuda", "cupy", "cupy_backends", "numba", "jax", "xla", "tensorflow"}
+var pythonBindings = []string{"torch", "pyopencl", "pycuda", "cupy", "cupy_backends", "numba", "numba_cuda", "cuda", "jax", "xla", "tensorflow"}
 
 func list(shown []string, total int) string {
 	if total > len(shown) {

@@ -42,7 +42,7 @@ func Of(stack events.Stack) Blame {
 			result.Pool = poolOf(stack.Frames, i)
 		}
 		if layer > best || layer == best && layer != plumbing && isScript(f) && !isScript(&result.Frame) ||
-			best == framework && !result.Frame.Python && backwardStep(f) != "" {
+			best == framework && !result.Frame.Python && taskOf(f) != "" && taskOf(&result.Frame) == "" {
 			best, result.Frame = layer, *f
 		}
 		isEntry := result.Library == "" && isRuntimeEntry(f) || library != "" && library == result.Library

@@ -127,6 +127,18 @@ func TestPublicPathsKeepTheBlameAndNoSecret(t *testing.T) {
 	}
 }
 
+func TestAFrameworksOwnThreadIsNamedByItsTask(t *testing.T) {
+	plugin := site + "jax_plugins/xla_cuda12/xla_cuda_plugin.so"
+	for want, stack := range map[string]frames{
+		"the backward pass": under(tensor, engine),
+		"XLA's autotuner":   {{Function: "tsl::BFCAllocator::AllocateRaw", Module: plugin}, {Function: "xla::Autotuner::Tune", Module: plugin}},
+	} {
+		if blame := origin.Of(events.Stack{Frames: stack}); origin.Describe(blame.Frame) != want || blame.Advice != "" {
+			t.Errorf("want %s and no advice, got %+v", want, blame)
+		}
+	}
+}
+
 func TestPurpose(t *testing.T) {
 	adam := site + "torch/optim/adam.py"
 	for _, test := range []struct {
@@ -145,7 +157,8 @@ func TestPurpose(t *testing.T) {
 		{under(tensor, engine, script), "gradients"},
 		{under(tensor, forward, python("recompute_fn", site+"torch/utils/checkpoint.py", 1), engine, script), "activations"},
 		{under(tensor, python("Adam._init_group", adam, 1), python("Adam.step", adam, 2), script), "optimizer state"},
-		{under(tensor, python("_multi_tensor_adam", adam, 1), python("Adam.step", adam, 2), script), "workspace"},
+		{under(tensor, python("_multi_tensor_adam", adam, 1), python("Adam.step", adam, 2), script), "optimizer temporaries"},
+		{under(tensor, python("GPT2MLP.__init__", site+"transformers/models/gpt2/modeling_gpt2.py", 1), script), "parameters"},
 		{under(tensor, torch("at::cuda::getCurrentCUDABlasHandle"), forward, script), "workspace"},
 		{frames{python("Module._call_impl", "/src/torch/nn/modules/module.py", 1)}, ""},
 	} {

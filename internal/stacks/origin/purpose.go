@@ -9,16 +9,24 @@ import (
 
 // What PyTorch's memory is for.
 const (
-	parameters     = "parameters"
-	gradients      = "gradients"
-	optimizerState = "optimizer state"
-	activations    = "activations"
-	workspace      = "workspace"
+	Parameters     = "parameters"
+	Gradients      = "gradients"
+	OptimizerState = "optimizer state"
+	Activations    = "activations"
+	Workspace      = "workspace"
+	Temporaries    = "optimizer temporaries"
+)
+
+// What the memory of llama.cpp and ggml is for.
+const (
+	ModelWeights   = "model weights"
+	KVCache        = "the KV cache"
+	ComputeBuffers = "compute buffers"
 )
 
 // ComesByLayer reports whether memory for a purpose is made anew by each layer of a model.
 func ComesByLayer(purpose string) bool {
-	return slices.Contains([]string{parameters, gradients, optimizerState, activations, workspace}, purpose)
+	return slices.Contains([]string{Parameters, Gradients, OptimizerState, Activations, Workspace, Temporaries}, purpose)
 }
 
 // ggmlPurposes go by parts of the names of functions in llama.cpp and ggml.
@@ -26,9 +34,9 @@ var ggmlPurposes = []struct {
 	purpose   string
 	functions []string
 }{
-	{"model weights", []string{"load_tensors", "_model_load"}},
-	{"the KV cache", []string{"kv_cache", "llama_memory_recurrent"}},
-	{"compute buffers", []string{"ggml_gallocr_", "ggml_vk_preallocate_buffers", "ggml_cuda_pool"}},
+	{ModelWeights, []string{"load_tensors", "_model_load"}},
+	{KVCache, []string{"kv_cache", "llama_memory_recurrent"}},
+	{ComputeBuffers, []string{"ggml_gallocr_", "ggml_vk_preallocate_buffers", "ggml_cuda_pool"}},
 }
 
 func purposeInGGML(frames []events.Frame) string {
@@ -69,19 +77,21 @@ func purposeAt(frames []events.Frame, i int) string {
 	switch {
 	case !f.Python:
 		if name := BareName(f.Function); strings.HasPrefix(name, "torch::autograd::Engine::") {
-			return gradients
+			return Gradients
 		} else if strings.HasPrefix(name, "at::") && containsAny(name, workspaceFunctions) {
-			return workspace
+			return Workspace
 		}
 	case strings.Contains(f.File, "torch/optim/"):
 		return purposeInOptimizer(frames, i)
 	case slices.Contains(weightLoaders, method(f)) && !f.User && !slices.ContainsFunc(frames[i:], isInOptimizer):
-		return parameters
+		return Parameters
+	case method(f) == "__init__" && !f.User && strings.Contains(f.File, "/models/"): // of transformers, timm, torchvision and the like
+		return Parameters
 	case !strings.Contains(f.File, "torch/nn/modules/"):
 	case method(f) == "_apply" || method(f) == "__init__":
-		return parameters
+		return Parameters
 	case method(f) == "_call_impl":
-		return activations
+		return Activations
 	}
 	return ""
 }
@@ -95,11 +105,11 @@ func purposeInOptimizer(frames []events.Frame, i int) string {
 	}
 	switch f := &frames[i]; {
 	case method(f) == "_init_group" || method(f) == "__init__" || strings.Contains(f.Function, "according_to_param_policy"):
-		return optimizerState
+		return OptimizerState
 	case made("zeros") || strings.HasSuffix(f.File, "/sgd.py") && made("clone"):
-		return optimizerState
+		return OptimizerState
 	case strings.Contains(f.Function, "_tensor_") || strings.HasPrefix(f.Function, "_fused_"):
-		return workspace
+		return Temporaries
 	}
 	return ""
 }

@@ -56,13 +56,21 @@ func ShortName(f events.Frame) string {
 	return BareName(name)
 }
 
-// backwardStep names the step of PyTorch's backward pass that a frame is, if any. It
-// stands in where the call of backward() was not seen.
-func backwardStep(f *events.Frame) string {
-	if name, found := strings.CutPrefix(f.Function, "torch::autograd::"); found {
-		if name, isStep := strings.CutSuffix(BareName(name), "::apply"); isStep {
-			return strings.TrimPrefix(name, "generated::")
-		}
+// taskOf says what a framework's own thread is doing in a frame, if that is known. It stands in where
+// no line of the user's is on the stack.
+func taskOf(f *events.Frame) string {
+	if strings.HasPrefix(f.Function, "xla::Autotuner") {
+		return "XLA's autotuner"
+	}
+	name, found := strings.CutPrefix(f.Function, "torch::autograd::")
+	if !found {
+		return ""
+	}
+	if step, isStep := strings.CutSuffix(BareName(name), "::apply"); isStep {
+		return fmt.Sprintf("the backward pass (%s)", strings.TrimPrefix(step, "generated::"))
+	}
+	if strings.HasPrefix(name, "Engine::") {
+		return "the backward pass"
 	}
 	return ""
 }
@@ -70,8 +78,8 @@ func backwardStep(f *events.Frame) string {
 // Describe writes a frame as "function (file:line)", or as much of that as is known.
 func Describe(f events.Frame) string {
 	const longName = 60
-	if step := backwardStep(&f); step != "" {
-		return fmt.Sprintf("the backward pass (%s)", step)
+	if task := taskOf(&f); task != "" {
+		return task
 	}
 	function, where := f.Function, place(&f)
 	if f.Python || strings.HasSuffix(f.File, ".go") || len(function) > longName {

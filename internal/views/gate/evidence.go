@@ -87,9 +87,9 @@ func (c *culprit) who() string {
 
 func (c *culprit) amount() string {
 	if c.Bytes == 0 {
-		return fmt.Sprintf("%d %s", c.Objects, c.site.Type)
+		return words.Objects(c.Objects, c.site.Type)
 	}
-	return fmt.Sprintf("%s in %d %s", units.Bytes(c.Bytes), c.Objects, c.site.Type)
+	return units.Bytes(c.Bytes) + " in " + words.Objects(c.Objects, c.site.Type)
 }
 
 func (c *culprit) place() string {

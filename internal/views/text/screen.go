@@ -62,12 +62,15 @@ func (r *report) answer(rows, others int) {
 		title = ""
 	}
 	r.brief(5, 0, tone, "", r.summary(first))
-	r.source(first, held, rows)
-	if held != nil && len(held.Lines) > 0 {
+	var table []snapshot.Line
+	if held != nil {
+		table = largest(held, rows)
+	}
+	if r.source(first, table); len(table) > 0 {
 		if r.gap(); title != "" {
 			r.line(0, faint, fmt.Sprintf(title, words.Bytes(held.Bytes, r.Certainty)))
 		}
-		r.breakdown(held, r.Certainty, rows)
+		r.breakdown(table, held.Bytes, r.Certainty)
 	}
 	r.gap()
 	r.brief(2, 0, good, "", first.Advice)
@@ -75,7 +78,7 @@ func (r *report) answer(rows, others int) {
 		r.brief(4, 0, faint, "", origin.Of(site.Stack).Advice)
 	}
 	r.gap()
-	rest := r.otherFindings(ranked, held != nil && (held == r.Peak || first.Kind != snapshot.FindingGrowth))
+	rest := r.otherFindings(ranked, table, held != nil && (held == r.Peak || first.Kind != snapshot.FindingGrowth))
 	for _, f := range rest[:min(others, len(rest))] {
 		r.brief(3, 0, plain, "Also: ", r.summary(f))
 	}
@@ -98,17 +101,17 @@ func (r *report) ranked() (findings []*snapshot.Finding) {
 }
 
 // source quotes a finding's line, unless the table will, and then the line that called it.
-func (r *report) source(f *snapshot.Finding, held *snapshot.Breakdown, rows int) {
+func (r *report) source(f *snapshot.Finding, table []snapshot.Line) {
 	var quotes [][]string
 	add := func(lead string, frame events.Frame) {
 		quotes = append(quotes, []string{lead + words.Clip(origin.Label(frame), 36), quote(frame)})
 	}
 	isIt := func(line snapshot.Line) bool { return line.Frame == f.Line }
-	if f.Line.Text != "" && (held == nil || !slices.ContainsFunc(held.Lines[:min(rows-1, len(held.Lines))], isIt)) {
+	if f.Line.Text != "" && !slices.ContainsFunc(table, isIt) {
 		r.gap()
 		add("", f.Line)
 	}
-	if site := r.siteOf(f); site != nil && f.Kind != snapshot.FindingPeak && site.Reserves == "" {
+	if site := r.siteOf(f); site != nil && f.Kind != snapshot.FindingPeak && f.Kind != snapshot.FindingOutOfMemory && site.Reserves == "" {
 		if caller := origin.CallerOf(site.Stack, f.Line); caller.Text != "" {
 			add("called by ", caller)
 		}
@@ -131,7 +134,7 @@ func (r *report) firstFailure() {
 }
 
 // otherFindings leaves out what the first one, or the table beneath it, has told.
-func (r *report) otherFindings(ranked []*snapshot.Finding, peakIsTold bool) (others []*snapshot.Finding) {
+func (r *report) otherFindings(ranked []*snapshot.Finding, table []snapshot.Line, peakIsTold bool) (others []*snapshot.Finding) {
 	told := map[string]bool{}
 	for i, f := range ranked {
 		line := ""
@@ -139,6 +142,8 @@ func (r *report) otherFindings(ranked []*snapshot.Finding, peakIsTold bool) (oth
 			line = site.LineKey
 		}
 		repeats := told[line] && (f.Minor || f.Kind == snapshot.FindingHeldAtExit || f.Kind == snapshot.FindingGrowth)
+		hasRow := func(row snapshot.Line) bool { return row.Frame == f.Line && row.Note != "" }
+		repeats = repeats || f.Kind == snapshot.FindingGrowth && !f.Minor && slices.ContainsFunc(table, hasRow)
 		// Small matters get one place at most, and the smallest none beside a cause.
 		small := f.Trifle || f.Minor && (len(others) > 0 || f.Bytes <= ranked[0].Bytes/100 && ranked[0].Kind != snapshot.FindingPeak)
 		if i > 0 && !repeats && !small && (f.Kind != snapshot.FindingPeak || !peakIsTold) {
@@ -222,7 +227,10 @@ func (r *report) figuresSentence(p *snapshot.Process) string {
 		if p.Memory.Peak > 0 {
 			peak += " at " + r.moment(p.Memory.PeakAt)
 		}
-		parts = append(parts, peak, heldPhrase(p))
+		// A pool keeps its cache to the end, which is no news.
+		if parts = append(parts, peak); p.InUse == nil || !p.Exited {
+			parts = append(parts, heldPhrase(p))
+		}
 	}
 	if p.InUse != nil {
 		parts = append(parts, "at most "+words.Bytes(p.InUse.Peak, p.Certainty)+" in use in its pools")
@@ -232,7 +240,9 @@ func (r *report) figuresSentence(p *snapshot.Process) string {
 	}
 	var failed uint64
 	for i := range p.Failures {
-		failed += p.Failures[i].Count
+		if f := &p.Failures[i]; !f.OutOfMemory && !f.TooLarge { // those have their findings
+			failed += f.Count
+		}
 	}
 	if failed > 0 {
 		parts = append(parts, words.Count(failed, "failed call"))

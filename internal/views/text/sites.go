@@ -74,18 +74,18 @@ func amount(s *snapshot.Site, c snapshot.Certainty) string {
 	remark(s.Stack.Purpose != "" && s.Reserves == "", s.Stack.Purpose)
 	remark(s.Kept.Objects > s.Live && s.Kept.Bytes > 0, words.Bytes(s.Kept.Bytes, c)+" kept until the shutdown")
 	remark(s.Suppressed, "suppressed")
-	objects := s.Type
+	objects := words.Objects(cmp.Or(s.Live, s.Created), s.Type)
 	if len(remarks) > 0 {
 		objects += " (" + strings.Join(remarks, ", ") + ")"
 	}
 	switch {
 	case s.Usage.Outstanding > 0:
-		return fmt.Sprintf("%s in %s %s", words.Bytes(s.Usage.Outstanding, c), words.Grouped(s.Live), objects)
+		return words.Bytes(s.Usage.Outstanding, c) + " in " + objects
 	case s.Live > 0:
-		return words.Mark(c) + words.Grouped(s.Live) + " " + objects
+		return words.Mark(c) + objects
 	}
-	return fmt.Sprintf("%s at the process's peak, %s at its own, %s allocated in %s %s", words.Bytes(s.AtPeak.Bytes, c),
-		words.Bytes(s.Usage.Peak, c), words.Bytes(s.Usage.Allocated, c), words.Grouped(s.Created), objects)
+	return fmt.Sprintf("%s at the process's peak, %s at its own, %s allocated in %s", words.Bytes(s.AtPeak.Bytes, c),
+		words.Bytes(s.Usage.Peak, c), words.Bytes(s.Usage.Allocated, c), objects)
 }
 
 func (r *report) siteEntry(p *snapshot.Process, s *snapshot.Site) {

@@ -11,11 +11,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/rivo/uniseg"
-
-	"github.com/gpumemtop/gpumemtop/events"
 	"github.com/gpumemtop/gpumemtop/internal/ledger/snapshot"
-	"github.com/gpumemtop/gpumemtop/internal/stacks/origin"
 	"github.com/gpumemtop/gpumemtop/internal/views/words"
 )
 
@@ -113,90 +109,6 @@ func (r *report) summary(f *snapshot.Finding) string {
 		return f.Summary + " (suppressed)"
 	}
 	return f.Summary
-}
-
-// breakdown writes at most so many rows. Where there are more lines, the last row sums them up.
-func (r *report) breakdown(b *snapshot.Breakdown, certainty snapshot.Certainty, most int) {
-	shown := slices.Clone(b.Lines)
-	if len(shown) > most {
-		bySize := slices.SortedStableFunc(slices.Values(b.Lines), func(a, b snapshot.Line) int { return cmp.Compare(b.Bytes, a.Bytes) })
-		rest := snapshot.Line{Label: words.Count(len(bySize)-most+1, "smaller part")}
-		hidden := map[string]bool{}
-		for _, line := range bySize[most-1:] {
-			rest.Bytes, hidden[line.Key] = rest.Bytes+line.Bytes, true
-		}
-		shown = append(slices.DeleteFunc(shown, func(line snapshot.Line) bool { return hidden[line.Key] }), rest)
-	}
-	r.parts(shown, b.Bytes, certainty)
-}
-
-// parts writes a row for each line. A note that has no room beside its quote goes beneath it.
-func (r *report) parts(lines []snapshot.Line, whole uint64, certainty snapshot.Certainty) {
-	const indent, longestLabel, gutter = 2, 36, 2
-	var rows [][]string
-	start := 0 // of the quotes
-	for i := range lines {
-		line := &lines[i]
-		row := []string{words.Bytes(line.Bytes, certainty), words.Percent(line.Bytes, whole), ""}
-		if len(line.Sites) > 0 {
-			row[2] = words.Clip(line.Label, longestLabel)
-		}
-		rows = append(rows, row)
-	}
-	widths := widthsOf(rows)
-	for _, width := range widths {
-		start += width + gutter
-	}
-	room, quoteWidth := max(r.width()-indent-start, 20), 0
-	quotes, notes := make([]string, len(lines)), make([]string, len(lines))
-	for i := range lines {
-		if len(lines[i].Sites) > 0 {
-			quotes[i], notes[i] = words.Clip(quote(lines[i].Frame), room), words.Clip(r.note(&lines[i]), room)
-		}
-		if width := uniseg.StringWidth(quotes[i]); notes[i] != "" && width+gutter+uniseg.StringWidth(notes[i]) <= room {
-			quoteWidth = max(quoteWidth, width+min(width, gutter))
-		}
-	}
-	table := page{colour: r.colour}
-	table.table(indent, []column{{true, strong}, right, {style: place}}, rows)
-	for i, row := range table.lines {
-		if len(lines[i].Sites) == 0 {
-			r.lines = append(r.lines, row+"  "+r.paint(faint, words.Clip(lines[i].Label, room+longestLabel/2)))
-			continue
-		}
-		row += spaces(widths[2]-uniseg.StringWidth(rows[i][2])+gutter) + quotes[i]
-		width, note := uniseg.StringWidth(quotes[i]), r.paint(warn, notes[i])
-		if notes[i] == "" || (width < quoteWidth || width == 0) && quoteWidth+uniseg.StringWidth(notes[i]) <= room {
-			r.lines = append(r.lines, strings.TrimRight(row+spaces(quoteWidth-width)+note, " "))
-		} else {
-			r.lines = append(r.lines, strings.TrimRight(row, " "), spaces(indent+start)+note)
-		}
-	}
-}
-
-// quote is a frame's source line or, failing that, its function.
-func quote(f events.Frame) string {
-	if f.Text == "" && f.File != "" && f.Line > 0 && f.Module != origin.JITModule && origin.ShortName(f) != "" {
-		return "in " + origin.ShortName(f)
-	}
-	return strings.TrimSpace(f.Text)
-}
-
-func (r *report) note(line *snapshot.Line) string {
-	parts := []string{line.Purpose, line.Note}
-	if line.Processes > 1 {
-		parts = append(parts, "in "+words.Count(line.Processes, "process"))
-	} else if len(r.processes) > 1 {
-		owner := slices.IndexFunc(r.processes, func(p *snapshot.Process) bool { return p.ID == line.Sites[0].Process })
-		parts = append(parts, "in "+words.Process(&r.processes[owner].Process))
-	}
-	if line.Test != "" && !strings.HasSuffix(line.Test, "::"+line.Frame.Function) {
-		parts = append(parts, line.Test[strings.LastIndexByte(line.Test, ':')+1:])
-	}
-	if site := r.site(line.Sites[0]); site != nil && site.Suppressed {
-		parts = append(parts, "suppressed")
-	}
-	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), "; ")
 }
 
 // overview lists at most so many processes.

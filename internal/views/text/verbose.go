@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 	"maps"
-	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -52,7 +51,7 @@ func (r *report) allFindings() {
 		r.paragraph(4, good, "", f.Advice)
 		if f.Held != nil {
 			r.gap()
-			r.breakdown(f.Held, r.Certainty, math.MaxInt)
+			r.breakdown(f.Held.Lines, f.Held.Bytes, r.Certainty)
 			r.gap()
 		}
 	}
@@ -99,7 +98,7 @@ func (r *report) process(p *snapshot.Process) {
 	r.accounts(p)
 	if p.Peak != nil && len(r.processes) > 1 {
 		r.heading(2, "At its peak, by line")
-		r.breakdown(p.Peak, p.Certainty, math.MaxInt)
+		r.breakdown(p.Peak.Lines, p.Peak.Bytes, p.Certainty)
 	}
 	r.failures(p)
 }

@@ -34,7 +34,7 @@ var gapWords = map[events.GapKind]struct{ meaning, remedy string }{
 func GapMeaning(g events.Gap) string {
 	meaning := cmp.Or(gapWords[g.Kind].meaning, string(g.Kind))
 	var evidence []string
-	if g.Count > 1 {
+	if g.Count > 1 && g.Kind != events.GapLateAttach { // that would count libraries and processes
 		evidence = append(evidence, Grouped(g.Count))
 	}
 	if g.Detail != "" {

@@ -60,6 +60,14 @@ func Count[N int | uint64](n N, noun string) string {
 	return Grouped(uint64(n)) + " " + noun + "s"
 }
 
+// Objects writes "3 tensors" or, since a type of C has no plural, "3 cl_mem".
+func Objects(n uint64, objectType string) string {
+	if strings.Trim(objectType, "abcdefghijklmnopqrstuvwxyz ") == "" {
+		return Count(n, objectType)
+	}
+	return Grouped(n) + " " + objectType
+}
+
 // Signed writes a change, with a sign unless it is 0.
 func Signed(n int64, write func(uint64) string) string {
 	switch {
