@@ -18,8 +18,7 @@ int hsa_amd_interop_map_buffer(uint32_t count, void *agents, int fd, uint32_t fl
 	void **);
 int hsa_amd_interop_unmap_buffer(uintptr_t address);
 int hsa_amd_interop_map_buffer_with_size(uint32_t count, void *agents, int fd, uint32_t flags, size_t hint, size_t *size,
-	uintptr_t *address,
-					 size_t *, void **);
+	uintptr_t *address, size_t *, void **);
 
 struct fabric_handle {
 	uint8_t bytes[16];
@@ -47,8 +46,10 @@ int hsa_amd_vmem_handle_create(handle pool, size_t size, int type, uint64_t flag
 int hsa_amd_vmem_import_shareable_handle(int fd, handle *storage) { return *storage = 0x7000 + fd, 0; }
 int hsa_amd_vmem_retain_alloc_handle(handle *storage, uintptr_t address) { return *storage = mapped[address / MiB], 0; }
 int hsa_amd_vmem_handle_release(handle storage) { return storage > latest ? INVALID : 0; }
-int hsa_amd_vmem_map(uintptr_t address, size_t size, size_t offset, handle storage,
-	uint64_t flags) { return mapped[address / MiB] = storage, 0; }
+int hsa_amd_vmem_map(uintptr_t address, size_t size, size_t offset, handle storage, uint64_t flags)
+{
+	return mapped[address / MiB] = storage, 0;
+}
 int hsa_amd_vmem_unmap(uintptr_t address, size_t size) { return size % MiB ? INVALID : 0; }
 int hsa_amd_interop_unmap_buffer(uintptr_t address) { return address ? 0 : INVALID; }
 
@@ -59,8 +60,7 @@ int hsa_amd_interop_map_buffer(uint32_t count, void *agents, int fd, uint32_t fl
 }
 
 int hsa_amd_interop_map_buffer_with_size(uint32_t count, void *agents, int fd, uint32_t flags, size_t hint, size_t *size,
-	uintptr_t *address,
-					 size_t *extra_size, void **extra)
+	uintptr_t *address, size_t *extra_size, void **extra)
 {
 	return *size = 16 * MiB, *address = 128 * MiB, 0;
 }

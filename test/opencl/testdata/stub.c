@@ -107,8 +107,8 @@ __attribute__((constructor)) static void fill_dispatch(void)
 #define CREATES(name) SET(clCreate##name, create)
 	SET(clGetPlatformInfo, platform_info), SET(clGetDeviceInfo, device_info), SET(clGetDeviceIDs, device_ids);
 	SET(clGetExtensionFunctionAddressForPlatform, extension), SET(clCreateContext, create_context), SET(clCreateImage, create_image);
-	SET(clLinkProgram, create), SET(clCloneKernel, create), SET(clSVMAlloc, create), SET(clEnqueueMapBuffer,
-		create), SET(clEnqueueMapImage, create);
+	SET(clLinkProgram, create), SET(clCloneKernel, create), SET(clSVMAlloc, create);
+	SET(clEnqueueMapBuffer, create), SET(clEnqueueMapImage, create);
 	SET(clWaitForEvents, wait_for);
 	CREATES(Buffer), CREATES(BufferWithProperties), CREATES(SubBuffer), CREATES(Pipe);
 	CREATES(Image2D), CREATES(Image3D), CREATES(ImageWithProperties);

@@ -85,14 +85,22 @@ static int card(CUdevice device)
 
 CUresult cuInit(unsigned flags) { return CUDA_SUCCESS; }
 CUresult cuDeviceGetUuid(CUuuid *uuid, CUdevice device) { return !memset(uuid, 0xa0 + card(device), sizeof *uuid); }
-CUresult cuDeviceGetPCIBusId(char *text, int size,
-	CUdevice device) { return snprintf(text, size, "0000:%X:00.0", 0xe0 + card(device)) < 0; }
+CUresult cuDeviceGetPCIBusId(char *text, int size, CUdevice device)
+{
+	return snprintf(text, size, "0000:%X:00.0", 0xe0 + card(device)) < 0;
+}
 CUresult cuDeviceGetName(char *text, int size, CUdevice device) { return snprintf(text, size, "Double %d", card(device)) < 0; }
 CUresult cuDeviceTotalMem(size_t *bytes, CUdevice device) { return *bytes = CAPACITY, CUDA_SUCCESS; }
 
-CUresult cuDevicePrimaryCtxRetain(CUcontext *context, CUdevice device) { return (*context = &primaries[device])->references++,
-	CUDA_SUCCESS; }
-CUresult cuDevicePrimaryCtxRelease(CUdevice device) { return --primaries[device].references ? CUDA_SUCCESS : clear(&primaries[device]); }
+CUresult cuDevicePrimaryCtxRetain(CUcontext *context, CUdevice device)
+{
+	(*context = &primaries[device])->references++;
+	return CUDA_SUCCESS;
+}
+CUresult cuDevicePrimaryCtxRelease(CUdevice device)
+{
+	return --primaries[device].references ? CUDA_SUCCESS : clear(&primaries[device]);
+}
 CUresult cuDevicePrimaryCtxReset(CUdevice device) { return clear(&primaries[device]); }
 CUresult cuCtxPushCurrent(CUcontext context) { return stack[depth++] = context, CUDA_SUCCESS; }
 CUresult cuCtxPopCurrent(CUcontext *context) { return *context = stack[--depth], CUDA_SUCCESS; }
@@ -185,8 +193,10 @@ CUresult cuMemUnmap(CUdeviceptr address, size_t size)
 
 CUresult cuArrayCreate(CUarray *array, const CUDA_ARRAY_DESCRIPTOR *shape) { return make_in_context(array, HANDLE, shape->Width); }
 CUresult cuArray3DCreate(CUarray *array, const CUDA_ARRAY3D_DESCRIPTOR *shape) { return make_in_context(array, HANDLE, shape->Width); }
-CUresult cuMipmappedArrayCreate(CUmipmappedArray *array, const CUDA_ARRAY3D_DESCRIPTOR *shape,
-	unsigned levels) { return make_in_context(array, HANDLE, shape->Width); }
+CUresult cuMipmappedArrayCreate(CUmipmappedArray *array, const CUDA_ARRAY3D_DESCRIPTOR *shape, unsigned levels)
+{
+	return make_in_context(array, HANDLE, shape->Width);
+}
 CUresult cuArrayDestroy(CUarray array) { return release(array); }
 CUresult cuMipmappedArrayDestroy(CUmipmappedArray array) { return release(array); }
 
@@ -218,7 +228,9 @@ CUresult cuLibraryLoadData(CUlibrary *library, const void *code, void *jit_optio
 CUresult cuStreamBeginCapture(CUstream stream, int mode) { return CUDA_SUCCESS; }
 CUresult cuStreamEndCapture(CUstream stream, CUgraph *graph) { return make(graph, HANDLE, NULL, 0); }
 CUresult cuMemsetD8Async(CUdeviceptr p, unsigned char value, size_t size, CUstream stream) { return CUDA_SUCCESS; }
-CUresult cuGraphInstantiate(CUgraphExec *runnable, CUgraph graph,
-	unsigned long long flags) { return make_in_context(runnable, HANDLE, 0); }
+CUresult cuGraphInstantiate(CUgraphExec *runnable, CUgraph graph, unsigned long long flags)
+{
+	return make_in_context(runnable, HANDLE, 0);
+}
 CUresult cuGraphLaunch(CUgraphExec runnable, CUstream stream) { return runnable ? CUDA_SUCCESS : CUDA_ERROR_OUT_OF_MEMORY; }
 CUresult cuGraphDestroy(CUgraph graph) { return release(graph); }
