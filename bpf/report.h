@@ -70,6 +70,8 @@ static __always_inline void send_blob(struct call_record *record, const struct h
 	struct call_record *sent = NULL;
 	long got;
 
+	/* Taken any later, it could be later than the times of the records behind this one. */
+	record->head.time = bpf_ktime_get_ns();
 	if (may_send(backlog, sizeof(*sent) + capacity))
 		sent = bpf_ringbuf_reserve(&ring, sizeof(*sent) + capacity, 0);
 	if (!sent) {
@@ -77,7 +79,6 @@ static __always_inline void send_blob(struct call_record *record, const struct h
 		return;
 	}
 	*sent = *record;
-	sent->head.time = bpf_ktime_get_ns();
 	got = read_blob((__u8 *)(sent + 1), capacity, hook->blob_kind, address, size);
 	sent->blob_size = got > 0 ? got : 0;
 	bpf_ringbuf_submit(sent, call_wakeup(hook, backlog));
