@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -182,4 +183,28 @@ func TestWhichDumpsAreEvicted(t *testing.T) {
 			t.Errorf("%s, then %s: got %q, want %q", c.stored, c.fresh, got, c.want)
 		}
 	}
+}
+
+func TestAFullDiskCostsOnlyTheDumpsOfThatTime(t *testing.T) {
+	if testing.Short() {
+		t.Skip("mounting needs root")
+	}
+	s, _ := newTestServer(t, time.Hour, 1<<20)
+	past, err := s.dumper.history.capture()
+	must(t, err)
+	path := t.TempDir()
+	must(t, syscall.Mount("tmpfs", path, "tmpfs", 0, "size=256k"))
+	defer func() { _ = syscall.Unmount(path, syscall.MNT_DETACH) }()
+	must(t, os.WriteFile(path+"/filler", make([]byte, 256<<10), 0o600))
+
+	dir, err := openDumpDir(path, 1<<30)
+	must(t, err)
+	defer dir.root.Close()
+	_, err = dir.save(past, remote.Dump{PID: 1})
+	if entries, _ := os.ReadDir(path); !errors.Is(err, syscall.ENOSPC) || len(entries) != 1 {
+		t.Errorf("got %v, and the files %v", err, entries)
+	}
+	must(t, os.Remove(path+"/filler"))
+	_, err = dir.save(past, remote.Dump{PID: 2})
+	must(t, err)
 }

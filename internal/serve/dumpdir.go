@@ -44,12 +44,13 @@ func openDumpDir(path string, maxBytes int64) (*dumpDir, error) {
 		return nil, err
 	}
 	dir := &dumpDir{root: root, maxBytes: maxBytes}
-	// Better to fail now than at the first failed allocation.
-	if err := dir.writeUnfinished(excerpt{}.writeTo); err != nil {
+	// Better to fail now than at the first failed allocation. But a full disk may have room by then.
+	err = dir.writeUnfinished(excerpt{}.writeTo)
+	if _ = root.Remove(unfinished); err != nil && !errors.Is(err, syscall.ENOSPC) {
 		root.Close()
 		return nil, fmt.Errorf("write in %s: %w", path, err)
 	}
-	return dir, root.Remove(unfinished)
+	return dir, nil
 }
 
 // save returns the path of the new dump. Where the whole history is too large, it
