@@ -59,6 +59,8 @@ func (s schema) process(item **process) {
 		s.time(4, &x.first)
 	})
 	s.uses(39, &p.told)
+	wire.Uint(c, 40, &p.freshMapping.start)
+	wire.Uint(c, 41, &p.freshMapping.size)
 }
 
 func (s schema) addProcess(p *process) {

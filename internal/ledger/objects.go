@@ -59,6 +59,8 @@ func (b *Books) create(p *process, e *events.Event) {
 		if p.unrecovered && s.kind != events.KindHeap {
 			p.noteSuccess(s, o)
 		}
+	} else if parent != 0 {
+		p.noteMapping(o)
 	}
 	s.afterCreation(b.now, p.pace)
 }

@@ -126,6 +126,28 @@ func TestReservedFallsWhenTheCacheIsEmptied(t *testing.T) {
 	}
 }
 
+// JAX maps its segments, and tells no totals.
+func TestAMappedSegmentIsFoundByItsBlock(t *testing.T) {
+	p := scripted.New().Start("train")
+	reserved := func() uint64 { return foldResuming(t, p.Events).Processes[0].Pools[0].Reserved }
+	mapped := func(address, size uint64) (physical, mapping scripted.Object) {
+		physical = p.Allocate(scripted.Physical, size)
+		p.Child(scripted.Mapping, physical)
+		p.Last().Handle, p.Last().Size = address, size
+		return physical, scripted.Object{Type: scripted.Mapping, Handle: address}
+	}
+	_, first := mapped(1<<40, 1000)
+	p.Block(first, 900, 10)
+	mapped(2<<40, 77)
+	p.Block(first, 0, 10)
+	equal(t, "beside another library's", reserved(), 1000)
+	physical, second := mapped(3<<40, 500)
+	block := p.Block(second, 0, 10)
+	equal(t, "grown", reserved(), 1500)
+	p.Release(block, second, physical)
+	equal(t, "given back", reserved(), 1000)
+}
+
 func TestAPoolThatIsNotWatchedHasNoUse(t *testing.T) {
 	p := scripted.New().Start("train")
 	p.Info(0, &events.Type{ID: scripted.Tensor, Name: "tensor", API: "pytorch", Pool: "pytorch", Deep: true})

@@ -38,6 +38,8 @@ type process struct {
 	pools []*pool
 	inUse usage  // inside all of them
 	fresh []slot // the counted objects made since the last was freed
+	// freshMapping is where the last of those is mapped, if it has no address of its own.
+	freshMapping addressRange
 
 	latestSite  uint32
 	contextMade moment

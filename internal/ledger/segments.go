@@ -21,7 +21,18 @@ func (p *process) noteFresh(i slot) {
 	if len(p.fresh) >= maxFresh {
 		p.fresh = p.fresh[:copy(p.fresh, p.fresh[len(p.fresh)-maxFresh/2:])]
 	}
-	p.fresh = append(p.fresh, i)
+	p.fresh, p.freshMapping = append(p.fresh, i), addressRange{}
+}
+
+type addressRange struct{ start, size uint64 }
+
+func (r addressRange) contains(address uint64) bool { return address-r.start < r.size }
+
+// noteMapping follows the making of an object that is no storage.
+func (p *process) noteMapping(o *object) {
+	if len(p.fresh) > 0 && o.parent == p.fresh[len(p.fresh)-1] {
+		p.freshMapping = addressRange{o.handle, o.size}
+	}
 }
 
 func (l *pool) mayTake(o *object) bool {
@@ -35,7 +46,9 @@ func (p *process) claim(l *pool, o *object) {
 	l.reserve(l.reserved + o.size)
 }
 
-func (o *object) contains(address uint64) bool { return address-o.handle < o.size }
+func (o *object) contains(address uint64) bool {
+	return addressRange{o.handle, o.size}.contains(address)
+}
 
 // claimFor takes one of the latest objects for a segment, if a new block lies in it.
 // A pool that grows back to its last level sends no other, so that is tried too.
@@ -51,6 +64,9 @@ func (p *process) claimFor(l *pool, block uint64) {
 		}
 	}
 	p.claimRise(l, l.reported.bytes)
+	if o := p.objects.at(p.fresh[len(p.fresh)-1]); !l.reported.known && l.mayTake(o) && p.freshMapping.contains(block) {
+		p.claim(l, o)
+	}
 }
 
 // claimRise takes the latest objects for segments, if they are just what the pool has
