@@ -20,6 +20,8 @@ type API struct {
 	Library     Library
 	Frames      Frames
 	Hooks       []Hook
+	// CallName stands in reports for hooked functions whose own names would tell a user nothing.
+	CallName string
 	// Types are numbered from 1, in order. A Table gives them their numbers in a trace.
 	Types []events.Type
 	// Reentrant is set where the runtime calls back into the program, so that a
@@ -85,6 +87,8 @@ type Process interface {
 	// Device returns the identifier for a key as in events.Device. A name or
 	// capacity that the drivers give wins over the one given here.
 	Device(key, name string, totalBytes uint64) events.DeviceID
+	// Capacity returns the size of a device's memory, or 0 if that is not known.
+	Capacity(events.DeviceID) uint64
 }
 
 // Emitter collects the events of calls.

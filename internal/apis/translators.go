@@ -16,6 +16,8 @@ type Runtimes interface {
 	LastStorage(thread uint32) (events.Kind, events.DeviceID)
 	// Failures counts the requests of a thread that the runtimes have refused.
 	Failures(thread uint32) uint64
+	// Grants counts those that they have met.
+	Grants(thread uint32) uint64
 }
 
 // Numberer is a Translator whose API gives devices numbers.
@@ -33,9 +35,9 @@ type Translators struct {
 }
 
 type storage struct {
-	kind     events.Kind
-	device   events.DeviceID
-	failures uint64
+	kind             events.Kind
+	device           events.DeviceID
+	failures, grants uint64
 }
 
 // NewTranslators begins a process.
@@ -92,12 +94,15 @@ func (t *Translators) noteStorage(event *events.Event) {
 			last.kind = events.KindHost
 		}
 	} else if event.Kind != events.KindNone && event.Kind != events.KindHeap {
-		last.kind, last.device = event.Kind, event.Device
+		last.kind, last.device, last.grants = event.Kind, event.Device, last.grants+1
 	}
 }
 
 // Failures implements Runtimes.
 func (t *Translators) Failures(thread uint32) uint64 { return t.storage.Of(thread).failures }
+
+// Grants implements Runtimes.
+func (t *Translators) Grants(thread uint32) uint64 { return t.storage.Of(thread).grants }
 
 // LastStorage implements Runtimes.
 func (t *Translators) LastStorage(thread uint32) (events.Kind, events.DeviceID) {

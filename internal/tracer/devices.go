@@ -13,13 +13,14 @@ const maxDevices = 1024
 
 // devices numbers the devices of a trace.
 type devices struct {
-	hardware func() []hardware.Device
-	announce func(*events.Device)
-	byKey    map[string]events.Device
+	hardware   func() []hardware.Device
+	announce   func(*events.Device)
+	byKey      map[string]events.Device
+	capacities map[events.DeviceID]uint64
 }
 
 func newDevices(list func() []hardware.Device, announce func(*events.Device)) *devices {
-	return &devices{hardware: list, announce: announce, byKey: map[string]events.Device{}}
+	return &devices{hardware: list, announce: announce, byKey: map[string]events.Device{}, capacities: map[events.DeviceID]uint64{}}
 }
 
 func (d *devices) identifyHardware(card hardware.Device) events.DeviceID {
@@ -41,7 +42,7 @@ func (d *devices) identify(key, name string, totalBytes uint64) events.DeviceID 
 		Name: cmp.Or(name, known.Name), TotalBytes: cmp.Or(totalBytes, known.TotalBytes),
 	}
 	if device != known {
-		d.byKey[key] = device
+		d.byKey[key], d.capacities[device.ID] = device, device.TotalBytes
 		d.announce(&device)
 	}
 	return device.ID

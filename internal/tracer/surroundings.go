@@ -33,6 +33,8 @@ func (s *surroundings) Device(key, name string, totalBytes uint64) events.Device
 	return s.devices.identify(key, name, totalBytes)
 }
 
+func (s *surroundings) Capacity(id events.DeviceID) uint64 { return s.devices.capacities[id] }
+
 func (s *surroundings) FileAt(address uint64) string {
 	holds := func(mapping procs.Mapping) bool { return mapping.Start <= address && address < mapping.End }
 	if !slices.ContainsFunc(s.files, holds) && time.Since(s.filesRead) > rereadMappingsAfter {

@@ -124,7 +124,10 @@ func opening(sourceName string, options Options, table *apis.Table) (details []e
 	})
 	epoch = uint64(clock.Monotonic())
 	for row, hook := range table.Rows {
-		details = append(details, &events.Call{ID: apis.CallID(row), Name: hook.Symbol, API: table.APIs[hook.API].Name, Submits: hook.Submits})
+		api := table.APIs[hook.API]
+		details = append(details, &events.Call{
+			ID: apis.CallID(row), Name: cmp.Or(api.CallName, hook.Symbol), API: api.Name, Submits: hook.Submits,
+		})
 	}
 	for i := range table.Types {
 		details = append(details, &table.Types[i])

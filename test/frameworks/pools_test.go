@@ -69,7 +69,7 @@ func TestPyTorchsTotalsAreExactAfterALateAttach(t *testing.T) {
 }
 
 func TestRefusalWithoutAFailedDriverCall(t *testing.T) {
-	forEach(t, []double{pytorch, oldPyTorch, jax}, func(t *testing.T, d double) {
+	forEach(t, []double{pytorch, oldPyTorch, jax, cupyModule}, func(t *testing.T, d double) {
 		document, _ := expect.Success(t, nil, d.job(t, "over_the_limit")...)
 		first := leads(t, document, "out_of_memory", "filling")
 		if !strings.Contains(first.Summary, line(t, "asking")) {
@@ -85,6 +85,16 @@ func TestRefusalWithoutAFailedDriverCall(t *testing.T) {
 			if pool.InUse != nil {
 				t.Errorf("without --deep, a figure is given for what is in use: %+v", *pool.InUse)
 			}
+		}
+	})
+}
+
+func TestARequestLargerThanTheCardIsNoLackOfMemory(t *testing.T) {
+	forEach(t, []double{pytorch, jax, cupyModule}, func(t *testing.T, d double) {
+		document, _ := expect.Success(t, nil, d.job(t, "larger_than_the_card")...)
+		leads(t, document, "too_large", "a wrong size")
+		for _, failure := range expect.Sole(t, document).Failures {
+			expect.Equal(t, failure.Call+" ran out of memory", failure.OutOfMemory, false)
 		}
 	})
 }

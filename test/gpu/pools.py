@@ -118,3 +118,12 @@ def cupy_arrays(rig: Rig) -> str:
     report, printed = rig.record(python("arrays.py", "cupy"))
     figures = match_pool(exact(launched(report)), printed, "in_use", "peak", "reserved")
     return figures + " " + leads(report, "growth", guilty_line(ARRAYS, "keeping CuPy's"))
+
+
+@check
+@probes_only
+def cupy_limit(rig: Rig) -> str:
+    """out of memory under the limit of CuPy's pool"""
+    report, _ = rig.record(python("arrays.py", "limit"), status=1)
+    equal("sizes refused", [failure["size_bytes"] for failure in launched(report)["failures"]], [200 * MiB])
+    return leads(report, "out_of_memory", guilty_line(ARRAYS, "filling"), guilty_line(ARRAYS, "asking"))

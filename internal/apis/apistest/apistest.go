@@ -38,6 +38,7 @@ type Process struct {
 	books       *monitor.Monitor
 	lastCause   *events.Failure
 	deviceKeys  []string
+	capacities  map[events.DeviceID]uint64
 }
 
 // Start begins a process that uses an API.
@@ -46,7 +47,7 @@ func Start(t testing.TB, api *apis.API, machine Machine) *Process { return Start
 // StartAll begins a process that uses several.
 func StartAll(t testing.TB, machine Machine, all ...*apis.API) *Process {
 	table := apis.NewTable(all...)
-	p := &Process{Machine: machine, Thread: 1, t: t, table: table, books: monitor.New()}
+	p := &Process{Machine: machine, Thread: 1, t: t, table: table, books: monitor.New(), capacities: map[events.DeviceID]uint64{}}
 	p.define(0, &events.Start{Time: time.Unix(0, 0)})
 	for i, row := range table.Rows {
 		p.define(0, &events.Call{ID: apis.CallID(i), Name: row.Symbol, API: all[row.API].Name})
@@ -153,11 +154,14 @@ func (v view) FileAt(uint64) string              { return "" }
 func (v view) Getenv(name string) (string, bool) { return v.p.Environment[name], true }
 func (v view) Hardware() []hardware.Device       { return v.p.Hardware }
 
+func (v view) Capacity(id events.DeviceID) uint64 { return v.p.capacities[id] }
+
 func (v view) Device(key, name string, totalBytes uint64) events.DeviceID {
 	if !slices.Contains(v.p.deviceKeys, key) {
 		v.p.deviceKeys = append(v.p.deviceKeys, key)
 	}
 	id := events.DeviceID(slices.Index(v.p.deviceKeys, key) + 1)
+	v.p.capacities[id] = max(v.p.capacities[id], totalBytes)
 	v.p.define(0, &events.Device{ID: id, Key: key, Name: name, TotalBytes: totalBytes})
 	return id
 }

@@ -37,6 +37,7 @@ var API = &apis.API{
 		Functions: []string{"tsl::", "xla::", "tensorflow::", "stream_executor::"},
 		Packages:  []string{"jax", "jaxlib", "jax_plugins", "tensorflow"},
 	},
+	CallName: "XLA's allocator",
 	Hooks: []apis.Hook{
 		{
 			Symbol: addTraceMe, Found: apis.InSymtab, Op: opTrace, When: apis.AtEntry, Deep: true,
@@ -59,7 +60,7 @@ func outOfMemoryHook(symbol string) apis.Hook {
 	}
 }
 
-var outOfMemory = &events.Failure{Error: "RESOURCE_EXHAUSTED", OutOfMemory: true, Pool: poolName}
+var pool = apis.Pool{Name: poolName, Error: "RESOURCE_EXHAUSTED", Block: typeChunk}
 
 // maxAllocators bounds those that are remembered. A process has a few for each device.
 const maxAllocators = 1024
@@ -71,24 +72,24 @@ type allocator struct {
 }
 
 type translator struct {
+	process    apis.Process
 	runtimes   apis.Runtimes
 	allocators map[uint64]*allocator
 }
 
-func newTranslator(_ apis.Process, runtimes apis.Runtimes) apis.Translator {
-	return &translator{runtimes: runtimes, allocators: map[uint64]*allocator{}}
+func newTranslator(process apis.Process, runtimes apis.Runtimes) apis.Translator {
+	return &translator{process: process, runtimes: runtimes, allocators: map[uint64]*allocator{}}
 }
 
 func (t *translator) Translate(call *apis.Call, out *apis.Emitter) {
-	pool, size := t.allocatorOf(call), call.Values[1]
+	from, size := t.allocatorOf(call), call.Values[1]
 	switch {
-	case pool == nil || !pool.onGPU:
+	case from == nil || !from.onGPU:
 	case call.Hook.Op == opOutOfMemory:
-		failed := out.Emit(events.OpFail, typeChunk, 0)
-		failed.Device, failed.Size, failed.Detail = t.deviceOf(pool), size, outOfMemory
+		pool.Refuse(t.process, t.deviceOf(from), size, out)
 	case call.Values[2] == stepAllocate:
 		chunk := out.Emit(events.OpCreate, typeChunk, call.Values[3])
-		chunk.Kind, chunk.Size, chunk.Device = events.KindDevice, size, t.deviceOf(pool)
+		chunk.Kind, chunk.Size, chunk.Device = events.KindDevice, size, t.deviceOf(from)
 	case call.Values[2] == stepFree:
 		out.Emit(events.OpRelease, typeChunk, call.Values[3])
 	}
@@ -106,11 +107,11 @@ func (t *translator) allocatorOf(call *apis.Call) *allocator {
 	return known
 }
 
-func (t *translator) deviceOf(pool *allocator) events.DeviceID {
+func (t *translator) deviceOf(a *allocator) events.DeviceID {
 	for _, api := range [...]string{"cuda", "hsa"} {
-		if pool.device == 0 {
-			pool.device = t.runtimes.Ordinal(api, pool.ordinal)
+		if a.device == 0 {
+			a.device = t.runtimes.Ordinal(api, a.ordinal)
 		}
 	}
-	return pool.device
+	return a.device
 }

@@ -23,6 +23,8 @@ func (m *machine) FileAt(uint64) string         { return m.fileAt }
 func (m *machine) Getenv(string) (string, bool) { return m.poclDevices, true }
 func (m *machine) Hardware() []hardware.Device  { return m.hardware }
 
+func (m *machine) Capacity(events.DeviceID) uint64 { return 0 }
+
 func (m *machine) Device(key, _ string, _ uint64) events.DeviceID {
 	m.keys = append(m.keys, key)
 	return events.DeviceID(len(m.keys))

@@ -37,6 +37,7 @@ var API = &apis.API{
 		Functions: []string{"c10::", "at::", "torch::"},
 		Packages:  []string{"torch"},
 	},
+	CallName: "PyTorch's allocator",
 	Hooks: []apis.Hook{
 		usageHook(usageSigned), usageHook(usageUnsigned),
 		outOfMemoryHook(outOfMemorySigned), outOfMemoryHook(outOfMemoryUnsigned),

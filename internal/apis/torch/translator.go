@@ -20,7 +20,7 @@ var runtimesOf = map[uint8][]string{
 	deviceXPU:  {"levelzero"},
 }
 
-var outOfMemory = &events.Failure{Error: "torch.OutOfMemoryError", OutOfMemory: true, Pool: poolName}
+var pool = apis.Pool{Name: poolName, Error: "torch.OutOfMemoryError", Block: typeBlock}
 
 // cache is the allocator of one device.
 type cache struct {
@@ -33,12 +33,13 @@ type cache struct {
 }
 
 type translator struct {
+	process  apis.Process
 	runtimes apis.Runtimes
 	caches   []*cache
 }
 
-func newTranslator(_ apis.Process, runtimes apis.Runtimes) apis.Translator {
-	return &translator{runtimes: runtimes}
+func newTranslator(process apis.Process, runtimes apis.Runtimes) apis.Translator {
+	return &translator{process: process, runtimes: runtimes}
 }
 
 func (t *translator) Translate(call *apis.Call, out *apis.Emitter) {
@@ -53,8 +54,7 @@ func (t *translator) Translate(call *apis.Call, out *apis.Emitter) {
 	if call.Hook.Op == opOutOfMemory {
 		c.inUse, c.reserved = inUse, reserved
 		t.emitLevel(c.device, out)
-		failed := out.Emit(events.OpFail, typeBlock, 0)
-		failed.Device, failed.Size, failed.Detail = c.device, size, outOfMemory
+		pool.Refuse(t.process, c.device, size, out)
 		return
 	}
 

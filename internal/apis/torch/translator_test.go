@@ -18,6 +18,7 @@ func (n numbering) Ordinal(api string, index int) events.DeviceID {
 }
 
 func (numbering) Failures(uint32) uint64 { return 0 }
+func (numbering) Grants(uint32) uint64   { return 0 }
 
 func (numbering) LastStorage(uint32) (events.Kind, events.DeviceID) { return events.KindNone, 0 }
 

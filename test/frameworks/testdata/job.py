@@ -58,6 +58,11 @@ def over_the_limit() -> None:
     allocate(24 * MiB)  # guilty of asking
 
 
+def larger_than_the_card() -> None:
+    allocate(MiB)
+    allocate(1025 * MiB)  # guilty of a wrong size
+
+
 def fragmented() -> None:
     pool.pool_set_limit(900 * MiB)
     large = []

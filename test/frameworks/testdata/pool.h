@@ -1,5 +1,5 @@
 // A caching allocator that keeps its own figures, for the doubles of the frameworks.
-// Each double defines how its framework tells of a block, a free and a refusal.
+// Each double defines how its framework tells of growth, a block, a free and a refusal.
 #include <algorithm>
 #include <cstddef>
 #include <map>
@@ -13,6 +13,7 @@ int cuMemAlloc_v2(size_t *, size_t);
 int cuMemFree_v2(size_t);
 }
 
+static void tell_of_growth(size_t size);
 static void tell_of_block(size_t address, size_t size);
 static void tell_of_free(size_t address, size_t size);
 static void tell_of_refusal(size_t size);
@@ -31,6 +32,7 @@ static size_t find_room(size_t size)
 			return at;
 	}
 	size_t start, length = std::max(size, smallest_segment);
+	tell_of_growth(length);
 	if (reserved + length > limit || cuMemAlloc_v2(&start, length))
 		return 0;
 	reserved += segments[start] = length;

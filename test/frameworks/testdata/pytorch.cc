@@ -4,6 +4,8 @@
 
 static const c10::Device gpu{1, 0}, cpu{0, -1};
 
+static void tell_of_growth(size_t) {}
+
 static void tell_of_block(size_t address, size_t size)
 {
 	static char host_tensor;

@@ -22,6 +22,8 @@ KEPT void BFCAllocator::DumpMemoryLog(size_t size) { rest[1] = size; }
 
 static tsl::BFCAllocator gpu("GPU_0_bfc"), host("gpu_host_bfc");
 
+static void tell_of_growth(size_t) {}
+
 static void tell_of_block(size_t address, size_t size)
 {
 	host.AddTraceMe("MemoryAllocation", (void *)(address >> 1), 1, 256);

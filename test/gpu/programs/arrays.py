@@ -1,6 +1,6 @@
-"""A loop that keeps its arrays, in the framework that the argument names.
+"""A loop that keeps its arrays, in the framework that the argument names, or a job over its limit.
 
-It ends by printing the framework's own figures, with the arrays still alive.
+The loop ends by printing the framework's own figures, with the arrays still alive.
 """
 
 import json
@@ -44,4 +44,12 @@ def with_cupy() -> None:
     end(pool.used_bytes(), peak, pool.total_bytes())
 
 
-{"jax": with_jax, "cupy": with_cupy}[sys.argv[1]]()
+def over_cupys_limit() -> None:
+    import cupy
+
+    cupy.get_default_memory_pool().set_limit(size=1 << 30)
+    frames = [cupy.empty(300 << 20, cupy.uint8) for _ in range(3)]  # guilty of filling
+    frames.append(cupy.empty(200 << 20, cupy.uint8))  # guilty of asking
+
+
+{"jax": with_jax, "cupy": with_cupy, "limit": over_cupys_limit}[sys.argv[1]]()

@@ -8,7 +8,7 @@ __global__ void fill(char *bytes) { bytes[threadIdx.x] = 1; }
 static char *allocate(size_t size)
 {
 	char *p;
-	MUST(cudaMalloc(&p, size)); // guilty of the leak
+	MUST(cudaMalloc(&p, size));
 	book_add(DEVICE, size);
 	fill<<<1, 32>>>(p);
 	return p;
@@ -49,7 +49,7 @@ int main(int argc, char **)
 		allocate_each_kind_and_reset();
 	MUST(cudaFree(allocate(GiB))); // a spike, too short for any polling
 	book_remove(DEVICE, GiB);
-	allocate(13 * MiB);
+	allocate(13 * MiB); // guilty of the leak
 	MUST(cudaDeviceSynchronize());
 	book_print();
 }
