@@ -18,8 +18,9 @@ import (
 type evidence struct {
 	takenAt  uint64
 	mappings []procs.Mapping
-	// unready are the machine's device files through which it could not have allocated yet.
-	unready []string
+	// unopened are the machine's device files that it did not have open, and unready those
+	// whose driver had not finished starting in it.
+	unopened, unready []string
 }
 
 func (t *tracker) gather(p *process) evidence {
@@ -49,7 +50,7 @@ func newEvidence(table *apis.Table, unopened []string, mappings []procs.Mapping)
 	if !slices.ContainsFunc(mappings, func(m procs.Mapping) bool { return m.Path == "[stack]" }) {
 		return evidence{}
 	}
-	found := evidence{mappings: mappings, unready: unopened}
+	found := evidence{mappings: mappings, unopened: unopened}
 	for _, api := range table.APIs {
 		device, address := api.Library.DeviceFile, api.Library.Reserves
 		showsStart := func(m procs.Mapping) bool { return m.Path == device || m.Start <= address && address < m.End }
@@ -62,7 +63,7 @@ func newEvidence(table *apis.Table, unopened []string, mappings []procs.Mapping)
 
 // hadNotBegun reports whether a library could not have allocated yet.
 func (e evidence) hadNotBegun(u *use) bool {
-	return slices.Contains(e.unready, u.Device) || e.lacksPlugin(u) || e.wasLoading(u)
+	return slices.Contains(e.unopened, u.Device) || slices.Contains(e.unready, u.Device) || e.lacksPlugin(u) || e.wasLoading(u)
 }
 
 func (e evidence) lacksPlugin(u *use) bool {

@@ -95,7 +95,19 @@ func (t *tracker) parkIdle() {
 	}
 }
 
+// isStarting reports whether a process has got as far as a driver or a vendor's library.
+// That can take seconds without a hooked call, and an allocation will follow.
+func (p *process) isStarting(seen evidence) bool {
+	return slices.ContainsFunc(p.uses, func(u *use) bool {
+		return (u.VendorOf != 0 || u.Runtime && u.Dispatches == 0) && !slices.Contains(seen.unopened, u.Device)
+	})
+}
+
 func (t *tracker) park(p *process) {
+	if p.ids.Forked == 0 && p.isStarting(t.gather(p)) {
+		p.idleSince = 0
+		return
+	}
 	p.parked = true
 	t.cover(p)
 	if slices.ContainsFunc(p.uses, func(u *use) bool { return u.failure != nil }) {

@@ -1,11 +1,12 @@
 .PHONY: bench
 
-# docs/performance.md has the method. SECTIONS picks some of: calls enqueues flood length screen
-# build pytorch spikes. On a machine without Go, it uses a bin/ that was built elsewhere.
+# docs/performance.md has the method. SECTIONS picks some of: calls sources crowd starts enqueues
+# flood length screen build tensors large-steps async-steps spikes. On a machine without Go, it uses
+# a bin/ that was built elsewhere.
 bench: $(if $(shell command -v $(GO)),bench-build) ## Measure the costs in docs/performance.md
 	$(if $(SUDO),$(SUDO) env "PATH=$$PATH") bin/gpumemtop-bench $(BENCHFLAGS) $(SECTIONS)
 ifneq ($(and $(shell command -v $(GO)),$(if $(SECTIONS),,all)),)
-	$(GO) test -run '^$$' -bench . -benchmem -cpu 1 ./loader ./internal/tracer ./aggregate ./internal/stream/recording ./tui
+	$(GO) test -run '^$$' -bench . -benchmem -cpu 1 ./loader ./internal/tracer ./internal/ledger ./internal/stream/recording ./tui
 endif
 
 .PHONY: bench-build

@@ -3,71 +3,14 @@ package main
 import (
 	"bufio"
 	"fmt"
-	"log"
 	"os"
 	"os/exec"
-	"path/filepath"
-	"regexp"
 	"runtime"
 	"strings"
 	"time"
 )
 
 const pairsInRound = 20000
-
-// contender is a subject under one way of tracing. Each has a copy of the OpenCL
-// loader to itself, so that all can stay attached while their rounds alternate.
-type contender struct {
-	name string
-	*subject
-	micros series
-	finish func()
-}
-
-type attach func(s *subject, loader string) (finish func())
-
-func (b *bench) contend(name string, attach attach) *contender {
-	dir := must(os.MkdirTemp(b.dir, "loader"))
-	loader := filepath.Join(dir, "libOpenCL.so.1")
-	installed := regexp.MustCompile(`/\S*libOpenCL\S*`).Find(must(exec.Command("ldd", b.path("calls")).Output()))
-	check(os.WriteFile(loader, must(os.ReadFile(string(installed))), 0o755))
-	c := &contender{name: name, subject: startSubject(command(b.path("calls")), "LD_LIBRARY_PATH="+dir+":"+os.Getenv("LD_LIBRARY_PATH"))}
-	c.finish = attach(c.subject, loader)
-	return c
-}
-
-func untraced(*subject, string) func() { return func() {} }
-
-// ours fails if calls went uncounted, for they would have come cheap.
-func (b *bench) ours(wantAllocations int, flags ...string) attach {
-	return func(s *subject, _ string) func() {
-		w := b.watch(append(flags, "-p", s.pid())...)
-		return func() {
-			process := w.report().Processes[0]
-			if !process.Complete || process.Memory.Allocations != uint64(wantAllocations) {
-				log.Panicf("%v counted %d of %d allocations: %+v", flags, process.Memory.Allocations, wantAllocations, process.Gaps)
-			}
-			if without := process.WithoutStack; without != nil && without.Allocations > 0 && len(flags) == 0 {
-				fmt.Printf("%d of %d allocations have no stack\n", without.Allocations, wantAllocations)
-			}
-		}
-	}
-}
-
-func (b *bench) race(job string, count int, contenders []*contender) {
-	for round := -1; round < b.rounds; round++ {
-		for turn := range contenders {
-			c := contenders[(turn+round+1)%len(contenders)]
-			if micros := c.ask(job, count) / 1000; round >= 0 { // the first warms up
-				c.micros = append(c.micros, micros)
-			}
-		}
-	}
-	for _, c := range contenders {
-		c.finish()
-		c.end()
-	}
-}
 
 func (b *bench) calls() {
 	allocations := pairsInRound * (b.rounds + 1)
@@ -79,9 +22,10 @@ func (b *bench) calls() {
 	stacks := b.contend("gpumemtop, whole stacks", b.ours(allocations))
 	contenders := []*contender{plain, floor, bare, stacks}
 	if _, err := exec.LookPath("bpftrace"); err == nil {
-		contenders = append(contenders, b.contend("bpftrace", bpftrace("")), b.contend("bpftrace with ustack", bpftrace("@by[ustack] = sum(@size[tid]);")))
+		contenders = append(contenders, b.contend("bpftrace", bpftrace("")),
+			b.contend("bpftrace with ustack", bpftrace("@by[ustack] = sum(@size[tid]);")))
 	}
-	b.race("pairs", pairsInRound, contenders)
+	b.race(b.rounds, "pairs", pairsInRound, contenders...)
 	fmt.Printf("clCreateBuffer + clReleaseMemObject: %v µs\n", plain.micros)
 	for _, c := range contenders[1:] {
 		c.micros = c.micros.less(plain.micros)
@@ -101,7 +45,7 @@ func (b *bench) calls() {
 func (b *bench) enqueues() {
 	for job, title := range map[string]string{"markers": "an enqueue with no event", "events": "an enqueue with an event, and its release"} {
 		shallow, deep := b.contend("", b.ours(0, "--deep=false")), b.contend("", b.ours(0, "--deep"))
-		b.race(job, 5000, []*contender{shallow, deep})
+		b.race(b.rounds, job, 5000, shallow, deep)
 		fmt.Printf("%s: %v µs; --deep adds %v µs\n", title, shallow.micros, deep.micros.less(shallow.micros))
 	}
 }
@@ -123,7 +67,8 @@ func (b *bench) flood() {
 			exact = p.Complete && p.Memory.AllocatedBytes == pairs*bufferBytes && p.Memory.FreedBytes == pairs*bufferBytes
 		}
 	}
-	fmt.Printf("12 threads on %d cores for %d s: %.2f million calls/s, %d lost, totals exact: %t\n", runtime.NumCPU(), seconds, float64(2*pairs)/seconds/1e6, document.LostEvents, exact)
+	fmt.Printf("12 threads on %d cores for %d s: %.2f million calls/s, %d lost, totals exact: %t\n",
+		runtime.NumCPU(), seconds, float64(2*pairs)/seconds/1e6, document.LostEvents, exact)
 	fmt.Printf("the whole observer used %d ns of processor time a call, and at most %.0f MiB\n", used.Nanoseconds()/int64(2*pairs), peak)
 }
 

@@ -12,8 +12,8 @@ import (
 	"github.com/gpumemtop/gpumemtop/internal/source/library"
 )
 
-// emptyProbes puts a program that does nothing where we probe the entry and return of
-// two functions.
+// emptyProbes puts a program that does nothing where we probe a creation's entry and return,
+// and a release's entry.
 func emptyProbes(s *subject, path, create, release string) (stop func()) {
 	table := apis.NewTable(&apis.API{Signature: []string{create}, Hooks: []apis.Hook{{Symbol: create}, {Symbol: release}}})
 	data := must(os.ReadFile(path))
@@ -26,7 +26,9 @@ func emptyProbes(s *subject, path, create, release string) (stop func()) {
 		Instructions: asm.Instructions{asm.Mov.Imm(asm.R0, 0), asm.Return()},
 	}))
 	file := must(link.OpenExecutable(path))
-	entries, returns := must(file.UprobeMulti(nil, empty, &places)), must(file.UretprobeMulti(nil, empty, &places))
+	entries := must(file.UprobeMulti(nil, empty, &places))
+	places.Addresses = places.Addresses[:1]
+	returns := must(file.UretprobeMulti(nil, empty, &places))
 	return func() {
 		entries.Close()
 		returns.Close()

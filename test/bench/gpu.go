@@ -1,48 +1,47 @@
 package main
 
-import (
-	"fmt"
-	"os"
-	"regexp"
-)
+import "fmt"
 
-const warmSteps, timedSteps = 5, 15
+// Short turns keep the machine's drift out of the ratios.
+const stepsInTurn = 3
 
-func (b *bench) pytorch() {
-	s := b.trainer("backend:native")
-	// Telling 0.5% from nothing takes many rounds.
-	b.compareSteps(s, "default allocator (target 0.5%)", 5*b.rounds)
-	s.end()
-
-	s = b.trainer("backend:cudaMallocAsync")
-	b.compareSteps(s, "cudaMallocAsync (target 6%)", b.rounds)
-	b.compareSteps(s, "cudaMallocAsync, --no-stacks", b.rounds, "--no-stacks")
-	libcuda := string(regexp.MustCompile(`/\S*/libcuda\.so\S*`).Find(must(os.ReadFile("/proc/" + s.pid() + "/maps"))))
-	plain, traced := alternate(b.rounds, func() func() { return emptyProbes(s, libcuda, "cuMemAllocAsync", "cuMemFreeAsync") }, s.stepMillis)
-	fmt.Printf("cudaMallocAsync, empty probes (the floor): %s\n", traced.slowdown(plain))
-	s.end()
+// trainer starts train.py, under a source unless that is "".
+func (b *bench) trainer(name, source, allocator string, arguments ...string) *contender {
+	program := append([]string{
+		"env", "PYTORCH_CUDA_ALLOC_CONF=backend:" + allocator, "python3", "-W", "ignore", b.path("testdata/train.py"),
+	}, arguments...)
+	if source == "" {
+		return alone(name, program...)
+	}
+	return b.launched(name, []string{"--source=" + source}, program...)
 }
 
-func (b *bench) trainer(allocator string) *subject {
-	s := startSubject(command("python3", b.path("testdata/train.py")), "PYTORCH_CUDA_ALLOC_CONF="+allocator)
-	s.ask("steps", 30)
-	return s
+// compareSteps has a second untraced process, to show how much two alike differ.
+func (b *bench) compareSteps(title, allocator, batch string, rounds int, more ...*contender) {
+	plain := b.trainer("not traced", "", allocator, batch)
+	others := append([]*contender{
+		b.trainer("not traced either", "", allocator, batch),
+		b.trainer("agent", "agent", allocator, batch),
+		b.trainer("probes", "probes", allocator, batch),
+	}, more...)
+	b.race(rounds, "steps", stepsInTurn, append(others, plain)...)
+	fmt.Printf("%s: a step takes %v µs\n", title, plain.micros)
+	for _, c := range others {
+		fmt.Printf("  %-24s %v%%\n", c.name, c.micros.percentOver(plain.micros))
+	}
 }
 
-func (s *subject) stepMillis() float64 {
-	s.ask("steps", warmSteps) // a tracer sees each stack for the first time
-	return s.ask("steps", timedSteps) / 1e6
+func (b *bench) tensors() {
+	b.compareSteps("bound by launches (targets: agent 10%, probes below the history)", "native", "1", 3*b.rounds,
+		b.trainer("history, Python stacks", "", "native", "1", "python"), b.trainer("history, all stacks", "", "native", "1", "all"))
 }
 
-// compareSteps uses -p, which has the settings of `run`, and can come and go while one
-// process trains.
-func (b *bench) compareSteps(s *subject, title string, rounds int, flags ...string) {
-	var calls uint64
-	plain, traced := alternate(rounds, func() func() {
-		w := b.watch(append(flags, "-p", s.pid())...)
-		return func() { calls = w.report().Calls }
-	}, s.stepMillis)
-	fmt.Printf("%s: a step takes %v ms and makes %d hooked calls; traced: %s\n", title, plain, calls/(warmSteps+timedSteps), traced.slowdown(plain))
+func (b *bench) largeSteps() {
+	b.compareSteps("bound by the GPU (target 1%)", "native", "128", b.rounds)
+}
+
+func (b *bench) asyncSteps() {
+	b.compareSteps("bound by launches, with cudaMallocAsync", "cudaMallocAsync", "1", 3*b.rounds)
 }
 
 func (b *bench) spikes() {

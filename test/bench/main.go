@@ -24,12 +24,17 @@ type section struct {
 
 var sections = []section{
 	{"calls", (*bench).calls, false},
+	{"sources", (*bench).sources, false},
+	{"crowd", (*bench).crowd, false},
+	{"starts", (*bench).starts, false},
 	{"enqueues", (*bench).enqueues, false},
 	{"flood", (*bench).flood, false},
 	{"length", (*bench).length, false},
 	{"screen", (*bench).screen, false},
 	{"build", (*bench).build, false},
-	{"pytorch", (*bench).pytorch, true},
+	{"tensors", (*bench).tensors, true},
+	{"large-steps", (*bench).largeSteps, true},
+	{"async-steps", (*bench).asyncSteps, true},
 	{"spikes", (*bench).spikes, true},
 }
 
@@ -50,9 +55,15 @@ func main() {
 	check(os.CopyFS(b.dir, programs))
 	check(os.Setenv("POCL_CACHE_DIR", filepath.Join(b.dir, "pocl")))
 	b.useNVIDIAOpenCL()
-	compile := exec.Command("gcc", "-Wall", "-Werror", "-O2", "-g", "-fomit-frame-pointer", "-pthread", "-o", b.path("calls"), b.path("testdata/calls.c"), "-l:libOpenCL.so.1")
+	compile := exec.Command("gcc", "-Wall", "-Werror", "-O2", "-g", "-fomit-frame-pointer", "-pthread",
+		"-o", b.path("calls"), b.path("testdata/calls.c"), "-l:libOpenCL.so.1")
 	compile.Stderr = os.Stderr
 	check(compile.Run())
+	for _, name := range flag.Args() {
+		if !slices.ContainsFunc(sections, func(s section) bool { return s.name == name }) {
+			log.Panicf("no section is called %s: mk/bench.mk lists them", name)
+		}
+	}
 	fmt.Println("Figures are medians, with the lower and upper quartile in brackets.")
 	for _, s := range sections {
 		if slices.Contains(flag.Args(), s.name) || flag.NArg() == 0 && (!s.gpu || hasNVIDIA()) {

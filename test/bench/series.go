@@ -30,6 +30,10 @@ func (s series) over(other series) series {
 	return s.with(other, func(a, b float64) float64 { return a / b })
 }
 
+func (s series) percentOver(other series) series {
+	return s.with(other, func(a, b float64) float64 { return 100 * (a/b - 1) })
+}
+
 func (s series) String() string {
 	return fmt.Sprintf("%.2f [%.2f, %.2f]", s.quantile(0.5), s.quantile(0.25), s.quantile(0.75))
 }
@@ -37,8 +41,7 @@ func (s series) String() string {
 // slowdown gives the mean by which s exceeds base, with a 95% confidence interval.
 func (s series) slowdown(base series) string {
 	var sum, squares float64
-	for _, ratio := range s.over(base) {
-		percent := 100 * (ratio - 1)
+	for _, percent := range s.percentOver(base) {
 		sum, squares = sum+percent, squares+percent*percent
 	}
 	n := float64(len(s))

@@ -2,6 +2,7 @@ package system
 
 import (
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -48,6 +49,17 @@ func TestIdleChildrenLeaveTheProbesOfThoseThatCall(t *testing.T) {
 	if len(listed) != children || exact != kept {
 		t.Errorf("%d children are listed and %d exact, want %d and %d", len(listed), exact, children, kept)
 	}
+}
+
+func TestIdleProgramsAreParkedToo(t *testing.T) {
+	const programs, kept = 20, 16
+	needDescribedLinks(t)
+	loader := testrig.CopyFile(t, systemLoader, filepath.Join(t.TempDir(), "libOpenCL.so"), 0o644)
+	for range programs {
+		act(t, "load LIB say ready wait", loader).Await(t, "ready")
+	}
+	watcher := testrig.Watch(t)
+	testrig.Eventually(t, "the idle to be parked", func() bool { return linksOnHooks(t, watcher.PID, loader) == kept })
 }
 
 func TestIdleChildrenUnderRunAreExact(t *testing.T) {

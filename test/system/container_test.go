@@ -9,7 +9,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"testing"
 
@@ -21,15 +20,6 @@ import (
 
 const libraryInImage = "/opt/gpu/libcuda.so.1"
 
-// install copies a program into a root, with the libraries that it needs.
-func install(t *testing.T, root, program, as string) {
-	t.Helper()
-	copyFile(t, program, filepath.Join(root, as), 0o755)
-	for _, needed := range regexp.MustCompile(`/\S+`).FindAllString(testrig.Must(t, exec.Command("ldd", program)), -1) {
-		copyFile(t, needed, filepath.Join(root, needed), 0o755)
-	}
-}
-
 // newImage returns the layer that containers share, on a file system of its own.
 func newImage(t *testing.T) string {
 	t.Helper()
@@ -37,8 +27,8 @@ func newImage(t *testing.T) string {
 	check(t, unix.Mount("tmpfs", store, "tmpfs", 0, ""))
 	t.Cleanup(func() { _ = unix.Unmount(store, unix.MNT_DETACH) })
 	image := filepath.Join(store, "image")
-	install(t, image, actor(t), "actor")
-	copyFile(t, paced(t), filepath.Join(image, libraryInImage), 0o644)
+	testrig.Install(t, image, actor(t), "actor")
+	testrig.CopyFile(t, paced(t), filepath.Join(image, libraryInImage), 0o644)
 	return image
 }
 
@@ -176,7 +166,7 @@ func TestMountIsFreeOnceItsLastProcessHasGone(t *testing.T) {
 
 func TestTracingFromInsideAPrivilegedContainer(t *testing.T) {
 	image := newImage(t)
-	install(t, image, testrig.Binary(t), "gpumemtop")
+	testrig.Install(t, image, testrig.Binary(t), "gpumemtop")
 	observer, neighbour := newContainer(t, image), newContainer(t, image)
 	watcher := testrig.Watcher{Process: observer.runc(t, true, "/gpumemtop", "report", "--format", "json")}
 	watcher.Await(t, "gpumemtop: tracing")

@@ -19,7 +19,7 @@ const systemLoader = "/usr/lib/x86_64-linux-gnu/libOpenCL.so.1"
 
 func TestLibraryOfAnyNameIsFoundWhenMapped(t *testing.T) {
 	watcher := testrig.Watch(t)
-	library := copyFile(t, paced(t), filepath.Join(t.TempDir(), "env", "plugin.bin"), 0o644)
+	library := testrig.CopyFile(t, paced(t), filepath.Join(t.TempDir(), "env", "plugin.bin"), 0o644)
 	user := actPaced(t, "load LIB alloc 128 alloc 64 free", library)
 	succeed(t, user)
 	wantExact(t, only(t, watcher.Report(t), user.PID), books{192, 192, 64})
@@ -42,7 +42,7 @@ func TestLibraryUpgradedWhileInUse(t *testing.T) {
 	library := pacedDouble(t)
 	before := actPaced(t, "load LIB alloc 1 say ready wait alloc 2", library)
 	before.Await(t, "ready")
-	check(t, os.Rename(copyFile(t, newerDouble(t), library+".new", 0o644), library))
+	check(t, os.Rename(testrig.CopyFile(t, newerDouble(t), library+".new", 0o644), library))
 	after := actPaced(t, "load LIB alloc 40", library)
 	succeed(t, after)
 	succeed(t, before)
@@ -57,7 +57,7 @@ func TestLibraryOverwrittenInPlace(t *testing.T) {
 	library := pacedDouble(t)
 	before := actPaced(t, "load LIB alloc 1 say ready wait kill", library)
 	before.Await(t, "ready")
-	copyFile(t, newerDouble(t), library, 0o644)
+	testrig.CopyFile(t, newerDouble(t), library, 0o644)
 	after := act(t, "load LIB say ready wait alloc 40 churn 10", library)
 	proceed(t, after)
 	after.Await(t, "ready")
@@ -78,7 +78,7 @@ func TestFirstBufferOnARealRuntime(t *testing.T) {
 	for i := range 40 {
 		loader := systemLoader
 		if i%2 == 0 { // one that was never seen
-			loader = copyFile(t, systemLoader, filepath.Join(dir, fmt.Sprintf("libOpenCL-%06x.so", i)), 0o644)
+			loader = testrig.CopyFile(t, systemLoader, filepath.Join(dir, fmt.Sprintf("libOpenCL-%06x.so", i)), 0o644)
 		}
 		process := testrig.Start(t, exec.Command(program, loader, strconv.Itoa(1000+i)))
 		succeed(t, process)
@@ -97,7 +97,7 @@ func TestFirstBufferOnARealRuntime(t *testing.T) {
 }
 
 func TestLoaderThatWasNeverUsedIsNoGap(t *testing.T) {
-	idle := act(t, "load LIB say ready wait", copyFile(t, systemLoader, filepath.Join(t.TempDir(), "libOpenCL.so"), 0o644))
+	idle := act(t, "load LIB say ready wait", testrig.CopyFile(t, systemLoader, filepath.Join(t.TempDir(), "libOpenCL.so"), 0o644))
 	idle.Await(t, "ready")
 	if listed := imagesOf(testrig.Watch(t).Report(t), idle.PID); len(listed) != 0 {
 		t.Errorf("a process that has loaded no vendor's library is listed: %+v", listed)

@@ -5,7 +5,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -30,7 +29,8 @@ type harm struct {
 
 var harms = []harm{
 	{name: "reader", command: "actor compare LIB say ok"},
-	{name: "git", hostOnly: true, command: `rm -rf .git && git init -q && git add LIB && git cat-file blob :"$(basename LIB)" | cmp - LIB && echo ok`},
+	{name: "git", hostOnly: true, command: `rm -rf .git && git init -q && git add LIB && ` +
+		`git cat-file blob :"$(basename LIB)" | cmp - LIB && echo ok`},
 	{name: "valgrind", spared: "valgrind", command: "valgrind -q --tool=none actor load LIB nap 200 alloc 5 say ok"},
 	{name: "qemu-user", spared: "qemu-user", hostOnly: true, command: `qemu-x86_64 "$(command -v actor)" load LIB nap 200 alloc 5 say ok`},
 	{name: "debugger", spared: "debugger", command: "debugger actor load LIB nap 200 break alloc 5"},
@@ -50,19 +50,18 @@ func (h harm) script(library string) string {
 }
 
 // checkListing looks for the row's process in a report.
-func (h harm) checkListing(t *testing.T, document *report.Document, mayMissCalls bool) {
+func (h harm) checkListing(t *testing.T, document *report.Document) {
 	t.Helper()
 	if h.spared == "" && h.counted == 0 {
 		return
 	}
-	at := slices.IndexFunc(document.Processes, func(p report.Process) bool { return slices.Contains(p.Command, h.name) })
-	switch {
-	case at < 0:
+	switch found := tagged(document, h.name); {
+	case len(found) == 0:
 		t.Errorf("%s is not listed: %+v", h.name, document.Processes)
 	case h.spared != "":
-		wantGap(t, document.Processes[at], "not_probed", h.spared)
-	case booksOf(document.Processes[at])[1] != h.counted && !mayMissCalls:
-		t.Errorf("%s allocated %v, want %d", h.name, booksOf(document.Processes[at]), h.counted)
+		wantGap(t, found[0], "not_probed", h.spared)
+	case booksOf(found[0])[1] != h.counted:
+		t.Errorf("%s allocated %v, want %d", h.name, booksOf(found[0]), h.counted)
 	}
 }
 
@@ -97,7 +96,7 @@ func TestProgramsAreUnharmed(t *testing.T) {
 			try(t, h, testrig.Binary(t), "run", "--source", "probes", "--format", "json", "-o", output, "--")
 			text, err := os.ReadFile(output)
 			check(t, err)
-			h.checkListing(t, testrig.Parse(t, string(text)), false)
+			h.checkListing(t, testrig.Parse(t, string(text)))
 		}
 	})
 	t.Run("beside a trace of the machine", func(t *testing.T) {
@@ -108,7 +107,7 @@ func TestProgramsAreUnharmed(t *testing.T) {
 		}
 		document := watcher.Report(t)
 		for _, h := range harms {
-			h.checkListing(t, document, false)
+			h.checkListing(t, document)
 		}
 	})
 }

@@ -72,21 +72,14 @@ func newerDouble(t *testing.T) string {
 	return built(t, "newer.so", "-shared", "-fPIC", "-DPACED", "-Wl,-z,relro,-z,now", "-fno-toplevel-reorder", `-DPADDING="37"`, "testdata/double.c")
 }
 
-func copyFile(t *testing.T, from, to string, mode os.FileMode) string {
-	t.Helper()
-	data, err := os.ReadFile(from)
-	check(t, errors.Join(err, os.MkdirAll(filepath.Dir(to), 0o755), os.WriteFile(to, data, mode)))
-	return to
-}
-
 // freshDouble is a runtime that no tracer has seen, without execute bits.
 func freshDouble(t *testing.T) string {
-	return copyFile(t, double(t), filepath.Join(testrig.PublicDir(t), "libcuda-1a2b3c.so"), 0o644)
+	return testrig.CopyFile(t, double(t), filepath.Join(testrig.PublicDir(t), "libcuda-1a2b3c.so"), 0o644)
 }
 
 // pacedDouble is a freshDouble for actPaced.
 func pacedDouble(t *testing.T) string {
-	return copyFile(t, paced(t), filepath.Join(testrig.PublicDir(t), "libcuda-1a2b3c.so"), 0o644)
+	return testrig.CopyFile(t, paced(t), filepath.Join(testrig.PublicDir(t), "libcuda-1a2b3c.so"), 0o644)
 }
 
 // steps splits a script for the actor, in which LIB stands for a library.

@@ -62,7 +62,6 @@ func TestSignalsAndJobControlReachTheCommand(t *testing.T) {
 		check(t, syscall.Kill(command, syscall.SIGCONT))
 		return false
 	})
-	// The probes use this signal to hold a thread. A real one must still arrive.
 	check(t, syscall.Kill(command, syscall.SIGWINCH))
 	run.Await(t, "resized")
 	run.Signal(syscall.SIGTERM)
@@ -84,11 +83,11 @@ while (info := signal.sigwaitinfo({signal.SIGINT, signal.SIGTERM})).si_signo == 
 	terminal.Await(t, "pid=")
 	terminal.Await(t, "\n")
 	run := printedPID(t, terminal.Stdout())
+	check(t, syscall.Kill(run, syscall.SIGINT))
+	terminal.Await(t, "from run")
 	_, err := terminal.Stdin.Write([]byte{3})
 	check(t, err)
 	terminal.Await(t, "from key")
-	check(t, syscall.Kill(run, syscall.SIGINT))
-	terminal.Await(t, "from run")
 	check(t, syscall.Kill(run, syscall.SIGTERM))
 	if output := succeed(t, terminal); strings.Count(output, "from run") != 1 {
 		t.Errorf("the key was passed on too:\n%s", output)

@@ -105,6 +105,10 @@ int main(void)
 	setlinebuf(stdout);
 	puts("0");
 	for (long count; scanf("%15s %ld", job, &count) == 2;) {
+		if (!strcmp(job, "greet")) { /* a hooked call that needs no vendor */
+			printf("%d\n", clReleaseMemObject(NULL));
+			continue;
+		}
 		if (!context)
 			open_device();
 		double began = now();
