@@ -128,7 +128,8 @@ func (c *reportCommand) recorded(path string, timer *phases.Timer) error {
 }
 
 // fold reads a recording that the report must not replace.
-func (f *outputFlags) fold(path string, selection playback.Selection, sink stream.Sink, timer *phases.Timer) (*playback.Folded, error) {
+func (f *outputFlags) fold(path string, selection playback.Selection, sink stream.Sink, timer *phases.Timer) (*playback.Folded,
+	error) {
 	defer timer.Start("read")()
 	file, err := playback.OpenFile(path)
 	if err != nil {
@@ -146,7 +147,8 @@ func judged(in report.Input, flags *gateFlags, source snapshot.Source, base *pla
 	var before *snapshot.Snapshot
 	if base != nil {
 		before = base.Snapshot
-		in.Comparison = compare.Of(compare.Run{Snapshot: before, Scope: base.Scope}, compare.Run{Snapshot: in.Snapshot, Scope: in.Scope})
+		in.Comparison = compare.Of(compare.Run{Snapshot: before, Scope: base.Scope},
+			compare.Run{Snapshot: in.Snapshot, Scope: in.Scope})
 	}
 	in.Verdict = flags.gate.Judge(source, in.Snapshot, before)
 	if in.Scope.CutShort {

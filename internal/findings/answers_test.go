@@ -53,7 +53,8 @@ func TestThePeakIsExplainedByWhatWasHeldThen(t *testing.T) {
 	loop(p, 3, time.Second, func(int) { p.Release(forward.Buffer(50*mib), forward.Buffer(50*mib)) })
 	p.Release(loaded)
 	p.Exit()
-	expectLines(t, expectFirst(t, p, "peak", "148.0 MiB", "100.0 MiB from main (main.c:3)", "48.0 MiB").Held, "100 main.c:3", "48 main.c:2")
+	expectLines(t, expectFirst(t, p, "peak", "148.0 MiB", "100.0 MiB from main (main.c:3)", "48.0 MiB").Held, "100 main.c:3",
+		"48 main.c:2")
 }
 
 func TestOneLineInSeveralWorkers(t *testing.T) {
@@ -100,14 +101,18 @@ func TestLookingPastAnAllocator(t *testing.T) {
 		sizes  [2]uint64
 		want   []string
 	}{
-		"callers differ":         {[2][]events.Frame{{helper, mesh}, {helper, texture}}, [2]uint64{64, 32}, []string{"64 a.c:1", "32 a.c:2"}},
-		"two layers":             {[2][]events.Frame{{helper, constructor, mesh}, {helper, constructor, texture}}, [2]uint64{2, 1}, []string{"2 a.c:1", "1 a.c:2"}},
-		"one step, run twice":    {[2][]events.Frame{{helper, mesh}, {helper, texture}}, [2]uint64{8, 8}, []string{"16 gpu.c:3"}},
-		"one caller":             {[2][]events.Frame{{helper, mesh}, {helper, mesh}}, [2]uint64{2, 1}, []string{"3 gpu.c:3"}},
-		"its name says so":       {[2][]events.Frame{{named, mesh}, {named, mesh}}, [2]uint64{2, 1}, []string{"3 a.c:1"}},
-		"a template":             {[2][]events.Frame{{floats, mesh}, {bytes, texture}}, [2]uint64{2, 1}, []string{"2 a.c:1", "1 a.c:2"}},
+		"callers differ": {[2][]events.Frame{{helper, mesh}, {helper, texture}}, [2]uint64{64, 32},
+			[]string{"64 a.c:1", "32 a.c:2"}},
+		"two layers": {[2][]events.Frame{{helper, constructor, mesh}, {helper, constructor, texture}}, [2]uint64{2, 1},
+			[]string{"2 a.c:1", "1 a.c:2"}},
+		"one step, run twice": {[2][]events.Frame{{helper, mesh}, {helper, texture}}, [2]uint64{8, 8}, []string{"16 gpu.c:3"}},
+		"one caller":          {[2][]events.Frame{{helper, mesh}, {helper, mesh}}, [2]uint64{2, 1}, []string{"3 gpu.c:3"}},
+		"its name says so":    {[2][]events.Frame{{named, mesh}, {named, mesh}}, [2]uint64{2, 1}, []string{"3 a.c:1"}},
+		"a template": {[2][]events.Frame{{floats, mesh}, {bytes, texture}}, [2]uint64{2, 1},
+			[]string{"2 a.c:1", "1 a.c:2"}},
 		"its name says for what": {[2][]events.Frame{{cache, mesh}, {cache, mesh}}, [2]uint64{2, 1}, []string{"3 gpu.c:6"}},
-		"lines of its own too":   {[2][]events.Frame{{helper, mesh}, {source("upload", "/src/gpu.c", 4), texture}}, [2]uint64{2, 1}, []string{"2 gpu.c:3", "1 gpu.c:4"}},
+		"lines of its own too": {[2][]events.Frame{{helper, mesh}, {source("upload", "/src/gpu.c", 4), texture}}, [2]uint64{2, 1},
+			[]string{"2 gpu.c:3", "1 gpu.c:4"}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			p := start()
@@ -162,7 +167,8 @@ func TestWhoFreedItDecides(t *testing.T) {
 			})
 			p.At(test.release...).Release(kept...)
 			p.Exit()
-			if first := expectFirst(t, p, test.want, "a.py:5"); test.want == "peak" && !strings.Contains(first.Summary, "rose by 30.0 MiB") {
+			if first := expectFirst(t, p, test.want, "a.py:5"); test.want == "peak" &&
+				!strings.Contains(first.Summary, "rose by 30.0 MiB") {
 				t.Errorf("the rise is not stated: %s", first.Summary)
 			}
 		})
@@ -257,7 +263,8 @@ func TestAHoldIsTheCauseOnlyIfItKeepsMostOfWhatGrows(t *testing.T) {
 				p.Release(buffer)
 			}
 		})
-		if first := expectFirst(t, p, want, "main.c:1"); strings.Contains(first.Summary+first.Advice, "main.c:2") != (want == "held_by") {
+		if first := expectFirst(t, p, want, "main.c:1"); strings.Contains(first.Summary+first.Advice,
+			"main.c:2") != (want == "held_by") {
 			t.Errorf("%+v", first)
 		}
 	}
@@ -286,7 +293,8 @@ func TestOnlyALackOfDeviceMemoryIsOutOfMemory(t *testing.T) {
 		kind    string
 		says    string
 	}{
-		"above the limit": {3000 * mib, events.Failure{TooLarge: true, Limit: 2048 * mib}, 1, "too_large", "952.0 MiB above the 2.0 GiB"},
+		"above the limit": {3000 * mib, events.Failure{TooLarge: true, Limit: 2048 * mib}, 1, "too_large",
+			"952.0 MiB above the 2.0 GiB"},
 		"negative":        {math.MaxUint64 - 4, events.Failure{TooLarge: true}, 1, "too_large", "a negative size, -5"},
 		"host":            {mib, events.Failure{Host: true}, 1, "failed_call", "Host memory ran out"},
 		"unsure and full": {mib, events.Failure{Unsure: true}, 8000, "failed_call", "cannot be known"},
@@ -297,7 +305,8 @@ func TestOnlyALackOfDeviceMemoryIsOutOfMemory(t *testing.T) {
 			p := start()
 			p.Line(1).Buffer(test.held * mib)
 			fail(p.Line(2), test.size, test.failure)
-			if first := expectFirst(t, p, test.kind, test.says); test.kind == "too_large" && (first.Held != nil || strings.Contains(first.Summary, "main.c:1")) {
+			if first := expectFirst(t, p, test.kind, test.says); test.kind == "too_large" &&
+				(first.Held != nil || strings.Contains(first.Summary, "main.c:1")) {
 				t.Errorf("an innocent holder is named: %+v", first)
 			}
 		})

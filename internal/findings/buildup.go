@@ -87,7 +87,8 @@ func (q *inquiry) mainBuildUp() (most *buildUp) {
 
 func (q *inquiry) describeBuildUp(b *buildUp) string {
 	at := b.sites[0]
-	text := fmt.Sprintf("Memory from %s rose by %s, in %s, ", at.LineLabel, q.size(b.gain.Bytes), words.Count(b.gain.Objects, "allocation"))
+	text := fmt.Sprintf("Memory from %s rose by %s, in %s, ", at.LineLabel, q.size(b.gain.Bytes),
+		words.Count(b.gain.Objects, "allocation"))
 	switch b.fate {
 	case freedByProgram:
 		return text + "and was kept to the end, when the program freed it."

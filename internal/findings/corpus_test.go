@@ -124,7 +124,8 @@ var leakyShapes = map[string]func(*simulation){
 	},
 	"from ever new stacks": func(s *simulation) {
 		s.repeat(s.rounds, func(i int) {
-			s.held = append(s.held, s.At(source("walk", "/src/tree.c", 7), source("walk", "/src/tree.c", 9), source("main", "/src/main.c", 1)).Buffer(mib))
+			s.held = append(s.held, s.At(source("walk", "/src/tree.c", 7), source("walk", "/src/tree.c", 9),
+				source("main", "/src/main.c", 1)).Buffer(mib))
 		})
 	},
 	"after a set-up at the same line": func(s *simulation) {

@@ -46,7 +46,8 @@ func (s *subject) untracedRises() (rises []rise) {
 	for i := len(points) - 1; i > 0 && s.usable(points[i].Start); i-- {
 		floor = min(floor, points[i].Min)
 		if below := min(floor, points[i-1].Min); below < floor {
-			rises = append(rises, rise{at: points[i].Start, progress: uint64(points[i].Start), gain: snapshot.Level{Bytes: floor - below}})
+			rises = append(rises, rise{at: points[i].Start, progress: uint64(points[i].Start),
+				gain: snapshot.Level{Bytes: floor - below}})
 		}
 	}
 	slices.Reverse(rises)
@@ -104,7 +105,8 @@ func (q *inquiry) untracedGrowth(s *subject) []ranked {
 // growingHandles returns the heaviest growing handles that the program itself holds, or nil.
 func (s *subject) growingHandles() (heaviest *group) {
 	for _, g := range s.groups {
-		if g.growth != nil && g.growth.gain.Bytes == 0 && g.released <= g.Objects/2 && (heaviest == nil || g.weight() > heaviest.weight()) {
+		if g.growth != nil && g.growth.gain.Bytes == 0 && g.released <= g.Objects/2 &&
+			(heaviest == nil || g.weight() > heaviest.weight()) {
 			heaviest = g
 		}
 	}
@@ -141,7 +143,8 @@ func (q *inquiry) driverSteps(s *subject) []ranked {
 	case step.Bytes < much/2:
 		f.standing = trifle
 	}
-	f.Summary = fmt.Sprintf("The driver's figure for %s rose by %s in one step, between %s and %s into its run, with no allocation behind it.",
+	f.Summary = fmt.Sprintf("The driver's figure for %s rose by %s in one step, between %s and %s into its run, "+
+		"with no allocation behind it.",
 		q.who(s), units.Bytes(step.Bytes), s.when(step.From), s.when(step.At))
 	if at != nil {
 		f.Summary += " The latest call before that came from " + at.place() + "."
@@ -159,11 +162,13 @@ func (q *inquiry) driverSteps(s *subject) []ranked {
 // So may memory that was imported.
 func (q *inquiry) idleContexts(s *subject) (findings []ranked) {
 	const patience, most = 5 * time.Second, 8
-	if s.Certainty != snapshot.Exact || s.view.Since != 0 || s.ByDevice["unknown"].Allocations > 0 || s.ByKind[events.KindImported].Allocations > 0 || len(s.Failures) > 0 && s.Memory.Allocations == 0 {
+	if s.Certainty != snapshot.Exact || s.view.Since != 0 || s.ByDevice["unknown"].Allocations > 0 ||
+		s.ByKind[events.KindImported].Allocations > 0 || len(s.Failures) > 0 && s.Memory.Allocations == 0 {
 		return nil
 	}
 	for _, at := range s.sites {
-		if at.Role != events.RoleContext || at.lingering.Objects <= at.Released || s.ByDevice[at.Device].Allocations > 0 || len(findings) == most {
+		if at.Role != events.RoleContext || at.lingering.Objects <= at.Released || s.ByDevice[at.Device].Allocations > 0 ||
+			len(findings) == most {
 			continue
 		}
 		worksElsewhere := s.Memory.Allocations > 0
@@ -175,7 +180,8 @@ func (q *inquiry) idleContexts(s *subject) (findings []ranked) {
 		if bytes == 0 && !worksElsewhere {
 			f.standing = trifle // a program that gave up, or only asked about the device
 		}
-		f.Summary = fmt.Sprintf("Idle context on %s, where %s has allocated nothing: made at %s.", s.deviceName(at.Device), q.who(s), at.place())
+		f.Summary = fmt.Sprintf("Idle context on %s, where %s has allocated nothing: made at %s.", s.deviceName(at.Device),
+			q.who(s), at.place())
 		if bytes > 0 {
 			f.Summary += fmt.Sprintf(" The driver counts %s for the process there.", units.Bytes(bytes))
 		}

@@ -53,7 +53,8 @@ func (s *subject) ranOut() bool {
 // and leaves out the runtime's refusals to a pool that then failed itself.
 func (s *subject) distinctFailures() (distinct []*snapshot.Failure) {
 	for _, f := range s.Failures {
-		if f.Pool == "" && slices.ContainsFunc(s.Failures, func(other snapshot.Failure) bool { return other.Pool != "" && other.Origin == f.Origin }) {
+		if f.Pool == "" && slices.ContainsFunc(s.Failures,
+			func(other snapshot.Failure) bool { return other.Pool != "" && other.Origin == f.Origin }) {
 			continue
 		}
 		i := slices.IndexFunc(distinct, func(known *snapshot.Failure) bool {
@@ -101,14 +102,17 @@ func (q *inquiry) tooLarge(s *subject, f *snapshot.Failure) ranked {
 	device := s.deviceName(f.Device)
 	switch {
 	case f.Size > math.MaxInt64:
-		finding.Summary = fmt.Sprintf("%s asked for a negative size, %d, which reads as %s. No device has that.", q.asker(s, f), int64(f.Size), units.Bytes(f.Size))
+		finding.Summary = fmt.Sprintf("%s asked for a negative size, %d, which reads as %s. No device has that.", q.asker(s, f),
+			int64(f.Size), units.Bytes(f.Size))
 		finding.Advice = "A size has overflowed, most likely in a 32-bit int. Compute it in 64 bits."
 	case f.Limit > 0 && f.Size > f.Limit:
-		finding.Summary = fmt.Sprintf("%s asked for %s in one piece, %s above the %s that %s allows for a single allocation, however much is free.",
+		finding.Summary = fmt.Sprintf("%s asked for %s in one piece, %s above the %s that %s allows for a single allocation, "+
+			"however much is free.",
 			q.asker(s, f), units.Bytes(f.Size), units.Bytes(f.Size-f.Limit), units.Bytes(f.Limit), device)
 		finding.Advice = "Split it into pieces of at most " + units.Bytes(f.Limit) + "."
 	default:
-		finding.Summary = fmt.Sprintf("%s asked for %s in one piece, which is more than %s allows for a single allocation, however much is free.",
+		finding.Summary = fmt.Sprintf("%s asked for %s in one piece, which is more than %s allows for a single allocation, "+
+			"however much is free.",
 			q.asker(s, f), units.Bytes(f.Size), device)
 		finding.Advice = "Check how the size is computed, or split it into pieces."
 	}
@@ -132,7 +136,8 @@ func (q *inquiry) otherFailure(s *subject, f *snapshot.Failure) ranked {
 	case device == nil || device.TotalBytes == 0:
 		finding.Summary += "The reason cannot be known from here: a lack of memory is one of several."
 	default:
-		finding.Summary += fmt.Sprintf("The reason cannot be known from here: a lack of memory is one of several. %s of the %s on %s were seen in use.",
+		finding.Summary += fmt.Sprintf("The reason cannot be known from here: a lack of memory is one of several. "+
+			"%s of the %s on %s were seen in use.",
 			units.Bytes(used), units.Bytes(device.TotalBytes), s.deviceName(f.Device))
 		if used+min(f.Size, device.TotalBytes) > device.TotalBytes/4*3 {
 			finding.Held = q.annotated(q.atFailure(s, f))

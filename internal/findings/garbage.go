@@ -25,11 +25,13 @@ func (q *inquiry) collectedLate() (findings []ranked) {
 		}
 		at := g.site()
 		f := newFinding(snapshot.FindingCollectedLate, nil, at, q.standingOf(most.Bytes, 10), most.Bytes)
-		f.Summary = fmt.Sprintf("Garbage from %s%s waits for the collector, which frees it in bursts: up to %s had piled up, of %s each. Nothing is lost for good.",
+		f.Summary = fmt.Sprintf("Garbage from %s%s waits for the collector, which frees it in bursts: up to %s had piled up, "+
+			"of %s each. Nothing is lost for good.",
 			at.place(), q.among(g.sites), q.holding(at, most), byteCount(float64(most.Bytes/most.Objects)))
 		f.Advice = "Release each one when it has been used: the collector does not know how full the device is."
 		if at.Origin.Python {
-			f.Advice = "They sit in a reference cycle. Break it, with weakref or by clearing the attribute, or release each one when it has been used."
+			f.Advice = "They sit in a reference cycle. Break it, with weakref or by clearing the attribute, " +
+				"or release each one when it has been used."
 		}
 		findings = append(findings, f)
 	}

@@ -9,7 +9,6 @@ import (
 
 	"github.com/gpumemtop/gpumemtop/events"
 	"github.com/gpumemtop/gpumemtop/internal/ledger/snapshot"
-	"github.com/gpumemtop/gpumemtop/internal/stacks/origin"
 	"github.com/gpumemtop/gpumemtop/internal/views/words"
 )
 
@@ -76,7 +75,8 @@ func (q *inquiry) standingOfGrowth(g *group) standing {
 		return cause
 	case bytes > 0:
 		return min(q.standingOf(bytes, 100), trickle)
-	case g.weight() >= q.peak && !slices.ContainsFunc(q.groups, func(g *group) bool { return g.growth != nil && g.growth.gain.Bytes > q.peak/2 }):
+	case g.weight() >= q.peak && !slices.ContainsFunc(q.groups,
+		func(g *group) bool { return g.growth != nil && g.growth.gain.Bytes > q.peak/2 }):
 		return manyHandles
 	}
 	return trickle
@@ -171,36 +171,12 @@ func (q *inquiry) describeGrowth(g *group) string {
 	return text + "."
 }
 
-func growthAdvice(g *group) string {
-	at := g.growth.sites[0]
-	if hold := g.causingHold(); hold != nil {
-		return holdAdvice(hold)
-	}
-	switch {
-	case g.key.reserves != "":
-		return at.process.closedPoolAdvice(g.key.reserves)
-	case len(at.frames) == 0:
-		return at.stackAdvice()
-	case g.growth.gain.Bytes > 0 && g.growth.gain.Objects < fewestRises:
-		return at.LineLabel + " replaces its result by a larger one each time. Bound what it adds to, or move the older part to the CPU."
-	case slices.ContainsFunc(g.keepers(), func(at *site) bool { return at.Stack.Purpose == origin.Activations }):
-		return "Something keeps a result of " + at.LineLabel + " from each step. Keep its .item() or .detach().cpu(), or drop it. " +
-			"Outside torch.no_grad(), a result holds its whole graph."
-	case at.Stack.Purpose == origin.Parameters || at.Stack.Purpose == origin.OptimizerState:
-		return "Something keeps the models or optimizers of earlier rounds. Drop them, or keep a copy on the CPU."
-	case at.Pool != "" && at.Origin.Python:
-		return "Something keeps what " + at.LineLabel + " makes in each step. Keep a number, or move it to the CPU."
-	case at.Origin.Python:
-		return "Something keeps what " + at.LineLabel + " makes each time, such as a list, a cache, a stored exception or a reference cycle. Drop it, or bound it."
-	}
-	return "Release what " + at.LineLabel + " makes once it has been used."
-}
-
 func (q *inquiry) spreadGrowth(s *subject) ranked {
 	g := s.spread
 	latest := slices.MaxFunc(g.sites, func(a, b *site) int { return int(a.ID) - int(b.ID) })
 	f := newFinding(snapshot.FindingGrowth, nil, latest, q.standingOf(g.gain.Bytes, 100), g.gain.Bytes)
-	f.Summary = fmt.Sprintf("Memory %s%s, by %s in all, though no single line grows: one after another keeps what it made. The latest is %s.%s",
+	f.Summary = fmt.Sprintf("Memory %s%s, by %s in all, though no single line grows: one after another keeps what it made. "+
+		"The latest is %s.%s",
 		g.pace(), q.among(g.sites), q.size(g.gain.Bytes), latest.place(), g.untilFull())
 	f.Advice = "Free each result that is no longer needed."
 	return f

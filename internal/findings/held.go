@@ -1,7 +1,6 @@
 package findings
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 
@@ -89,17 +88,6 @@ func (g *group) causingHold() *snapshot.HeldBy {
 		return nil
 	}
 	return main
-}
-
-func holdAdvice(hold *snapshot.HeldBy) string {
-	place := cmp.Or(origin.Label(hold.Origin), hold.Call)
-	switch {
-	case isMapping(hold.Child):
-		return "Unmap what " + place + " maps, before the release."
-	case hold.Child != "":
-		return "Release each " + hold.Child + " that " + place + " makes."
-	}
-	return "Give back the reference that " + place + " takes: release it, or drop what holds it."
 }
 
 // chain follows a hold down to the objects that the program itself still has,

@@ -26,7 +26,8 @@ func TestEventsHoldReleasedContexts(t *testing.T) {
 		driverSays(p, uint64(i+1)*400*mib)
 	})
 	expectKinds(t, p, "untraced_growth", "held_by", "growth")
-	expect(t, p, "held_by", "not yet freed", "20 cl_context from main (main.c:10)", "20 live cl_event from main (main.c:13)", "No buffer is live")
+	expect(t, p, "held_by", "not yet freed", "20 cl_context from main (main.c:10)", "20 live cl_event from main (main.c:13)",
+		"No buffer is live")
 	expect(t, p, "untraced_growth", "from 800.0 MiB to 7.8 GiB", "from 0 B to 0 B", "20 cl_event from main (main.c:13)")
 }
 
@@ -67,7 +68,8 @@ func TestEachJobReleasesFewerFrames(t *testing.T) {
 }
 
 func TestPythonKeepsBuffersUntilItShutsDown(t *testing.T) {
-	p := start().At(native("", site+"pyopencl/_cl.cpython-312-x86_64-linux-gnu.so"), python("__init__", site+"pyopencl/array.py", 600), python("trial", "/home/u/sim.py", 31))
+	p := start().At(native("", site+"pyopencl/_cl.cpython-312-x86_64-linux-gnu.so"),
+		python("__init__", site+"pyopencl/array.py", 600), python("trial", "/home/u/sim.py", 31))
 	var kept []scripted.Object
 	loop(p, 50, 10*ms, func(int) { kept = append(kept, p.Buffer(mib)) })
 	p.Wait(time.Minute)
@@ -198,7 +200,8 @@ func TestCommunicatorsPileUpOutsideTheCache(t *testing.T) {
 	p := start()
 	p.At(tensorAt(1)...).Allocate(scripted.DevicePointer, 1024*mib)
 	at := func(inner string, line int) scripted.Process {
-		return p.At(native(inner, nccl), native("ncclCommInitRank", nccl), native("", site+"torch/lib/libtorch_cuda.so"), python("make_group", "/home/u/dist.py", line))
+		return p.At(native(inner, nccl), native("ncclCommInitRank", nccl), native("", site+"torch/lib/libtorch_cuda.so"),
+			python("make_group", "/home/u/dist.py", line))
 	}
 	channels, buffers, other := at("initChannel", 141), at("allocBuffers", 141), at("allocBuffers", 200)
 	loop(p, 24, 10*time.Second, func(int) {
@@ -207,7 +210,8 @@ func TestCommunicatorsPileUpOutsideTheCache(t *testing.T) {
 		other.Allocate(scripted.DevicePointer, mib)
 	})
 	expectKinds(t, p, "growth", "growth", "framework_cache")
-	expect(t, p, "growth", "Memory grows 3.5 MiB/s at make_group (dist.py:141) via ncclCommInitRank in nccl: 48 made, none freed, 840.0 MiB held.")
+	expect(t, p, "growth", "Memory grows 3.5 MiB/s at make_group (dist.py:141) via ncclCommInitRank in nccl: 48 made, "+
+		"none freed, 840.0 MiB held.")
 }
 
 func TestPeerNeverClosesWhatItOpens(t *testing.T) {

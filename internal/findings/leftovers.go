@@ -36,7 +36,8 @@ func (q *inquiry) heldAtExit() (findings []ranked) {
 		f := newFinding(snapshot.FindingHeldAtExit, nil, at, rank, g.Bytes)
 		f.Summary = fmt.Sprintf("Held at exit: %s from %s%s", q.holding(at, g.Level), at.place(), q.among(g.sites))
 		if at.Reserves != "" {
-			f.Summary = fmt.Sprintf("Held at exit: %s that %s took at %s%s", q.size(g.Bytes), poolName(at.Reserves), at.place(), q.among(g.sites))
+			f.Summary = fmt.Sprintf("Held at exit: %s that %s took at %s%s", q.size(g.Bytes), poolName(at.Reserves), at.place(),
+				q.among(g.sites))
 		} else if made > g.Objects {
 			f.Summary += ", of " + words.Grouped(made) + " made"
 		}

@@ -34,7 +34,9 @@ func isAllocatorName(f *events.Frame) bool {
 		return false
 	}
 	found := nameWords.FindAllString(parts[len(parts)-1], -1)
-	return len(found) > 0 && !slices.ContainsFunc(found, func(word string) bool { return !slices.Contains(allocatorWords, strings.ToLower(word)) })
+	return len(found) > 0 && !slices.ContainsFunc(found, func(word string) bool {
+		return !slices.Contains(allocatorWords, strings.ToLower(word))
+	})
 }
 
 type function struct{ name, file, module string }

@@ -17,7 +17,8 @@ func (s *subject) addClosedPools() {
 		}
 		i := slices.IndexFunc(s.Pools, func(p snapshot.Pool) bool { return p.Name == at.Reserves && p.Device == at.Device })
 		if i < 0 {
-			i, s.Pools = len(s.Pools), append(s.Pools, snapshot.Pool{Name: at.Reserves, Device: at.Device, ReservedKnown: s.Certainty == snapshot.Exact})
+			i, s.Pools = len(s.Pools), append(s.Pools, snapshot.Pool{Name: at.Reserves, Device: at.Device,
+				ReservedKnown: s.Certainty == snapshot.Exact})
 		}
 		if pool := &s.Pools[i]; i >= listed {
 			pool.Reserved += at.Usage.Outstanding
@@ -76,7 +77,8 @@ func (q *inquiry) closedPools() (findings []ranked) {
 			continue
 		}
 		f := newFinding(snapshot.FindingFrameworkCache, nil, largest, minor, bytes)
-		f.Summary = fmt.Sprintf("%s had taken %s by the peak, and cannot be seen into. The lines that made it grow need not be those that use it, "+
+		f.Summary = fmt.Sprintf("%s had taken %s by the peak, and cannot be seen into. "+
+			"The lines that made it grow need not be those that use it, "+
 			"and part of it may be free.", poolName(pool), q.size(bytes))
 		if mayGrow {
 			f.Summary += " It went on growing, which a leak would explain, and so would ever larger requests."
@@ -85,30 +87,4 @@ func (q *inquiry) closedPools() (findings []ranked) {
 		findings = append(findings, f)
 	}
 	return findings
-}
-
-func (s *subject) closedPoolAdvice(pool string) string {
-	switch pool {
-	case "wgpu", "vma", "ggml", "onnxruntime": // they cannot be turned off
-		return "Look for what is made in each step and never destroyed, starting at the line where the pool grew."
-	case "pytorch", "xla", "cupy":
-		if s.Deep {
-			return "The lines inside it could not be seen. For JAX and CuPy that needs root, and --source probes."
-		}
-		return "To see the lines inside it, use --deep, or press d on the screen."
-	}
-	return "Run once without the pool, to see the line that keeps the memory."
-}
-
-// reserveAdvice says how to have a pool keep less free.
-func reserveAdvice(pool string) string {
-	switch pool {
-	case "pytorch":
-		return "Set PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True, or call torch.cuda.empty_cache()."
-	case "xla":
-		return "Set XLA_PYTHON_CLIENT_PREALLOCATE=false for JAX, or TF_FORCE_GPU_ALLOW_GROWTH=true for TensorFlow."
-	case "cupy":
-		return "Call cupy.get_default_memory_pool().free_all_blocks(), or set CUPY_GPU_MEMORY_LIMIT."
-	}
-	return "Have " + poolName(pool) + " give back its free blocks."
 }

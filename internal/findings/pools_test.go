@@ -94,15 +94,18 @@ func TestOutOfMemoryWithTooMuchInUse(t *testing.T) {
 	driverSays(p.Process, 8000*mib)
 	p.runOut(backward, 192)
 	expectKinds(t, p.Process, "out_of_memory")
-	first := expectFirst(t, p.Process, "out_of_memory", "6.2 GiB for activations at step (train.py:52)", "train.py:31", "train.py:53", "192.0 MiB", "batch")
-	expectLines(t, first.Held, "6400 train.py:52 activations", "1000 train.py:31 parameters", "500 context and code, by the driver's figure", "100 free in PyTorch's pool")
+	first := expectFirst(t, p.Process, "out_of_memory", "6.2 GiB for activations at step (train.py:52)", "train.py:31",
+		"train.py:53", "192.0 MiB", "batch")
+	expectLines(t, first.Held, "6400 train.py:52 activations", "1000 train.py:31 parameters",
+		"500 context and code, by the driver's figure", "100 free in PyTorch's pool")
 }
 
 func TestOutOfMemoryUnderAFractionIsNoNeighboursFault(t *testing.T) {
 	p := startTorch()
 	neighbour, forward := p.Start("neighbour"), p.line(52, "")
 	p.tensor(forward, p.segment(forward, 800), 0, 800)
-	p.Sample(events.DriverUse{Device: p.Device, Bytes: 4000 * mib}, events.DriverUse{Process: neighbour.ID, Device: p.Device, Bytes: 3000 * mib})
+	p.Sample(events.DriverUse{Device: p.Device, Bytes: 4000 * mib},
+		events.DriverUse{Process: neighbour.ID, Device: p.Device, Bytes: 3000 * mib})
 	forward.PoolRunsOut(100 * mib)
 	first := expectFirst(t, p.Process, "out_of_memory", "app (PID 101) held 800.0 MiB", "train.py:52", "limit that is set")
 	expectLines(t, first.Held, "800 train.py:52")
@@ -114,7 +117,8 @@ func TestOutOfMemoryBecauseOfANeighbour(t *testing.T) {
 	p.Start("hog").Line(3).Buffer(7000 * mib)
 	p.tensor(forward, p.segment(forward, 800), 0, 800)
 	p.runOut(forward, 1000)
-	expectFirst(t, p.Process, "out_of_memory", "hog (PID 102) held 6.8 GiB", "main.c:3", "only 800.0 MiB", "train.py:52", "End or shrink hog")
+	expectFirst(t, p.Process, "out_of_memory", "hog (PID 102) held 6.8 GiB", "main.c:3", "only 800.0 MiB", "train.py:52",
+		"End or shrink hog")
 }
 
 func TestOutOfMemoryByFragmentation(t *testing.T) {
@@ -126,15 +130,18 @@ func TestOutOfMemoryByFragmentation(t *testing.T) {
 		p.tensor(small, segment, 0, 12)
 	})
 	p.runOut(p.line(17, ""), 2000)
-	expectFirst(t, p.Process, "out_of_memory", "fragmentation", "20 small blocks from step (train.py:12), 240.0 MiB in all", "7.2 GiB in 20 segments",
+	expectFirst(t, p.Process, "out_of_memory", "fragmentation", "20 small blocks from step (train.py:12), 240.0 MiB in all",
+		"7.2 GiB in 20 segments",
 		"train.py:17", "expandable_segments")
 }
 
 func TestOutOfMemoryBecauseOfAnotherPool(t *testing.T) {
 	p := startTorch()
-	p.At(native("tsl::BFCAllocator::Extend(unsigned long)", site+"jax_plugins/xla_cuda_plugin.so"), python("<module>", "/u/a.py", 7)).Segment(6000 * mib)
+	p.At(native("tsl::BFCAllocator::Extend(unsigned long)", site+"jax_plugins/xla_cuda_plugin.so"),
+		python("<module>", "/u/a.py", 7)).Segment(6000 * mib)
 	p.runOut(p.line(10, ""), 4000)
-	expectFirst(t, p.Process, "out_of_memory", "another pool", "XLA's pool, had reserved 5.9 GiB at a.py:7", "train.py:10", "XLA_PYTHON_CLIENT_PREALLOCATE")
+	expectFirst(t, p.Process, "out_of_memory", "another pool", "XLA's pool, had reserved 5.9 GiB at a.py:7", "train.py:10",
+		"XLA_PYTHON_CLIENT_PREALLOCATE")
 }
 
 func TestTheLineThatGrowsAClosedPoolIsNotSaidToKeepIt(t *testing.T) {
@@ -142,7 +149,8 @@ func TestTheLineThatGrowsAClosedPoolIsNotSaidToKeepIt(t *testing.T) {
 	p := start().At(native("pyopencl::memory_pool<cl_allocator>::allocate", site+"pyopencl/_cl.so"), python("flux", "/u/a.py", 14))
 	loop(p, 30, 50*time.Millisecond, func(int) { p.Buffer(bin) })
 	expectFirst(t, p, "growth", "pyopencl's pool grows", "cannot be seen into", "a.py:14", "any line", "without the pool")
-	if pools := viewOf(p).Processes[0].Pools; len(pools) != 1 || pools[0].Name != "pyopencl" || pools[0].Reserved != 30*bin || pools[0].InUse != nil {
+	if pools := viewOf(p).Processes[0].Pools; len(pools) != 1 || pools[0].Name != "pyopencl" || pools[0].Reserved != 30*bin ||
+		pools[0].InUse != nil {
 		t.Errorf("pools: %+v", pools)
 	}
 }

@@ -15,7 +15,8 @@ func (g *group) outgrown() (at *site, bytes uint64) {
 			continue
 		}
 		// Layers of growing width are loaded in one go.
-		if needless := t.Last.Floor.Bytes - min(t.LargestSize, t.Last.Floor.Bytes); needless > bytes && candidate.occasions() >= fewestRises {
+		if needless := t.Last.Floor.Bytes - min(t.LargestSize, t.Last.Floor.Bytes); needless > bytes &&
+			candidate.occasions() >= fewestRises {
 			at, bytes = candidate, needless
 		}
 	}
@@ -35,10 +36,13 @@ func (q *inquiry) ratchets() (findings []ranked) {
 		if g.growth != nil {
 			f.Bytes = max(needless, g.growth.gain.Bytes)
 		}
-		f.Summary = fmt.Sprintf("A pool ratchets up at %s%s: it took %s ever larger blocks, from %s to %s, and kept those that it had outgrown. "+
+		f.Summary = fmt.Sprintf("A pool ratchets up at %s%s: it took %s ever larger blocks, from %s to %s, "+
+			"and kept those that it had outgrown. "+
 			"It held %s where %s would do.", at.place(), q.among([]*site{at}), words.Grouped(t.Records+1),
-			byteCount(float64(t.FirstSize)), byteCount(float64(t.LargestSize)), q.size(t.Last.Floor.Bytes), byteCount(float64(t.LargestSize)))
-		f.Advice = "If the smaller blocks are no longer used, free each when a larger one replaces it, or ask for the largest size first."
+			byteCount(float64(t.FirstSize)), byteCount(float64(t.LargestSize)), q.size(t.Last.Floor.Bytes),
+			byteCount(float64(t.LargestSize)))
+		f.Advice = "If the smaller blocks are no longer used, free each when a larger one replaces it, " +
+			"or ask for the largest size first."
 		findings = append(findings, f)
 	}
 	return findings

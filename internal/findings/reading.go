@@ -123,5 +123,7 @@ func testOf(stack events.Stack) string {
 }
 
 func passesThrough(stack events.Stack, modulePrefix string) bool {
-	return slices.ContainsFunc(stack.Frames, func(f events.Frame) bool { return strings.HasPrefix(path.Base(f.Module), modulePrefix) })
+	return slices.ContainsFunc(stack.Frames, func(f events.Frame) bool {
+		return strings.HasPrefix(path.Base(f.Module), modulePrefix)
+	})
 }

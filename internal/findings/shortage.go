@@ -50,12 +50,14 @@ func (q *inquiry) outOfMemory(s *subject, f *snapshot.Failure) ranked {
 
 	finding := newFinding(snapshot.FindingOutOfMemory, s, found.site, fatal, max(short.held.Bytes, f.Size))
 	finding.Held, finding.Advice = short.held, found.advice
-	finding.Summary = fmt.Sprintf("Out of memory on %s after %s: %s. Then %s", where, s.when(cmp.Or(f.StateAt, f.First)), found.reason, q.asker(s, f))
+	finding.Summary = fmt.Sprintf("Out of memory on %s after %s: %s. Then %s", where, s.when(cmp.Or(f.StateAt, f.First)),
+		found.reason, q.asker(s, f))
 	switch {
 	case f.Size == 0:
 		finding.Summary += " called " + cmp.Or(f.Call, "the runtime") + ", which " + failedWith(f) + "."
 	case short.limited:
-		finding.Summary += " asked for " + units.Bytes(f.Size) + times(f) + ", beyond the limit that is set for " + poolName(f.Pool) + "."
+		finding.Summary += " asked for " + units.Bytes(f.Size) + times(f) + ", beyond the limit that is set for " +
+			poolName(f.Pool) + "."
 	default:
 		finding.Summary += " asked for " + units.Bytes(f.Size) + times(f) + "."
 	}
@@ -90,7 +92,8 @@ func (short *shortage) byNeighbour() diagnosis {
 		}
 	}
 	return diagnosis{
-		reason: fmt.Sprintf("%s, and %s only %s", list(holders[:min(len(holders), 3)], len(holders)), short.who(short.process), units.Bytes(short.own)),
+		reason: fmt.Sprintf("%s, and %s only %s", list(holders[:min(len(holders), 3)], len(holders)), short.who(short.process),
+			units.Bytes(short.own)),
 		advice: "A neighbour filled the device. End or shrink " + holderName(largest) + ", or use another device.",
 	}
 }
@@ -119,7 +122,8 @@ func (short *shortage) byOtherPool() diagnosis {
 		if short.limited || bytes <= short.own/2 {
 			continue
 		}
-		reason := fmt.Sprintf("another pool in the same process, %s, had reserved %s at %s", poolName(name), units.Bytes(bytes), first[name].place())
+		reason := fmt.Sprintf("another pool in the same process, %s, had reserved %s at %s", poolName(name), units.Bytes(bytes),
+			first[name].place())
 		if i := slices.IndexFunc(short.Pools, func(p snapshot.PoolState) bool { return p.Name == name && p.Watched }); i >= 0 {
 			if short.Pools[i].InUse > bytes/4*3 {
 				continue // its lines say more
@@ -147,12 +151,14 @@ func (short *shortage) byFragments() diagnosis {
 		}
 	}
 	if found.site != nil {
-		found.reason += fmt.Sprintf(": %s from %s, %s in all, pinned %s in %s", words.Count(pins.Objects, "small block"), found.site.place(),
+		found.reason += fmt.Sprintf(": %s from %s, %s in all, pinned %s in %s", words.Count(pins.Objects, "small block"),
+			found.site.place(),
 			units.Bytes(pins.Bytes), units.Bytes(pins.Pinned), words.Count(pins.Segments, "segment"))
 	}
 	found.advice = "Allocate what lives long before what is large and brief."
 	if pool.Name == "pytorch" {
-		found.advice = "Set PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True, or allocate what lives long before what is large and brief."
+		found.advice = "Set PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True, " +
+			"or allocate what lives long before what is large and brief."
 	}
 	return found
 }
@@ -175,7 +181,8 @@ func (short *shortage) byUse() diagnosis {
 	case short.own == 0:
 		return diagnosis{reason: short.who(short.process) + " was seen to hold nothing there"}
 	case pool.Name != "" && !pool.Watched:
-		found.reason = fmt.Sprintf("too much was in use, %s of the %s in %s", units.Bytes(pool.InUse), units.Bytes(pool.Reserved), poolName(pool.Name))
+		found.reason = fmt.Sprintf("too much was in use, %s of the %s in %s", units.Bytes(pool.InUse), units.Bytes(pool.Reserved),
+			poolName(pool.Name))
 		return diagnosis{reason: found.reason, advice: short.process.closedPoolAdvice(pool.Name)}
 	}
 	found.reason = short.who(short.process) + " held " + short.process.size(short.own)

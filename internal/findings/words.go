@@ -148,7 +148,8 @@ func callAt(call string, stack events.Stack) string {
 	return cmp.Or(call, "a call") + " at " + placeOf(call, blame)
 }
 
-var pythonBindings = []string{"torch", "pyopencl", "pycuda", "cupy", "cupy_backends", "numba", "numba_cuda", "cuda", "jax", "xla", "tensorflow"}
+var pythonBindings = []string{"torch", "pyopencl", "pycuda", "cupy", "cupy_backends", "numba", "numba_cuda", "cuda", "jax", "xla",
+	"tensorflow"}
 
 func list(shown []string, total int) string {
 	if total > len(shown) {

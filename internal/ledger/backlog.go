@@ -109,6 +109,9 @@ func (l *backlog) sorted() (entries []backlogEntry) {
 			entries = append(entries, backlogEntry{queue, part{site, level}})
 		}
 	}
-	slices.SortFunc(entries, func(a, b backlogEntry) int { return cmp.Or(cmp.Compare(a.queue, b.queue), cmp.Compare(a.site, b.site)) })
+	slices.SortFunc(entries, func(a, b backlogEntry) int {
+		return cmp.Or(cmp.Compare(a.queue, b.queue),
+			cmp.Compare(a.site, b.site))
+	})
 	return entries
 }

@@ -36,7 +36,8 @@ func (b *Books) Checkpoint() *events.Checkpoint {
 func (b *Books) restore(state []byte) error {
 	restored := newBooks(b.ceiling)
 	if err := wire.Decode(state, func(c *wire.Codec) { schema{c, restored}.books() }); err != nil {
-		b.gaps.add(maxTime, events.Gap{Kind: events.GapLostEvents, Detail: "the checkpoint that the stream starts with could not be read"})
+		b.gaps.add(maxTime, events.Gap{Kind: events.GapLostEvents,
+			Detail: "the checkpoint that the stream starts with could not be read"})
 		return fmt.Errorf("restore a checkpoint: %w", err)
 	}
 	restored.watchers, restored.limits = b.watchers, b.limits

@@ -207,7 +207,8 @@ func (s schema) addObject(p *process, o *object, past *history) {
 	if past != nil {
 		b.used.histories++
 	}
-	valid := s.Require(!p.exited && b.used.objects <= 2*b.limits.objects && b.used.histories <= b.limits.histories, "number of objects") &&
+	valid := s.Require(!p.exited && b.used.objects <= 2*b.limits.objects && b.used.histories <= b.limits.histories,
+		"number of objects") &&
 		s.Require(o.state == live && o.references >= 0 || o.state == freed || o.state == gone, "state of an object") &&
 		s.Require(o.serial <= p.serial && (store.count == 0 || o.serial > store.at(slot(store.count)).serial), "order of objects") &&
 		s.Require(o.site >= 1 && int(o.site) <= len(p.sites), "site of an object") &&

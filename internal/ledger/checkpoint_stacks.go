@@ -32,7 +32,8 @@ func (s schema) stackTable(n wire.Number, t *stackTable) {
 		}, func(events.StackID) {
 			var valid bool
 			e.frames, valid = unpackPlaces([]byte(e.places), len(t.frames))
-			if s.Require(valid && e.id != 0 && s.b.stackTables[e.id] == nil && s.b.used.load[stackRoom]+t.bytes <= maxStackBytes, "stack") {
+			if s.Require(valid && e.id != 0 && s.b.stackTables[e.id] == nil && s.b.used.load[stackRoom]+t.bytes <= maxStackBytes,
+				"stack") {
 				t.put(e.id, e.storedStack)
 				s.b.stackTables[e.id] = t
 			}

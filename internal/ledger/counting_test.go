@@ -21,17 +21,20 @@ func TestCountingRules(t *testing.T) {
 		want figures
 		live uint64
 	}{
-		"two buffers made and released": {func(p scripted.Process) { p.Release(p.Buffer(128), p.Buffer(64)) }, figures{192, 192, 192}, 0},
+		"two buffers made and released": {func(p scripted.Process) { p.Release(p.Buffer(128), p.Buffer(64)) },
+			figures{192, 192, 192}, 0},
 		"the peak is not a sum": {func(p scripted.Process) { p.Release(p.Buffer(128)); p.Release(p.Buffer(64)) },
 			figures{128, 192, 192}, 0},
 		"retained, released once": {func(p scripted.Process) { o := p.Buffer(1024); p.Retain(o); p.Release(o) },
 			figures{1024, 1024, 0}, 1},
 		"retained, released twice": {func(p scripted.Process) { o := p.Buffer(1024); p.Retain(o); p.Release(o, o) },
 			figures{1024, 1024, 1024}, 0},
-		"older than the trace":         {func(p scripted.Process) { p.Retain(stranger); p.Release(stranger, stranger) }, figures{}, 0},
+		"older than the trace": {func(p scripted.Process) { p.Retain(stranger); p.Release(stranger, stranger) }, figures{},
+			0},
 		"failed release of a stranger": {func(p scripted.Process) { p.Release(stranger); p.Undo(stranger) }, figures{}, 0},
 		"failed release of a live one": {func(p scripted.Process) { o := p.Buffer(8); p.Release(o); p.Undo(o) }, figures{8, 8, 0}, 1},
-		"failed second release":        {func(p scripted.Process) { o := p.Buffer(8); p.Release(o, o); p.Undo(o) }, figures{8, 8, 8}, 0},
+		"failed second release": {func(p scripted.Process) { o := p.Buffer(8); p.Release(o, o); p.Undo(o) },
+			figures{8, 8, 8}, 0},
 		"undo by another thread": {func(p scripted.Process) { o := p.Buffer(8); p.Release(o); otherThread(p).Undo(o) },
 			figures{8, 8, 8}, 0},
 		"a view holds its parent": {func(p scripted.Process) { o := p.Buffer(8); p.Child(scripted.Mem, o); p.Release(o) },
@@ -140,7 +143,8 @@ func TestKindsAndLayers(t *testing.T) {
 	got := fold(t, p.Events).Processes[0]
 	equal(t, "memory", got.Memory.Outstanding, 38)
 	equal(t, "allocations", got.Memory.Allocations, 3)
-	equal(t, "APIs", [3]uint64{uint64(len(got.ByAPI)), got.ByAPI["hsa"].Outstanding, got.ByAPI["opencl"].Outstanding}, [3]uint64{2, 38, 2})
+	equal(t, "APIs", [3]uint64{uint64(len(got.ByAPI)), got.ByAPI["hsa"].Outstanding, got.ByAPI["opencl"].Outstanding},
+		[3]uint64{2, 38, 2})
 	equal(t, "kinds", [3]uint64{uint64(len(got.ByKind)), got.ByKind[events.KindDevice].Outstanding,
 		got.ByKind[events.KindHost].Outstanding}, [3]uint64{5, 2, 8})
 	equal(t, "heap", got.Heap.Outstanding, 64)
@@ -168,9 +172,11 @@ func TestExitFreesTheMachineButNotTheProcess(t *testing.T) {
 
 func TestCertainty(t *testing.T) {
 	for kind, want := range map[events.GapKind]snapshot.Certainty{
-		events.GapLateAttach: snapshot.LowerBound, events.GapUnknownSize: snapshot.LowerBound, events.GapUnhookedAPI: snapshot.LowerBound,
-		events.GapLostEvents: snapshot.Doubtful, events.GapTableFull: snapshot.Doubtful, events.GapUnknownLayering: snapshot.Doubtful,
-		"from_a_later_release": snapshot.Doubtful,
+		events.GapLateAttach: snapshot.LowerBound, events.GapUnknownSize: snapshot.LowerBound,
+		events.GapUnhookedAPI: snapshot.LowerBound,
+		events.GapLostEvents:  snapshot.Doubtful, events.GapTableFull: snapshot.Doubtful,
+		events.GapUnknownLayering: snapshot.Doubtful,
+		"from_a_later_release":    snapshot.Doubtful,
 	} {
 		trace := scripted.New()
 		p := trace.Start("app")

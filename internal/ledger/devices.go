@@ -90,7 +90,8 @@ func (b *Books) noteAbsence(p *process) {
 		if share != nil && share.Outstanding > 0 && use.bytes > 0 && b.devices[use.device].driver.known &&
 			!p.gaps.has(events.GapOffDevice) {
 			p.gaps.add(b.now, events.Gap{
-				Kind: events.GapOffDevice, Count: 1, Detail: "the driver stopped naming it while it held memory, as after a checkpoint",
+				Kind: events.GapOffDevice, Count: 1, Detail: "the driver stopped naming it while it held memory, " +
+					"as after a checkpoint",
 				Remedy: "Go by the driver's figure for what is on the device.",
 			})
 		}

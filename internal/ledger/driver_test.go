@@ -32,11 +32,16 @@ func TestStepsInTheDriversFigure(t *testing.T) {
 		"just before the exit":        {func(p scripted.Process) { poll(p, 2500); p.Exit() }, []step{{4, 2000, 2000, false}}},
 		"a second context": {func(p scripted.Process) { poll(p, 900); p.Handle(scripted.CUDAContext); poll(p, 900) },
 			[]step{{4, 400, 400, true}}},
-		"a traced allocation":         {func(p scripted.Process) { p.Buffer(2000 * mib); poll(p, 2500, 2500) }, nil},
-		"one that has yet to return":  {func(p scripted.Process) { poll(p, 2500); p.Buffer(2000 * mib); poll(p, 2500, 2500) }, nil},
-		"one that is backed later":    {func(p scripted.Process) { p.Buffer(2000 * mib); poll(p, 500, 500, 500, 500, 2500, 2500) }, nil},
-		"one that the runtime caches": {func(p scripted.Process) { p.Release(p.Buffer(2000 * mib)); poll(p, 2500, 2500, 2500, 2500) }, nil},
-		"kernels that are loaded":     {func(p scripted.Process) { poll(p, 520, 550, 560, 560) }, nil},
+		"a traced allocation":        {func(p scripted.Process) { p.Buffer(2000 * mib); poll(p, 2500, 2500) }, nil},
+		"one that has yet to return": {func(p scripted.Process) { poll(p, 2500); p.Buffer(2000 * mib); poll(p, 2500, 2500) }, nil},
+		"one that is backed later": {func(p scripted.Process) { p.Buffer(2000 * mib); poll(p, 500, 500, 500, 500, 2500, 2500) },
+			nil},
+		"one that the runtime caches": {func(p scripted.Process) {
+			p.Release(p.Buffer(2000 * mib))
+			poll(p, 2500, 2500, 2500,
+				2500)
+		}, nil},
+		"kernels that are loaded": {func(p scripted.Process) { poll(p, 520, 550, 560, 560) }, nil},
 	} {
 		p := scripted.New().Start("app")
 		p.Handle(scripted.CUDAContext)
@@ -91,8 +96,9 @@ func TestIdlenessNeedsEvidence(t *testing.T) {
 		"nobody works on its device":     {func(p scripted.Process) { sample(p, nil, idle, 60) }, 0, 59},
 		"a loop that allocates nothing":  {func(p scripted.Process) { sample(p, busy, busy, 60) }, 60, 0},
 		"it stops, and a neighbour goes": {func(p scripted.Process) { sample(p, busy, busy, 20); sample(p, idle, busy, 40) }, 20, 40},
-		"evidence comes late":            {func(p scripted.Process) { sample(p, nil, nil, 50); sample(p, idle, idle, 10) }, unknown, 9},
-		"its enqueues are watched":       {func(p scripted.Process) { watchEnqueues(p); p.Wait(time.Minute) }, 0, 60},
+		"evidence comes late": {func(p scripted.Process) { sample(p, nil, nil, 50); sample(p, idle, idle, 10) }, unknown,
+			9},
+		"its enqueues are watched": {func(p scripted.Process) { watchEnqueues(p); p.Wait(time.Minute) }, 0, 60},
 		"but it uses CUDA too": {func(p scripted.Process) {
 			watchEnqueues(p)
 			p.Handle(scripted.CUDAContext)
@@ -142,5 +148,6 @@ func TestOneCertaintyForProcessesDevicesAndTheWhole(t *testing.T) {
 
 	unseen.Exit()
 	view = foldWithin(t, defaultLimits, trace.Events).Snapshot(snapshot.Query{LiveOnly: true})
-	equal(t, "after its exit: of the peak, and of what is held", certainties{view.Certainty, view.LiveCertainty}, certainties{lower, exact})
+	equal(t, "after its exit: of the peak, and of what is held", certainties{view.Certainty, view.LiveCertainty},
+		certainties{lower, exact})
 }

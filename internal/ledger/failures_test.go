@@ -34,7 +34,8 @@ func TestOnlyALackOfDeviceMemoryHasHolders(t *testing.T) {
 		p.RunOut(scripted.Mem, 500, "")
 		p.Last().Detail = &detail
 		f := foldResuming(t, p.Events).Processes[0].Failures[0]
-		equal(t, "kind", events.Failure{OutOfMemory: f.OutOfMemory, Unsure: f.Unsure, TooLarge: f.TooLarge, Host: f.Host, Limit: f.Limit},
+		equal(t, "kind", events.Failure{OutOfMemory: f.OutOfMemory, Unsure: f.Unsure, TooLarge: f.TooLarge, Host: f.Host,
+			Limit: f.Limit},
 			detail)
 		equal(t, "holders and parts", [2]bool{len(f.Holders) > 0, len(f.Parts) > 0}, [2]bool{blames, blames})
 	}

@@ -15,7 +15,8 @@ var everything = snapshot.Query{AllSites: true, Timelines: true}
 // tinyLimits are all reached by a few hundred events.
 var tinyLimits = limits{
 	objects: 48, objectsPerProcess: 32, liveProcesses: 3, exitedProcesses: 2, sites: 12, sitesPerProcess: 6, stackBytes: 4000,
-	histories: 4, failures: 4, failuresPerProcess: 2, parts: 4, remains: 64, remainsPerSite: 2, pendingReleases: 6, threadsPerProcess: 3,
+	histories: 4, failures: 4, failuresPerProcess: 2, parts: 4, remains: 64, remainsPerSite: 2, pendingReleases: 6,
+	threadsPerProcess: 3,
 }
 
 func foldWithin(t testing.TB, limits limits, stream []events.Event) *Books {

@@ -90,7 +90,10 @@ func (p *process) holds(since time.Duration) []holds {
 	}
 	for i := range all {
 		reasons := all[i].reasons
-		slices.SortFunc(reasons, func(a, b hold) int { return cmp.Or(cmp.Compare(b.count, a.count), cmp.Compare(a.rank(), b.rank())) })
+		slices.SortFunc(reasons, func(a, b hold) int {
+			return cmp.Or(cmp.Compare(b.count, a.count),
+				cmp.Compare(a.rank(), b.rank()))
+		})
 		if len(reasons) > maxHeldBy {
 			all[i].reasons = slices.Clone(reasons[:maxHeldBy])
 		}

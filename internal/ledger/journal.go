@@ -27,7 +27,8 @@ type journal struct {
 }
 
 // add returns the new posting's number.
-func (j *journal) add(at time.Duration, process events.ProcessID, site uint32, class class, device events.DeviceID, change int64) uint64 {
+func (j *journal) add(at time.Duration, process events.ProcessID, site uint32, class class, device events.DeviceID,
+	change int64) uint64 {
 	q := j.posting(j.count)
 	q.at, q.change, q.process, q.site, q.device, q.class = at, change, process, site, device, class
 	j.count++

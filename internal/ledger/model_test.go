@@ -62,7 +62,8 @@ func (o *modelObject) accounts() (names []string) {
 		names = append(names, fmt.Sprint(o.Process, "kind", o.Kind))
 	}
 	if counted && !layered {
-		names = append(names, fmt.Sprint(o.Process, "memory"), fmt.Sprint(o.Process, "device", o.Device), fmt.Sprint("whole", o.Device),
+		names = append(names, fmt.Sprint(o.Process, "memory"), fmt.Sprint(o.Process, "device", o.Device),
+			fmt.Sprint("whole", o.Device),
 			"whole")
 	}
 	return names
@@ -134,7 +135,8 @@ type program struct {
 
 func runProgram(seed uint64, steps int) *program {
 	g := &program{
-		model: &model{exited: map[events.ProcessID]bool{}, usages: map[string]snapshot.Usage{}, atPeak: map[string]map[string]uint64{}},
+		model: &model{exited: map[events.ProcessID]bool{}, usages: map[string]snapshot.Usage{},
+			atPeak: map[string]map[string]uint64{}},
 		Rand:  rand.New(rand.NewPCG(seed, 0)),
 		trace: scripted.New(), failing: map[[2]uint32]*modelObject{}, accounts: map[*modelObject][]string{},
 	}

@@ -136,8 +136,10 @@ func (b *Books) viewPools(view *snapshot.Process, p *process, timelines bool) {
 			Name: l.name, Device: b.devices[l.device].Key, Reserved: l.reservedNow(), ReservedPeak: max(l.reservedPeak, l.inUse.Peak),
 		}
 		if p.watches(l) {
-			pool.InUse, pool.Unseen, pool.UnseenAtPeak, pool.Late = new(snapshot.Usage(l.inUse.usage)), l.unseen, l.unseenAtPeak, l.late
-			pool.ReservedKnown = !l.estimated && l.reserved >= l.inUse.Outstanding && (l.reported.known || !l.counted && len(p.gaps) == 0)
+			pool.InUse, pool.Unseen, pool.UnseenAtPeak, pool.Late = new(snapshot.Usage(l.inUse.usage)), l.unseen, l.unseenAtPeak,
+				l.late
+			pool.ReservedKnown = !l.estimated && l.reserved >= l.inUse.Outstanding &&
+				(l.reported.known || !l.counted && len(p.gaps) == 0)
 			pool.ReservedAtPeak = max(l.reservedAtPeak, l.inUse.Peak)
 			if !p.exited {
 				pool.Growth, _ = l.inUse.timeline.Growth(b.now)

@@ -52,7 +52,8 @@ func TestEachDeviceHasItsOwnPool(t *testing.T) {
 	p.Release(first)
 	p.Block(segment, 100, 300)
 	got := foldResuming(t, p.Events).Processes[0]
-	equal(t, "pools", [2][3]uint64{poolFigures(got.Pools[0]), poolFigures(got.Pools[1])}, [2][3]uint64{{0, 700, 1000}, {400, 400, 500}})
+	equal(t, "pools", [2][3]uint64{poolFigures(got.Pools[0]), poolFigures(got.Pools[1])},
+		[2][3]uint64{{0, 700, 1000}, {400, 400, 500}})
 	equal(t, "their joint peak", got.InUse.Peak, 800)
 }
 
@@ -156,7 +157,8 @@ func TestAPoolThatIsNotWatchedHasNoUse(t *testing.T) {
 	p.PoolRunsOut(200)
 	got := foldResuming(t, p.Events).Processes[0]
 	equal(t, "in use", [2]*snapshot.Usage{got.InUse, got.Pools[0].InUse}, [2]*snapshot.Usage{})
-	equal(t, "at the failure", got.Failures[0].Pools, []snapshot.PoolState{{Name: "pytorch", InUse: 900, Reserved: 1000, Unseen: 900}})
+	equal(t, "at the failure", got.Failures[0].Pools, []snapshot.PoolState{{Name: "pytorch", InUse: 900, Reserved: 1000,
+		Unseen: 900}})
 }
 
 func TestAMissedFreeInAPoolIsAGap(t *testing.T) {

@@ -76,7 +76,8 @@ func TestAReleaseTooManyIsTold(t *testing.T) {
 	got := foldResuming(t, p.Events).Processes[0]
 	equal(t, "entries", len(got.ExtraReleases), 1)
 	extra := got.ExtraReleases[0]
-	equal(t, "made at, released at, count", [3]int{lineOf(got, extra.Site), extra.Stack.Frames[0].Line, int(extra.Count)}, [3]int{1, 3, 2})
+	equal(t, "made at, released at, count", [3]int{lineOf(got, extra.Site), extra.Stack.Frames[0].Line, int(extra.Count)},
+		[3]int{1, 3, 2})
 	equal(t, "still held", got.Memory.Outstanding, 8)
 }
 

@@ -107,7 +107,8 @@ func (b *Books) heaviestUser(r room) (heaviest *user) {
 // roomForObject lets a process that has few objects go beyond the limit for all.
 func (b *Books) roomForObject(p *process) bool {
 	count, limit := p.objects.count, b.limits.objects
-	return count < b.limits.objectsPerProcess && (b.used.objects < limit || count < limit/processShare && b.used.objects < limit+limit/4)
+	return count < b.limits.objectsPerProcess && (b.used.objects < limit ||
+		count < limit/processShare && b.used.objects < limit+limit/4)
 }
 
 // interest ranks exited processes by how much a report would lose with them.

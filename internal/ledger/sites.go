@@ -94,7 +94,8 @@ func (b *Books) findSite(p *process, e *events.Event, device events.DeviceID) *s
 	if s == nil && (len(p.sites) >= b.limits.sitesPerProcess || !b.admit(p, siteRoom)) {
 		from.stack = 0
 		key.source = sourceOf(from, e.Type, class)
-		if s = p.siteByKey[key]; s == nil && (len(p.sites) >= 2*b.limits.sitesPerProcess || b.used.load[siteRoom] >= b.limits.allSites()) {
+		if s = p.siteByKey[key]; s == nil && (len(p.sites) >= 2*b.limits.sitesPerProcess ||
+			b.used.load[siteRoom] >= b.limits.allSites()) {
 			return nil
 		}
 	}

@@ -63,7 +63,8 @@ func (b *Books) Snapshot(query snapshot.Query) *snapshot.Snapshot {
 		Start: b.start, Now: b.now, Since: query.Since, Moment: query.Moment, Calls: b.calls, LostEvents: b.lostEvents,
 		Forgotten: b.forgotten, ForgottenUntidy: b.forgottenUntidy, Libraries: append([]string(nil), b.libraries...),
 		Memory: snapshot.Usage(b.total.usage), PeakBound: max(b.total.Peak, b.backlog.peak),
-		Certainty: whole.certainty, LiveCertainty: whole.live, Gaps: whole.gaps, Processes: make([]snapshot.Process, 0, len(b.processes)),
+		Certainty: whole.certainty, LiveCertainty: whole.live, Gaps: whole.gaps,
+		Processes: make([]snapshot.Process, 0, len(b.processes)),
 	}
 	if query.Timelines {
 		view.Timeline = b.total.timeline.Points(b.now)
@@ -167,7 +168,8 @@ func (v *viewer) accounts(view *snapshot.Process, p *process) {
 		}
 		return
 	}
-	view.ByAPI, view.ByKind, view.ByDevice = map[string]snapshot.Usage{}, map[events.Kind]snapshot.Usage{}, map[string]snapshot.Usage{}
+	view.ByAPI, view.ByKind, view.ByDevice = map[string]snapshot.Usage{}, map[events.Kind]snapshot.Usage{},
+		map[string]snapshot.Usage{}
 	for i, name := range v.apis {
 		var u usage
 		if i < len(p.byAPI) {
@@ -287,7 +289,8 @@ func limitTo(site *snapshot.Site, level snapshot.Level) {
 	site.Created, site.Live, site.FreedBy = level.Objects, level.Objects, nil
 	if site.Kind != events.KindNone {
 		site.Usage = snapshot.Usage{
-			Outstanding: level.Bytes, Peak: level.Bytes, PeakAt: site.Trend.Last.At, Allocated: level.Bytes, Allocations: level.Objects,
+			Outstanding: level.Bytes, Peak: level.Bytes, PeakAt: site.Trend.Last.At, Allocated: level.Bytes,
+			Allocations: level.Objects,
 		}
 	}
 }

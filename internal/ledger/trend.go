@@ -39,7 +39,8 @@ func lower(a, b snapshot.Level) snapshot.Level {
 }
 
 func (s *site) step(at time.Duration, pace pace, floor snapshot.Level) snapshot.TrendStep {
-	return snapshot.TrendStep{At: at, Progress: pace.progress, Turnover: pace.turnover, Created: s.created, Peak: s.peak(), Floor: floor}
+	return snapshot.TrendStep{At: at, Progress: pace.progress, Turnover: pace.turnover, Created: s.created, Peak: s.peak(),
+		Floor: floor}
 }
 
 func (s *site) beforeCreation(now time.Duration, pace pace, size uint64) {

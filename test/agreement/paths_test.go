@@ -60,7 +60,8 @@ func booksOf(stream []events.Event) *monitor.Monitor {
 
 func dump(s scenario) []events.Event {
 	stream, middle := s.stream(true)
-	return slices.Concat([]events.Event{{Time: stream[middle-1].Time, Detail: booksOf(stream[:middle]).Checkpoint()}}, stream[middle:])
+	return slices.Concat([]events.Event{{Time: stream[middle-1].Time, Detail: booksOf(stream[:middle]).Checkpoint()}},
+		stream[middle:])
 }
 
 func save(t *testing.T, stream []events.Event) (name string) {

@@ -33,7 +33,8 @@ func expectAnswers(t *testing.T, source string, command []string, answers ...ans
 			arguments := append(append([]string{"--fail-on", "growth", "--"}, command...), want.habit)
 			document, result := testrig.Traced(t, environment, arguments...)
 			if len(document.Findings) == 0 || document.Findings[0].Kind != want.kind || result.Status != want.status {
-				t.Fatalf("want %s first and status %d, got %d and %+v\n%s", want.kind, want.status, result.Status, document.Findings, result.Stderr)
+				t.Fatalf("want %s first and status %d, got %d and %+v\n%s", want.kind, want.status, result.Status,
+					document.Findings, result.Stderr)
 			}
 			summary := document.Findings[0].Summary
 			inOrder, rest := strings.Contains(summary, want.says), summary
@@ -99,7 +100,8 @@ func TestAPoolThatCannotBeSeenIntoIsNamed(t *testing.T) {
 
 func TestAFailedGateNamesTheTests(t *testing.T) {
 	t.Parallel()
-	result := run(t, "-o", os.DevNull, "--fail-on", "held:10M,peak:100M", "--", python, "-m", "pytest", "-q", "-p", "no:cacheprovider", "testdata/test_suite.py")
+	result := run(t, "-o", os.DevNull, "--fail-on", "held:10M,peak:100M", "--", python, "-m", "pytest", "-q", "-p",
+		"no:cacheprovider", "testdata/test_suite.py")
 	expect.Equal(t, "status", result.Status, 10)
 	held, peak, _ := strings.Cut(result.Stderr, "peak:100M failed")
 	expectWords(t, held, "held 12.0 MiB when its work ended", "test_suite.py::test_caches")

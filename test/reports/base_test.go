@@ -29,14 +29,17 @@ func TestBeforeAndAfterAFix(t *testing.T) {
 		cmd.Dir = dir
 		return testrig.Finish(t, cmd)
 	}
-	if result := in("run", "--record", "fixed.gmt", "--fail-on", "leak", "-o", "fixed.html", "--", stages, "fix"); result.Status != 0 {
+	if result := in("run", "--record", "fixed.gmt", "--fail-on", "leak", "-o", "fixed.html", "--", stages,
+		"fix"); result.Status != 0 {
 		t.Fatalf("%+v", result)
 	}
-	if page := readFile(t, dir+"/fixed.html"); !strings.HasPrefix(page, "<!DOCTYPE html>") || !strings.Contains(page, "--fail-on leak: pass") {
+	if page := readFile(t, dir+"/fixed.html"); !strings.HasPrefix(page, "<!DOCTYPE html>") ||
+		!strings.Contains(page, "--fail-on leak: pass") {
 		t.Errorf("the page is:\n%.2000s", page)
 	}
 
-	result := in("run", "--record", "wasteful.gmt", "--base", "fixed.gmt", "--fail-on", "peak:+10%", "-o", "wasteful.json", "--", stages)
+	result := in("run", "--record", "wasteful.gmt", "--base", "fixed.gmt", "--fail-on", "peak:+10%", "-o", "wasteful.json", "--",
+		stages)
 	document := testrig.Parse(t, readFile(t, dir+"/wasteful.json"))
 	if result.Status != 10 || document.Verdict.Outcome != "fail" || !strings.Contains(result.Stderr, "stages.c:16") {
 		t.Errorf("%+v with the verdict %+v", result, document.Verdict)
@@ -51,7 +54,8 @@ func TestBeforeAndAfterAFix(t *testing.T) {
 	}
 	var comparison report.Comparison
 	result = in("report", "fixed.gmt", "--base", "wasteful.gmt", "--fail-on", "peak:+0%", "--format", "json")
-	if err := json.Unmarshal([]byte(result.Stdout), &comparison); err != nil || result.Status != 0 || comparison.Verdict.Outcome != "pass" {
+	if err := json.Unmarshal([]byte(result.Stdout), &comparison); err != nil || result.Status != 0 ||
+		comparison.Verdict.Outcome != "pass" {
 		t.Errorf("%v: %+v", err, result)
 	}
 
@@ -60,8 +64,10 @@ func TestBeforeAndAfterAFix(t *testing.T) {
 		t.Fatal(err)
 	}
 	for args, want := range map[string]int{
-		"wasteful.gmt --fail-on peak:143M": 10, "wasteful.gmt --fail-on peak:144M,leak": 0, "fixed.gmt --fail-on leak --warmup 1ms": 0,
-		"short.gmt --fail-on leak": 11, "short.gmt --fail-on peak:1M": 10, "fixed.gmt --base short.gmt --fail-on peak:+10%": 11,
+		"wasteful.gmt --fail-on peak:143M": 10, "wasteful.gmt --fail-on peak:144M,leak": 0,
+		"fixed.gmt --fail-on leak --warmup 1ms": 0,
+		"short.gmt --fail-on leak":              11, "short.gmt --fail-on peak:1M": 10,
+		"fixed.gmt --base short.gmt --fail-on peak:+10%": 11,
 	} {
 		if result := in(strings.Fields("report " + args)...); result.Status != want {
 			t.Errorf("%s: not %d but %+v", args, want, result)

@@ -28,7 +28,8 @@ func TestALongRecordingIsExactSmallAndPrivate(t *testing.T) {
 		t.Errorf("mode %v, cut short %v", info.Mode(), document.CutShort)
 	}
 	text := gpumemtop(t, "report", path, "--format", "json")
-	if strings.Contains(text, "secret-argument") || strings.Contains(text, testrig.Root()) || strings.Contains(text, testrig.SharedDir(t)) ||
+	if strings.Contains(text, "secret-argument") || strings.Contains(text, testrig.Root()) ||
+		strings.Contains(text, testrig.SharedDir(t)) ||
 		document.Host != nil || document.Processes[0].User != nil {
 		t.Errorf("not redacted:\n%s", text)
 	}
@@ -110,7 +111,8 @@ func TestEachEndingWritesTheOutput(t *testing.T) {
 
 func TestAFailedRunLeavesTheOldFile(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "old")
-	for _, args := range []string{"record -o %s -- no-such-command", "run -o %s -- no-such-command", "record -o %s -p 2147483647", "report -o %s testdata/churn.c"} {
+	for _, args := range []string{"record -o %s -- no-such-command", "run -o %s -- no-such-command", "record -o %s -p 2147483647",
+		"report -o %s testdata/churn.c"} {
 		if err := os.WriteFile(path, []byte("old"), 0o600); err != nil {
 			t.Fatal(err)
 		}
@@ -139,7 +141,8 @@ func TestUnderSudoFilesAreTheUsersOwn(t *testing.T) {
 			t.Errorf("%s: %+v, %v", args, result, err)
 		}
 	}
-	for _, args := range [][]string{{"record", "-o", forbidden + "/r", "-d", "1ms"}, {"report", own + "/r", "-o", forbidden + "/private"}, {"report", forbidden + "/private"}} {
+	for _, args := range [][]string{{"record", "-o", forbidden + "/r", "-d", "1ms"},
+		{"report", own + "/r", "-o", forbidden + "/private"}, {"report", forbidden + "/private"}} {
 		if result := sudo(args...); result.Status != 1 || !strings.Contains(result.Stderr, "permission denied") {
 			t.Errorf("%s: %+v", args, result)
 		}

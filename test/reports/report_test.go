@@ -29,17 +29,20 @@ func TestAnyUserReadsTheVersion1Fixture(t *testing.T) {
 		t.Fatal(err)
 	}
 	cmd := testrig.Command(t, "report", "--format", "json", "-")
-	cmd.Stdin, cmd.Dir, cmd.SysProcAttr = bytes.NewReader(data), "/", &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: 65534, Gid: 65534}}
+	cmd.Stdin, cmd.Dir, cmd.SysProcAttr = bytes.NewReader(data), "/",
+		&syscall.SysProcAttr{Credential: &syscall.Credential{Uid: 65534, Gid: 65534}}
 	document := testrig.Parse(t, testrig.Must(t, cmd))
 	assertChurned(t, document, fixtureRounds)
-	if site := document.Processes[0].Sites[0]; site.Call != "clCreateBuffer" || *site.Origin.Function != "make" || *site.Origin.Line != 10 {
+	if site := document.Processes[0].Sites[0]; site.Call != "clCreateBuffer" || *site.Origin.Function != "make" ||
+		*site.Origin.Line != 10 {
 		t.Errorf("%+v", site)
 	}
 }
 
 func TestPartsOfARecording(t *testing.T) {
 	peak := reportOn(t, fixture, "--at-peak")
-	if p := peak.Processes[0]; p.Memory.OutstandingBytes != peakBytes || p.Sites[0].Usage.OutstandingBytes != 1<<20 || p.Exited || !peak.AtPeak {
+	if p := peak.Processes[0]; p.Memory.OutstandingBytes != peakBytes || p.Sites[0].Usage.OutstandingBytes != 1<<20 || p.Exited ||
+		!peak.AtPeak {
 		t.Errorf("at the peak: %+v", p)
 	}
 	// The kept buffer is older than the peak, so the span from there leaves nothing.
@@ -70,7 +73,8 @@ func TestHeapTraceGoesToItsLog(t *testing.T) {
 	cmd.Env = append(os.Environ(), "HEAP_TRACE_LOG="+log)
 	testrig.Must(t, cmd)
 	want := fmt.Sprintf(`^On CPU - Peak heap usage: [1-9]\d* B, Total allocated: [1-9]\d* B, Total deallocated: [1-9]\d* B\n`+
-		`On GPU - Peak mem usage: %d B, Total allocated: %d B, Total deallocated: %d B\n$`, peakBytes, keptBytes+eightRoundBytes, eightRoundBytes)
+		`On GPU - Peak mem usage: %d B, Total allocated: %d B, Total deallocated: %d B\n$`, peakBytes, keptBytes+eightRoundBytes,
+		eightRoundBytes)
 	if got, err := os.ReadFile(log); err != nil || !regexp.MustCompile(want).Match(got) {
 		t.Errorf("%v:\n%s", err, got)
 	}

@@ -15,7 +15,8 @@ func TestRepeatedPhasesAddUp(t *testing.T) {
 	spend := func(name string, seconds time.Duration, rss int64) {
 		defer timer.Start(name)()
 		seconds *= time.Second
-		now = Cost{now.CPU + 3*seconds, now.Wall + 4*seconds, now.User + 2*seconds, now.System + seconds, now.RSS + rss, now.PageFaults + 7}
+		now = Cost{now.CPU + 3*seconds, now.Wall + 4*seconds, now.User + 2*seconds, now.System + seconds, now.RSS + rss,
+			now.PageFaults + 7}
 	}
 	spend("read", 1, 4096)
 	spend("write out", 10, -1024)

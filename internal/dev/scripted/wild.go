@@ -18,11 +18,14 @@ func Wild(data []byte) []events.Event {
 	var now time.Duration
 	for d := range slices.Chunk(data[:len(data)/wildEventBytes*wildEventBytes], wildEventBytes) {
 		now += []time.Duration{0, 0, time.Millisecond, time.Second, time.Minute, -time.Second}[d[0]%6]
-		ops := []events.Op{events.OpCreate, events.OpCreate, events.OpCreate, events.OpRelease, events.OpRelease, events.OpUndoRelease,
+		ops := []events.Op{events.OpCreate, events.OpCreate, events.OpCreate, events.OpRelease, events.OpRelease,
+			events.OpUndoRelease,
 			events.OpRetain, events.Op(d[1] / 8 % 11)}
 		e := events.Event{
-			Time: now, Op: ops[d[1]%8], Process: events.ProcessID(d[2]%3) + events.ProcessID(len(stream)/150), Thread: uint32(d[3] % 5),
-			Type: []events.TypeID{0, Mem, Context, Tensor}[d[4]%4], ParentType: events.TypeID(d[4] / 4 % 3), Handle: uint64(d[5] % 8),
+			Time: now, Op: ops[d[1]%8], Process: events.ProcessID(d[2]%3) + events.ProcessID(len(stream)/150),
+			Thread: uint32(d[3] % 5),
+			Type:   []events.TypeID{0, Mem, Context, Tensor}[d[4]%4], ParentType: events.TypeID(d[4] / 4 % 3),
+			Handle: uint64(d[5] % 8),
 			Parent: uint64(d[5] / 8 % 8),
 			Size:   []uint64{0, 1, 100, 1 << 40, math.MaxUint64}[d[6]%5], Owner: uint64(d[6] / 5 % 3), Kind: events.Kind(d[7] % 9),
 			Traits: events.Traits(d[7] / 9 % 16),

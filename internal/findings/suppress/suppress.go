@@ -169,7 +169,8 @@ func parseCondition(name, patterns string) (condition, error) {
 			return condition{}, fmt.Errorf("%s has an empty pattern: write a name, with * for any text", name)
 		}
 		if strings.EqualFold(name, "file") && lineNumber.MatchString(choice) {
-			return condition{}, fmt.Errorf("%.60q has a line number, which the next edit would change: name the file alone, or the function", choice)
+			return condition{}, fmt.Errorf("%.60q has a line number, which the next edit would change: name the file alone, "+
+				"or the function", choice)
 		}
 		choices = append(choices, strings.ReplaceAll(regexp.QuoteMeta(strings.TrimPrefix(choice, "./")), `\*`, ".*"))
 	}

@@ -80,7 +80,8 @@ func TestShippedRulesTellRuntimesFromPrograms(t *testing.T) {
 		"PyTorch's cache":         {[][2]string{{"cudaMalloc", "/env/libcudart.so.12"}, {"", torch + "libc10_cuda.so"}}, true},
 		"PyTorch's cuBLAS handle": {[][2]string{{"cublasCreate_v2", "/env/libcublas.so.12"}, {"", torch + "libtorch_cuda.so"}}, true},
 		"the user's cuBLAS":       {[][2]string{{"cublasCreate_v2", "/env/libcublas.so.12"}}, false},
-		"an extension's own":      {[][2]string{{"cudaMalloc", "/env/libcudart.so.12"}, {"op", "/src/ext.so"}, {"", torch + "libtorch_cpu.so"}}, false},
+		"an extension's own": {[][2]string{{"cudaMalloc", "/env/libcudart.so.12"}, {"op", "/src/ext.so"},
+			{"", torch + "libtorch_cpu.so"}}, false},
 	} {
 		site := &snapshot.Site{Call: "allocate", Type: "memory"}
 		for _, frame := range test.frames {

@@ -18,7 +18,8 @@ func TestAMonthFitsAndKeepsItsSpikeInPlace(t *testing.T) {
 			t.Fatalf("%d spans", len(line.Past))
 		}
 	}
-	for _, span := range [][3]time.Duration{{0, spikeAt - 8*time.Hour, 10}, {spikeAt, spikeAt, 1000}, {spikeAt + 8*time.Hour, month, 10}} {
+	for _, span := range [][3]time.Duration{{0, spikeAt - 8*time.Hour, 10}, {spikeAt, spikeAt, 1000},
+		{spikeAt + 8*time.Hour, month, 10}} {
 		if _, high := line.Range(span[0], span[1]); high != uint64(span[2]) {
 			t.Errorf("the highest from %v to %v is %d", span[0], span[1], high)
 		}

@@ -52,12 +52,14 @@ var (
 	// linkedFrameworks maps the prefixes of functions to the frameworks that are often linked statically.
 	linkedFrameworks = [][2]string{
 		{"nccl", "nccl"}, {"c10::", "torch"}, {"at::", "torch"}, {"torch::", "torch"}, {"ggml_", "ggml"}, {"rmm::", "rmm"},
-		{"VmaAllocator_T::", "vma"}, {"VmaBlockVector::", "vma"}, {"vmaCreate", "vma"}, {"vmaAllocate", "vma"}, {"wgpu::", "wgpu"}, {"wgpu_core::", "wgpu"},
+		{"VmaAllocator_T::", "vma"}, {"VmaBlockVector::", "vma"}, {"vmaCreate", "vma"}, {"vmaAllocate", "vma"}, {"wgpu::", "wgpu"},
+		{"wgpu_core::", "wgpu"},
 		{"wgpu_hal::", "wgpu"}, {"gpu_alloc::", "wgpu"},
 	}
 
 	// A bundle keeps no sign of where its Python files were installed, so these go by name.
-	bundledPackages = []string{"numpy", "scipy", "pytools", "transformers", "accelerate", "diffusers", "torchvision", "keras", "openmm"}
+	bundledPackages = []string{"numpy", "scipy", "pytools", "transformers", "accelerate", "diffusers", "torchvision", "keras",
+		"openmm"}
 	bundledStandard = []string{
 		"threading", "runpy", "functools", "contextlib", "copy", "pickle", "asyncio", "concurrent", "multiprocessing", "importlib",
 		"ctypes", "unittest", "PyInstaller", "pyimod01_archive", "pyimod02_importers",
@@ -66,7 +68,8 @@ var (
 	launchers = []string{"node", "java", "mono", "julia", "dotnet"}
 
 	// The packages of JIT languages that only pass calls on.
-	managedPlumbing = []string{"java.", "javax.", "jdk.", "sun.", "com.sun.", "org.lwjgl.", "org.jocl.", "org.bytedeco.", "jcuda.", "System."}
+	managedPlumbing = []string{"java.", "javax.", "jdk.", "sun.", "com.sun.", "org.lwjgl.", "org.jocl.", "org.bytedeco.", "jcuda.",
+		"System."}
 )
 
 func hasAnyPrefix(text string, prefixes []string) bool {
@@ -86,7 +89,8 @@ func asFramework(library string, otherwise layer) (layer, string) {
 	}
 	for _, name := range frameworks {
 		// torch_cuda and cublasLt are parts of torch and cublas; torchvision is not.
-		if rest, found := strings.CutPrefix(library, name); found && (rest == "" || rest == "lib" || rest[0] < 'a' || rest[0] == '_') {
+		if rest, found := strings.CutPrefix(library, name); found &&
+			(rest == "" || rest == "lib" || rest[0] < 'a' || rest[0] == '_') {
 			return framework, name
 		}
 	}

@@ -155,7 +155,8 @@ func ofNative(f *events.Frame) (layer, string) {
 	}
 	if f.Module == "" && f.Function == "" || name == "_start" || isRuntimeEntry(f) || slices.Contains(launchers, base) ||
 		hasAnyPrefix(base, plumbingFrames.Modules) || strings.Contains(f.Module, standardLibrary[0]) ||
-		hasAnyPrefix(name, plumbingFrames.Functions) || strings.Contains(f.Function, "._Cfunc_") || containsAny(f.File, plumbingFrames.Files) {
+		hasAnyPrefix(name, plumbingFrames.Functions) || strings.Contains(f.Function, "._Cfunc_") ||
+		containsAny(f.File, plumbingFrames.Files) {
 		return plumbing, ""
 	}
 	if linked := linkedFramework(name, base); linked != "" {

@@ -88,7 +88,8 @@ func advice(f *events.Frame, at layer, note string) string {
 	if f.File != "" || f.Module == "" || isScript(f) || at == framework || installedPackage(f.Module) != "" {
 		return ""
 	}
-	return fmt.Sprintf("To get lines, build %s with -g, or set DEBUGINFOD_URLS to a server that has its symbols.", path.Base(f.Module))
+	return fmt.Sprintf("To get lines, build %s with -g, or set DEBUGINFOD_URLS to a server that has its symbols.",
+		path.Base(f.Module))
 }
 
 // Frame returns the responsible frame, or the zero Frame.

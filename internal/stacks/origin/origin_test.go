@@ -51,17 +51,19 @@ var blames = map[string]struct {
 	frames          frames
 	origin, library string
 }{
-	"no stack":        {nil, "", ""},
-	"only plumbing":   {frames{native("", system+"libamdhip64.so.5"), below}, "", ""},
-	"stripped":        {frames{native("", app), below}, "app+0x1234", ""},
-	"partly stripped": {frames{native("", app), native("", app), native("load_mesh", app), native("main", app)}, "load_mesh (app)", ""},
+	"no stack":      {nil, "", ""},
+	"only plumbing": {frames{native("", system+"libamdhip64.so.5"), below}, "", ""},
+	"stripped":      {frames{native("", app), below}, "app+0x1234", ""},
+	"partly stripped": {frames{native("", app), native("", app), native("load_mesh", app), native("main", app)}, "load_mesh (app)",
+		""},
 	"own library":     {frames{native("blur", "/home/secret/libimage.so"), user}, "blur (libimage.so)", "image"},
 	"system library":  {frames{native("cv::UMat::create", system+"libopencv_core.so.406"), user}, "load (io.cpp:7)", "opencv_core"},
 	"renamed library": {frames{native("", site+"x.libs/libcufft-1a2b3c4d.so.11"), user}, "load (io.cpp:7)", "cufft"},
-	"conda, from C++": {frames{native("Array::initialize", conda+"lib/plugins/libOpenMMOpenCL.so"), user}, "load (io.cpp:7)", "OpenMMOpenCL"},
-	"conda's DWARF":   {frames{source("grow", "/home/conda/feedstock_root/work/a.cpp", 3), script}, "step (train.py:5)", ""},
-	"an extension":    {frames{native("run", "/home/secret/fast.cpython-312.so"), script}, "step (train.py:5)", ""},
-	"own extension":   {frames{user, script}, "load (io.cpp:7)", ""},
+	"conda, from C++": {frames{native("Array::initialize", conda+"lib/plugins/libOpenMMOpenCL.so"), user}, "load (io.cpp:7)",
+		"OpenMMOpenCL"},
+	"conda's DWARF": {frames{source("grow", "/home/conda/feedstock_root/work/a.cpp", 3), script}, "step (train.py:5)", ""},
+	"an extension":  {frames{native("run", "/home/secret/fast.cpython-312.so"), script}, "step (train.py:5)", ""},
+	"own extension": {frames{user, script}, "load (io.cpp:7)", ""},
 	"static cudart": {frames{
 		native("", app), native("libcudart_static_4d8b33", app), native("", app), native("cudaMalloc", app),
 		source("cudaMalloc<float>", conda+"include/cuda_runtime.h", 789), user,
@@ -69,23 +71,28 @@ var blames = map[string]struct {
 	"a user's cudaHelper": {frames{native("cudaMalloc", app), source("cudaHelper", "/src/h.cu", 3), user}, "cudaHelper (h.cu:3)", ""},
 	"a user's gpu_alloc":  {frames{source("gpu_alloc", "/src/h.c", 3), user}, "gpu_alloc (h.c:3)", ""},
 	"cl.hpp": {frames{
-		source("Buffer", conda+"include/CL/opencl.hpp", 4000), native("void std::vector<cl::Buffer>::emplace_back<int>(int&&)", app), user,
+		source("Buffer", conda+"include/CL/opencl.hpp", 4000),
+		native("void std::vector<cl::Buffer>::emplace_back<int>(int&&)", app), user,
 	}, "load (io.cpp:7)", ""},
 	"go-opencl": {frames{
 		native("", app), native("runtime.asmcgocall", app), native("github.com/jgillich/go-opencl/cl._Cfunc_clCreateBuffer", app),
 		source("example.com/sim/grid.(*Grid).Grow", "/src/grid.go", 9),
 	}, "grid.(*Grid).Grow (grid.go:9)", ""},
-	"Rust":    {frames{native("<ocl::Buffer<T> as core::Clone>::clone", app), source("sim::run", "/src/main.rs", 2)}, "sim::run (main.rs:2)", ""},
+	"Rust": {frames{native("<ocl::Buffer<T> as core::Clone>::clone", app), source("sim::run", "/src/main.rs", 2)},
+		"sim::run (main.rs:2)", ""},
 	"PyTorch": {under(tensor, forward, script), "step (train.py:5)", "torch"},
 	"backward alone": {
-		under(tensor, torch("torch::autograd::generated::AddmmBackward0::apply"), engine, below), "the backward pass (AddmmBackward0)", "torch",
+		under(tensor, torch("torch::autograd::generated::AddmmBackward0::apply"), engine, below),
+		"the backward pass (AddmmBackward0)", "torch",
 	},
 	"an installed program": {under(tensor,
-		python("load_model", site+"vllm/worker.py", 80), python("main", site+"vllm/cli.py", 9), python("<module>", conda+"bin/vllm", 8),
+		python("load_model", site+"vllm/worker.py", 80), python("main", site+"vllm/cli.py", 9),
+		python("<module>", conda+"bin/vllm", 8),
 	), "load_model (worker.py:80)", "torch"},
 	"a script in bin": {frames{native("", system+"libffi.so.8"), python("<module>", "/home/secret/bin/train", 8)}, "train:8", ""},
 	"generated code": {under(tensor,
-		python("call", "/tmp/torchinductor_secret/ab/cab.py", 90), python("forward", "<eval_with_key>.3", 6), python("__init__", "<string>", 2), script,
+		python("call", "/tmp/torchinductor_secret/ab/cab.py", 90), python("forward", "<eval_with_key>.3", 6),
+		python("__init__", "<string>", 2), script,
 	), "step (train.py:5)", "torch"},
 	"python -c": {under(tensor, python("f", "<string>", 2), python("<module>", "<string>", 3)), "f (<string>:2)", "torch"},
 	"a spawned worker": {under(tensor,
@@ -104,7 +111,8 @@ func TestBlame(t *testing.T) {
 		stack := events.Stack{Frames: slices.Clone(test.frames)}
 		for _, state := range []string{"as in an old recording", "marked"} {
 			if got := origin.Of(stack); origin.Describe(got.Frame) != test.origin || got.Library != test.library {
-				t.Errorf("%s, %s: %q in %q, want %q in %q", name, state, origin.Describe(got.Frame), got.Library, test.origin, test.library)
+				t.Errorf("%s, %s: %q in %q, want %q in %q", name, state, origin.Describe(got.Frame), got.Library, test.origin,
+					test.library)
 			}
 			origin.Mark(&stack)
 		}
@@ -117,7 +125,8 @@ func TestPublicPathsKeepTheBlameAndNoSecret(t *testing.T) {
 		origin.Mark(&stack)
 		for i := range stack.Frames {
 			f := &stack.Frames[i]
-			if f.File, f.Module = origin.PublicPath(f.File), origin.PublicPath(f.Module); strings.Contains(f.File+f.Module, "secret") {
+			if f.File, f.Module = origin.PublicPath(f.File),
+				origin.PublicPath(f.Module); strings.Contains(f.File+f.Module, "secret") {
 				t.Errorf("%s: %+v is left", name, f)
 			}
 		}
@@ -131,7 +140,8 @@ func TestAFrameworksOwnThreadIsNamedByItsTask(t *testing.T) {
 	plugin := site + "jax_plugins/xla_cuda12/xla_cuda_plugin.so"
 	for want, stack := range map[string]frames{
 		"the backward pass": under(tensor, engine),
-		"XLA's autotuner":   {{Function: "tsl::BFCAllocator::AllocateRaw", Module: plugin}, {Function: "xla::Autotuner::Tune", Module: plugin}},
+		"XLA's autotuner": {{Function: "tsl::BFCAllocator::AllocateRaw", Module: plugin},
+			{Function: "xla::Autotuner::Tune", Module: plugin}},
 	} {
 		if blame := origin.Of(events.Stack{Frames: stack}); origin.Describe(blame.Frame) != want || blame.Advice != "" {
 			t.Errorf("want %s and no advice, got %+v", want, blame)
@@ -146,7 +156,8 @@ func TestPurpose(t *testing.T) {
 		want   string
 	}{
 		{under(tensor, script), ""},
-		{frames{native("ggml_backend_alloc_ctx_tensors_from_buft", app), native("llama_model::load_tensors()", app)}, "model weights"},
+		{frames{native("ggml_backend_alloc_ctx_tensors_from_buft", app), native("llama_model::load_tensors()", app)},
+			"model weights"},
 		{frames{native("ggml_vk_create_buffer", app), native("llama_kv_cache::llama_kv_cache(int)", app)}, "the KV cache"},
 		{frames{native("ggml_gallocr_reserve_n", app), native("llama_context::graph_reserve", app)}, "compute buffers"},
 		{frames{native("ggml_vk_create_buffer", app), user}, ""},
@@ -179,7 +190,8 @@ func TestPool(t *testing.T) {
 		{frames{native("c10::cuda::CUDACachingAllocator::CudaMallocAsync::mallocAsync", c10), native("", c10), script}, ""},
 		{frames{native("rmm::mr::pool_memory_resource<rmm::mr::cuda_memory_resource>::expand_pool", app), user}, "rmm"},
 		{frames{native("rmm::mr::cuda_memory_resource::do_allocate", app), user}, ""},
-		{frames{source("VmaBlockVector::CreateBlock", "/src/vk_mem_alloc.h", 1), source("vmaCreateBuffer", "/src/vk_mem_alloc.h", 2), user}, "vma"},
+		{frames{source("VmaBlockVector::CreateBlock", "/src/vk_mem_alloc.h", 1),
+			source("vmaCreateBuffer", "/src/vk_mem_alloc.h", 2), user}, "vma"},
 		{frames{source("VmaAllocator_T::AllocateDedicatedMemory", "/src/vk_mem_alloc.h", 1), user}, ""},
 	} {
 		got := origin.Of(events.Stack{Frames: test.frames})

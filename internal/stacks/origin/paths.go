@@ -18,7 +18,8 @@ var (
 		"/conda-bld/", "/feedstock_root/", "/usr/local/src/conda/", "/croot/", "/spack-stage/", "/nix/store/",
 		"/.julia/packages/", "/share/julia/",
 	}
-	generatedSources = []string{"/torchinductor_", "/torch_compile_cache/", "/.triton/", "/__autograph_generated_file", "/_remote_module_"}
+	generatedSources = []string{"/torchinductor_", "/torch_compile_cache/", "/.triton/", "/__autograph_generated_file",
+		"/_remote_module_"}
 	// libraryFolders hold installed libraries, unless those were built with debug information.
 	libraryFolders = []string{"/lib/", "/lib64/", "/_MEI", "/_internal/"}
 

@@ -52,7 +52,8 @@ func purposeInGGML(frames []events.Frame) string {
 
 var (
 	workspaceFunctions = []string{"Workspace", "_workspace", "getCurrentCUDABlasHandle", "run_conv_plan"}
-	weightLoaders      = []string{"_load_state_dict_into_meta_model", "set_module_tensor_to_device", "_materialize_copy", "load_state_dict"}
+	weightLoaders      = []string{"_load_state_dict_into_meta_model", "set_module_tensor_to_device", "_materialize_copy",
+		"load_state_dict"}
 )
 
 // purposeOf goes by the innermost frame that tells. So a forward pass that is run again
@@ -85,7 +86,8 @@ func purposeAt(frames []events.Frame, i int) string {
 		return purposeInOptimizer(frames, i)
 	case slices.Contains(weightLoaders, method(f)) && !f.User && !slices.ContainsFunc(frames[i:], isInOptimizer):
 		return Parameters
-	case method(f) == "__init__" && !f.User && strings.Contains(f.File, "/models/"): // of transformers, timm, torchvision and the like
+	case method(f) == "__init__" && !f.User && strings.Contains(f.File,
+		"/models/"): // of transformers, timm, torchvision and the like
 		return Parameters
 	case !strings.Contains(f.File, "torch/nn/modules/"):
 	case method(f) == "_apply" || method(f) == "__init__":

@@ -132,7 +132,8 @@ func inSourceOrder(a, b events.Frame) int {
 }
 
 func (r *Result) compareSites() {
-	keys := []func(Site) string{func(s Site) string { return siteKey(s.Site, true) }, func(s Site) string { return siteKey(s.Site, false) }}
+	keys := []func(Site) string{func(s Site) string { return siteKey(s.Site, true) },
+		func(s Site) string { return siteKey(s.Site, false) }}
 	match(sitesOf(r.Base), sitesOf(r.Current), keys, func(before, after *Site) {
 		site := Site{cmp.Or(after, before).Site, orZero(before).Current, orZero(after).Current}
 		if site.Base == site.Current {
@@ -144,7 +145,8 @@ func (r *Result) compareSites() {
 	slices.SortStableFunc(r.Sites, func(first, second Site) int {
 		a, b := first.Change(), second.Change()
 		return cmp.Or(
-			cmp.Compare(max(magnitude(b.OutstandingBytes), magnitude(b.AtPeakBytes)), max(magnitude(a.OutstandingBytes), magnitude(a.AtPeakBytes))),
+			cmp.Compare(max(magnitude(b.OutstandingBytes), magnitude(b.AtPeakBytes)),
+				max(magnitude(a.OutstandingBytes), magnitude(a.AtPeakBytes))),
 			cmp.Compare(magnitude(b.Live), magnitude(a.Live)),
 			cmp.Compare(magnitude(b.AllocatedBytes), magnitude(a.AllocatedBytes)))
 	})
@@ -160,7 +162,8 @@ func sitesOf(run Run) (sites []Site) {
 			if _, seen := indexes[key]; !seen {
 				indexes[key], sites = len(sites), append(sites, Site{Site: s})
 			}
-			own := Totals{int64(s.Usage.Outstanding), int64(s.Usage.Allocated), int64(s.Live), int64(s.Created), int64(s.AtJointPeak.Bytes)}
+			own := Totals{int64(s.Usage.Outstanding), int64(s.Usage.Allocated), int64(s.Live), int64(s.Created),
+				int64(s.AtJointPeak.Bytes)}
 			sites[indexes[key]].Current = sites[indexes[key]].Current.plus(own, 1)
 		}
 	}

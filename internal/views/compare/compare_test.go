@@ -22,7 +22,8 @@ func runOf(folder string, program ...statement) Run {
 	trace := scripted.New()
 	p := trace.Start("app")
 	for _, s := range program {
-		at := p.At(events.Frame{Function: "work", File: folder + "/a.c", Line: s.line, Text: s.text, Module: folder + "/a", Offset: uint64(len(folder))})
+		at := p.At(events.Frame{Function: "work", File: folder + "/a.c", Line: s.line, Text: s.text, Module: folder + "/a",
+			Offset: uint64(len(folder))})
 		if buffer := at.Buffer(s.bytes); s.freed {
 			at.Release(buffer)
 		}
@@ -58,16 +59,20 @@ func TestSitesMatchAcrossRuns(t *testing.T) {
 		for _, line := range result.Lines {
 			lines = append(lines, line.Change())
 		}
-		if !slices.Equal(sites, c.changes) || !slices.Equal(lines, c.changes) || result.UnchangedSites != c.unchanged || result.UnchangedLines != c.unchanged {
-			t.Errorf("%s: sites changed by %v and lines by %v; %d and %d did not", name, sites, lines, result.UnchangedSites, result.UnchangedLines)
+		if !slices.Equal(sites, c.changes) || !slices.Equal(lines, c.changes) || result.UnchangedSites != c.unchanged ||
+			result.UnchangedLines != c.unchanged {
+			t.Errorf("%s: sites changed by %v and lines by %v; %d and %d did not", name, sites, lines, result.UnchangedSites,
+				result.UnchangedLines)
 		}
 	}
 }
 
 // The fix adds a line that frees early, so that each later statement takes the number of another.
 func TestAFixThatOnlyFreesSoonerShowsAtItsLine(t *testing.T) {
-	base := runOf("/src", statement{10, "a = load()", 96, false}, statement{11, "b = grid()", 200, false}, statement{12, "c = sum()", 8, false})
-	fixed := runOf("/src", statement{11, "a = load()", 96, true}, statement{12, "b = grid()", 200, false}, statement{13, "c = sum()", 8, false})
+	base := runOf("/src", statement{10, "a = load()", 96, false}, statement{11, "b = grid()", 200, false},
+		statement{12, "c = sum()", 8, false})
+	fixed := runOf("/src", statement{11, "a = load()", 96, true}, statement{12, "b = grid()", 200, false},
+		statement{13, "c = sum()", 8, false})
 	result := Of(base, fixed)
 	if got := fmt.Sprint(len(result.Lines), result.UnchangedLines); got != "1 2" {
 		t.Fatalf("%+v", result.Lines)

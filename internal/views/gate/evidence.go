@@ -30,7 +30,8 @@ func (t *trial) examine(c condition) (proof, doubts []string) {
 		doubts = append(doubts, fmt.Sprintf("the run ended within the warm-up of %s", t.warmup))
 	}
 	if t.view.ForgottenUntidy > 0 {
-		doubts = append(doubts, words.Count(t.view.ForgottenUntidy, "exited process")+" that may have leaked had to be dropped, to bound memory")
+		doubts = append(doubts, words.Count(t.view.ForgottenUntidy, "exited process")+
+			" that may have leaked had to be dropped, to bound memory")
 	}
 	return proof, doubts
 }
@@ -188,10 +189,15 @@ func (t *trial) held(limit uint64) (proof, doubts []string) {
 			}
 		}
 		if least > limit {
-			proof = append(proof, fmt.Sprintf("%s held %s when its work ended, above the limit of %s:", name(p), units.Bytes(least), units.Bytes(limit)))
-			proof = append(proof, firstFew(found.describe(func(c *culprit) string { return "  " + c.amount() + " from " + c.place() }))...)
+			proof = append(proof, fmt.Sprintf("%s held %s when its work ended, above the limit of %s:", name(p), units.Bytes(least),
+				units.Bytes(limit)))
+			proof = append(proof, firstFew(found.describe(func(c *culprit) string {
+				return "  " + c.amount() + " from " +
+					c.place()
+			}))...)
 		} else if most > limit {
-			doubts = append(doubts, fmt.Sprintf("%s held between %s and %s when its work ended: the rest lay in a pool that cannot be seen into, "+
+			doubts = append(doubts, fmt.Sprintf("%s held between %s and %s when its work ended: "+
+				"the rest lay in a pool that cannot be seen into, "+
 				"or was released without a stack", name(p), units.Bytes(least), units.Bytes(most)))
 		}
 	}
@@ -203,9 +209,11 @@ func firstFew(lines []string) []string { return lines[:min(len(lines), 5)] }
 func (t *trial) peakAboveBase(c condition) (proof, doubts []string) {
 	base := t.base.Memory.Peak
 	if gaps := t.unaccepted(t.base.Gaps); len(gaps) > 0 {
-		return nil, []string{fmt.Sprintf("the base has a gap: %s To decide in spite of it, add --accept-gap %s.", words.Gap(gaps[0]), gaps[0].Kind)}
+		return nil, []string{fmt.Sprintf("the base has a gap: %s To decide in spite of it, add --accept-gap %s.",
+			words.Gap(gaps[0]), gaps[0].Kind)}
 	}
-	return t.peak(c.above(base), fmt.Sprintf("the limit of %s, from a base of %s", exactly(c.above(base)), units.Bytes(base)), t.base.Peak)
+	return t.peak(c.above(base), fmt.Sprintf("the limit of %s, from a base of %s", exactly(c.above(base)), units.Bytes(base)),
+		t.base.Peak)
 }
 
 // peak judges all processes together. If one's figures may be too high, another
@@ -223,7 +231,8 @@ func (t *trial) peak(limit uint64, limitText string, base *snapshot.Breakdown) (
 		}
 	}
 	if t.view.PeakBound > limit && t.view.Memory.Peak <= limit {
-		doubts = append(doubts, fmt.Sprintf("the peak lies between %s and %s, and so does %s: there was a backlog of buffers that were released "+
+		doubts = append(doubts, fmt.Sprintf("the peak lies between %s and %s, and so does %s: "+
+			"there was a backlog of buffers that were released "+
 			"while queued commands could still use them", units.Bytes(t.view.Memory.Peak), units.Bytes(t.view.PeakBound), limitText))
 	}
 	return nil, doubts
@@ -241,7 +250,8 @@ func parts(held, base *snapshot.Breakdown) (lines []string) {
 		}
 	}
 	gain := func(l snapshot.Line) uint64 { return l.Bytes - min(l.Bytes, before[l.Key]) }
-	for _, line := range slices.SortedStableFunc(slices.Values(held.Lines), func(a, b snapshot.Line) int { return cmp.Compare(gain(b), gain(a)) }) {
+	for _, line := range slices.SortedStableFunc(slices.Values(held.Lines),
+		func(a, b snapshot.Line) int { return cmp.Compare(gain(b), gain(a)) }) {
 		if gain(line) == 0 {
 			break
 		}

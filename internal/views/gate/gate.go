@@ -51,7 +51,8 @@ func New(options Options) (*Gate, error) {
 	case len(conditions) == 0 && (options.Warmup > 0 || len(options.Suppressions)+len(options.AcceptGap) > 0):
 		return nil, errors.New("--warmup, --suppressions and --accept-gap only bear on --fail-on: add that, such as --fail-on leak")
 	case g.asks(peakAboveBase) && !options.HasBase:
-		return nil, errors.New("--fail-on peak:+… needs a recording to compare with: add --base OLD, which `gpumemtop run --record OLD` makes")
+		return nil, errors.New("--fail-on peak:+… needs a recording to compare with: add --base OLD, " +
+			"which `gpumemtop run --record OLD` makes")
 	}
 	if g.accepted, err = parseGapKinds(options.AcceptGap); err != nil {
 		return nil, fmt.Errorf("--accept-gap: %w", err)

@@ -78,7 +78,8 @@ func (t *trial) doubts() []string {
 				break
 			}
 		}
-		doubts = append(doubts, fmt.Sprintf("%s has a gap: %s To decide in spite of it, add --accept-gap %s.", whose, words.Gap(gap), gap.Kind))
+		doubts = append(doubts, fmt.Sprintf("%s has a gap: %s To decide in spite of it, add --accept-gap %s.", whose,
+			words.Gap(gap), gap.Kind))
 	}
 	for i := range t.view.Processes {
 		if p := &t.view.Processes[i]; !p.Exited && !p.Bystander {

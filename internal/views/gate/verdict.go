@@ -78,7 +78,8 @@ func (v *Verdict) WriteText(out io.Writer) {
 	case v.Outcome == Unknown:
 		writeList(out, "--fail-on cannot tell:", doubts)
 	case v.Outcome == Pass && v.SuppressedSites > 0:
-		writeList(out, fmt.Sprintf("--fail-on %s passed (suppressed sites: %d)", strings.Join(conditions, ","), v.SuppressedSites), nil)
+		writeList(out, fmt.Sprintf("--fail-on %s passed (suppressed sites: %d)", strings.Join(conditions, ","), v.SuppressedSites),
+			nil)
 	case v.Outcome == Pass:
 		writeList(out, "--fail-on "+strings.Join(conditions, ",")+" passed", nil)
 	}

@@ -36,8 +36,10 @@ func startBrowser(t *testing.T) *browser {
 	if err != nil {
 		t.Fatal(err)
 	}
-	cmd := exec.Command("chromium", "--headless", "--no-sandbox", "--no-zygote", "--disable-gpu", "--disable-dev-shm-usage", "--remote-debugging-pipe",
-		"--disable-background-networking", "--disable-component-update", "--no-first-run", "--no-proxy-server", "--host-resolver-rules=MAP * ~NOTFOUND", "--user-data-dir="+home)
+	cmd := exec.Command("chromium", "--headless", "--no-sandbox", "--no-zygote", "--disable-gpu", "--disable-dev-shm-usage",
+		"--remote-debugging-pipe",
+		"--disable-background-networking", "--disable-component-update", "--no-first-run", "--no-proxy-server",
+		"--host-resolver-rules=MAP * ~NOTFOUND", "--user-data-dir="+home)
 	cmd.Env = append(os.Environ(), "HOME="+home, "TMPDIR="+home)
 	cmd.ExtraFiles, cmd.SysProcAttr = []*os.File{theirCommands, theirReplies}, &syscall.SysProcAttr{Setpgid: true}
 	if err := cmd.Start(); err != nil {
@@ -81,7 +83,8 @@ func (b *browser) receive() (id int, result reply) {
 		Error  json.RawMessage
 	}
 	text = strings.TrimSuffix(text, "\x00")
-	if err := json.Unmarshal([]byte(text), &message); err != nil || message.Error != nil || strings.Contains(text, `"exceptionDetails"`) {
+	if err := json.Unmarshal([]byte(text), &message); err != nil || message.Error != nil ||
+		strings.Contains(text, `"exceptionDetails"`) {
 		b.t.Fatal(err, text)
 	}
 	if message.ID == 0 {

@@ -174,7 +174,8 @@ func (b builder) process(p *snapshot.Process) Process {
 }
 
 func (b builder) pool(p snapshot.Pool) Pool {
-	pool := Pool{Name: p.Name, Device: known(p.Device), ReservedBytes: p.Reserved, ReservedComplete: p.ReservedKnown, UnseenBytes: p.Unseen}
+	pool := Pool{Name: p.Name, Device: known(p.Device), ReservedBytes: p.Reserved, ReservedComplete: p.ReservedKnown,
+		UnseenBytes: p.Unseen}
 	if p.InUse != nil {
 		pool.InUse = new(b.usage(*p.InUse))
 	}
@@ -299,7 +300,8 @@ func callStack(s events.Stack) CallStack {
 }
 
 func frame(f events.Frame) Frame {
-	return Frame{known(f.Function), known(f.File), known(f.Line), known(f.Module), known(f.BuildID), known(f.Offset), f.Python, known(f.Text), f.User}
+	return Frame{known(f.Function), known(f.File), known(f.Line), known(f.Module), known(f.BuildID), known(f.Offset), f.Python,
+		known(f.Text), f.User}
 }
 
 func optionalFrame(f events.Frame) *Frame {

@@ -113,7 +113,8 @@ func (in Input) chart() *charter {
 	}
 	c.chartData = chartData{
 		From: in.Scope.From.Seconds(), To: c.seconds(s.Now), PeakAt: c.seconds(peakTime(s)), Mark: words.Mark(s.Certainty),
-		Cache: "free in pools", Processes: []string{}, Lines: []chartLine{}, Sites: []chartSite{}, Frames: []chartFrame{}, Nodes: []int{0, 0},
+		Cache: "free in pools", Processes: []string{}, Lines: []chartLine{}, Sites: []chartSite{}, Frames: []chartFrame{},
+		Nodes:   []int{0, 0},
 		Weights: convert(c.weights, func(w weight) chartWeight { return chartWeight{w.title, w.unit} }),
 		Markers: convert(atMost(in.markers(), chartMarkers), func(m marker) chartMarker {
 			return chartMarker{c.seconds(m.at), words.Clip(m.text, 200), m.outOfMemory}
@@ -259,7 +260,8 @@ func (c *charter) addMoments(m *levels.Moments) {
 		if !known {
 			c.Lines = append(c.Lines[:unlisted], chartLine{Label: "processes that are no longer listed"})
 			index = len(c.Sites)
-			c.Sites = append(c.Sites, chartSite{Process: -1, Line: unlisted, Role: "unlisted", Values: make([]uint64, len(c.weights))})
+			c.Sites = append(c.Sites, chartSite{Process: -1, Line: unlisted, Role: "unlisted",
+				Values: make([]uint64, len(c.weights))})
 		}
 		return uint64(index)
 	})

@@ -62,7 +62,8 @@ func lineChange(l compare.Line) LineChange {
 
 func runOf(r compare.Run) Run {
 	return Run{
-		CutShort: r.Scope.CutShort, Complete: r.Certainty == snapshot.Exact, Certainty: certainties[r.Certainty], Stacks: r.Start.Stacks,
+		CutShort: r.Scope.CutShort, Complete: r.Certainty == snapshot.Exact, Certainty: certainties[r.Certainty],
+		Stacks:    r.Start.Stacks,
 		HeldBytes: r.Held(), Memory: newBuilder(r.Snapshot, r.Scope).usage(r.Memory),
 	}
 }
@@ -71,14 +72,16 @@ func writeJSONComparison(w io.Writer, in Input) error {
 	r := in.Comparison
 	outline := &Comparison{
 		Schema: Schema, Verdict: in.Verdict, Base: runOf(r.Base), Current: runOf(r.Current),
-		Lines: convert(r.Lines, lineChange), UnchangedLines: r.UnchangedLines, Sites: []SiteChange{}, UnchangedSites: r.UnchangedSites,
+		Lines: convert(r.Lines, lineChange), UnchangedLines: r.UnchangedLines, Sites: []SiteChange{},
+		UnchangedSites: r.UnchangedSites,
 	}
 	j := &jsonWriter{out: w}
 	return j.document(outline, list{"sites", len(r.Sites), func(i int, margin string) {
 		s := r.Sites[i]
 		change := SiteChange{
 			Type: s.Type, Call: s.Call, Kind: s.Kind.String(), Tier: s.Tier.String(), Origin: optionalFrame(s.Origin),
-			Base: s.Base, Current: s.Current, Change: s.Change(), CallStack: callStack(events.Stack{Truncated: s.Stack.Truncated, Note: s.Stack.Note}),
+			Base: s.Base, Current: s.Current, Change: s.Change(),
+			CallStack: callStack(events.Stack{Truncated: s.Stack.Truncated, Note: s.Stack.Note}),
 		}
 		j.object(change, margin, j.stack(s.Stack.Frames))
 	}})

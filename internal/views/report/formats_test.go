@@ -120,7 +120,8 @@ func TestEveryFormatSaysThatARecordingWasCutShort(t *testing.T) {
 	mark := regexp.MustCompile(`cut short|"cut_short": true|(?m)^total,.*,true,+$`)
 	for _, format := range formats {
 		for _, cutShort := range []bool{true, false} {
-			if text := readable(t, format.Name, Input{Snapshot: sampleSnapshot(), Scope: snapshot.Scope{CutShort: cutShort}}); mark.MatchString(text) != cutShort {
+			if text := readable(t, format.Name, Input{Snapshot: sampleSnapshot(),
+				Scope: snapshot.Scope{CutShort: cutShort}}); mark.MatchString(text) != cutShort {
 				t.Errorf("%s, cut short %v:\n%s", format.Name, cutShort, text)
 			}
 		}
@@ -148,13 +149,15 @@ func TestNoCellIsAFormula(t *testing.T) {
 }
 
 func TestAnEmptyTrace(t *testing.T) {
-	s := &snapshot.Snapshot{Start: events.Start{Time: sampleStart}, Now: time.Second, Processes: []snapshot.Process{{ID: 1, Process: events.Process{Launched: true}}}}
+	s := &snapshot.Snapshot{Start: events.Start{Time: sampleStart}, Now: time.Second,
+		Processes: []snapshot.Process{{ID: 1, Process: events.Process{Launched: true}}}}
 	for _, format := range formats {
 		readable(t, format.Name, Input{Snapshot: s})
 	}
 	var fields map[string]json.RawMessage
 	output, _ := render(t, "json", Input{Snapshot: s})
-	if err := json.Unmarshal(output, &fields); err != nil || string(fields["processes"]) != "[]" || string(fields["devices"]) != "[]" {
+	if err := json.Unmarshal(output, &fields); err != nil || string(fields["processes"]) != "[]" ||
+		string(fields["devices"]) != "[]" {
 		t.Errorf("%v: lists must be [] in:\n%s", err, output)
 	}
 }
@@ -166,8 +169,10 @@ func TestGoToolPprofOpensTheProfile(t *testing.T) {
 		t.Fatal(err)
 	}
 	// 6 GiB and 192 B are in use; the 64 MiB of pinned memory and the heap stand apart.
-	for index, want := range map[string]string{"inuse_space": `of 6442451136B total(?s:.*) 192B .* make_grid /src/sim.c:21`, "alloc_objects": `of 43B? total`} {
-		top, err := exec.Command("go", "tool", "pprof", "-top", "-lines", "-nodefraction=0", "-unit=B", "-sample_index="+index, path).CombinedOutput()
+	for index, want := range map[string]string{"inuse_space": `of 6442451136B total(?s:.*) 192B .* make_grid /src/sim.c:21`,
+		"alloc_objects": `of 43B? total`} {
+		top, err := exec.Command("go", "tool", "pprof", "-top", "-lines", "-nodefraction=0", "-unit=B", "-sample_index="+index,
+			path).CombinedOutput()
 		if err != nil || !regexp.MustCompile(want).Match(top) {
 			t.Errorf("%v: no %q in:\n%s", err, want, top)
 		}
@@ -176,13 +181,15 @@ func TestGoToolPprofOpensTheProfile(t *testing.T) {
 
 func TestPerfettoKeepsASpikeOfAMicrosecond(t *testing.T) {
 	history := levels.NewHistory(monitor.New())
-	create := events.Event{Time: time.Second, Op: events.OpCreate, Process: 1, Type: 1, Handle: 1, Size: 12345, Kind: events.KindDevice, Device: 1}
+	create := events.Event{Time: time.Second, Op: events.OpCreate, Process: 1, Type: 1, Handle: 1, Size: 12345,
+		Kind: events.KindDevice, Device: 1}
 	history.Apply([]events.Event{
 		{Detail: &events.Device{ID: 1, Key: sample}}, create,
 		{Time: time.Second + time.Microsecond, Op: events.OpRelease, Process: 1, Type: 1, Handle: 1},
 	})
 	text := readable(t, "perfetto", Input{Snapshot: sampleSnapshot(), History: history})
-	for _, want := range []string{`timestamp=1000000000 TrackEvent{type=4 counter_value=12345 `, `timestamp=1000001000 TrackEvent{type=4 counter_value=0 `} {
+	for _, want := range []string{`timestamp=1000000000 TrackEvent{type=4 counter_value=12345 `,
+		`timestamp=1000001000 TrackEvent{type=4 counter_value=0 `} {
 		if got := strings.Count(text, want); got != 3 {
 			t.Errorf("%q is on %d tracks, not on those of the total, the device and the process", want, got)
 		}
@@ -191,13 +198,15 @@ func TestPerfettoKeepsASpikeOfAMicrosecond(t *testing.T) {
 
 func TestHeapTrace(t *testing.T) {
 	image := func(pid int, launched bool, gpu uint64) snapshot.Process {
-		p := snapshot.Process{Process: events.Process{PID: pid, Launched: launched}, Traced: true, Memory: usageOf(0, gpu, gpu, 1, 1, 0)}
+		p := snapshot.Process{Process: events.Process{PID: pid, Launched: launched}, Traced: true,
+			Memory: usageOf(0, gpu, gpu, 1, 1, 0)}
 		if launched {
 			p.Heap = new(usageOf(1, 5, 7, 2, 1, 0))
 		}
 		return p
 	}
-	const cpu, unknownCPU = "On CPU - Peak heap usage: 5 B, Total allocated: 7 B, Total deallocated: 6 B\n", "On CPU - Peak heap usage: ? B, Total allocated: ? B, Total deallocated: ? B\n"
+	const cpu, unknownCPU = "On CPU - Peak heap usage: 5 B, Total allocated: 7 B, Total deallocated: 6 B\n",
+		"On CPU - Peak heap usage: ? B, Total allocated: ? B, Total deallocated: ? B\n"
 	const gpu = "On GPU - Peak mem usage: 192 B, Total allocated: 192 B, Total deallocated: 192 B\n"
 	for name, c := range map[string]struct {
 		processes []snapshot.Process
@@ -233,7 +242,8 @@ func TestComparisonGoldenFiles(t *testing.T) {
 	base.Processes[0].Memory.Outstanding, base.Processes[0].Sites[0].Usage.Outstanding, base.Processes[0].Sites[0].Live = gib, gib, 4
 	base.Memory.Peak, base.Peak.Lines[0].Bytes = 2*gib, 2*gib
 	base.Processes[1].Sites = base.Processes[1].Sites[:1]
-	in := Input{Comparison: compare.Of(compare.Run{Snapshot: base, Scope: snapshot.Scope{CutShort: true}}, compare.Run{Snapshot: sampleSnapshot()})}
+	in := Input{Comparison: compare.Of(compare.Run{Snapshot: base, Scope: snapshot.Scope{CutShort: true}},
+		compare.Run{Snapshot: sampleSnapshot()})}
 	for _, format := range formats[:2] {
 		var out strings.Builder
 		if err := format.WriteComparison(&out, in); err != nil {

@@ -15,7 +15,8 @@ import (
 func HeapTrace(w io.Writer, s *snapshot.Snapshot) (doubts []string, err error) {
 	p := commandProcess(s)
 	if p == nil {
-		return nil, errors.New("--format heap-trace is about one process: use it with `run`, on a recording of a command, or choose one with -p")
+		return nil, errors.New("--format heap-trace is about one process: use it with `run`, on a recording of a command, " +
+			"or choose one with -p")
 	}
 	cpu := figures(orZero(p.Heap))
 	if p.Heap == nil {

@@ -72,7 +72,8 @@ func writeHTML(w io.Writer, in Input) error {
 	}
 	view := in.pageView()
 	view.Style, view.Script = template.CSS(style), template.JS(script)
-	view.Policy = "default-src 'none'; base-uri 'none'; form-action 'none'; script-src " + hashSource(script) + "; style-src " + hashSource(style)
+	view.Policy = "default-src 'none'; base-uri 'none'; form-action 'none'; script-src " + hashSource(script) + "; style-src " +
+		hashSource(style)
 	return page.Execute(w, view)
 }
 
@@ -83,7 +84,8 @@ func hashSource(text string) string {
 
 func (in Input) pageView() pageView {
 	s, chart := in.Snapshot, in.chart()
-	view := pageView{Title: "GPU memory", Headline: words.Extent(s, in.Scope), Notices: words.Notices(s, in.Scope), Data: chart.chartData}
+	view := pageView{Title: "GPU memory", Headline: words.Extent(s, in.Scope), Notices: words.Notices(s, in.Scope),
+		Data: chart.chartData}
 	view.Verdict, view.Changes = in.Verdict, changeRows(in.Comparison)
 	processes := ranked(s)
 	switch len(processes) {

@@ -64,7 +64,8 @@ func training() Input {
 	at := func(line int, text string) scripted.Process {
 		return p.At(
 			events.Frame{Function: "c10::cuda::malloc", Module: "/venv/lib/python3.12/site-packages/torch/lib/libc10_cuda.so"},
-			events.Frame{Function: "_call_impl", File: "/venv/lib/python3.12/site-packages/torch/nn/module.py", Line: 9, Python: true},
+			events.Frame{Function: "_call_impl", File: "/venv/lib/python3.12/site-packages/torch/nn/module.py", Line: 9,
+				Python: true},
 			events.Frame{Function: "step", File: "/home/ana/train.py", Line: line, Text: text, Python: true, User: true},
 			events.Frame{Function: "<module>", File: "/home/ana/train.py", Line: 90, Text: "step()", Python: true, User: true})
 	}
@@ -102,7 +103,8 @@ func TestThePageInChromium(t *testing.T) {
 	page, _ = render(t, "html", Input{Snapshot: hostileSnapshot()})
 	b.open(page)
 	b.click(`holders.querySelector("summary")`)
-	b.await(`holders.querySelector("ol")?.innerText.includes("</script><img src=x onerror=") && ` + frameNamed("=1+1") + ` !== undefined`)
+	b.await(`holders.querySelector("ol")?.innerText.includes("</script><img src=x onerror=") && ` + frameNamed("=1+1") +
+		` !== undefined`)
 	if got := b.text(`[document.images.length, document.scripts.length, document.title]`); !strings.HasPrefix(got, "0,2,GPU memory") {
 		t.Errorf("a name became markup: images, scripts and title are %s", got)
 	}

@@ -47,15 +47,18 @@ func anchor(process events.ProcessID, site snapshot.SiteID) string {
 
 func (in Input) processView(p *snapshot.Process) processView {
 	view := processView{
-		Anchor: anchor(p.ID, 0), Title: words.Process(&p.Process), Facts: in.facts(p), Command: words.Clip(words.Command(p.Command), 2000),
-		Gaps: convert(p.Gaps, words.Gap), Summary: "not traced; driver " + words.OptionalBytes(p.DriverBytes), Rows: in.usageRows(p),
+		Anchor: anchor(p.ID, 0), Title: words.Process(&p.Process), Facts: in.facts(p),
+		Command: words.Clip(words.Command(p.Command), 2000),
+		Gaps:    convert(p.Gaps, words.Gap), Summary: "not traced; driver " + words.OptionalBytes(p.DriverBytes),
+		Rows: in.usageRows(p),
 	}
 	held := "held"
 	if p.Exited {
 		held = "held at exit"
 	}
 	if p.Traced {
-		view.Summary = fmt.Sprintf("peak %s, %s %s", words.Bytes(p.Memory.Peak, p.Certainty), words.Bytes(p.Memory.Outstanding, p.Certainty), held)
+		view.Summary = fmt.Sprintf("peak %s, %s %s", words.Bytes(p.Memory.Peak, p.Certainty),
+			words.Bytes(p.Memory.Outstanding, p.Certainty), held)
 	}
 	view.Remarks = in.remarks(p)
 	addGroup(&view, "Failed calls", p.Failures, func(f snapshot.Failure) entryView { return in.failureView(&f) })
@@ -81,7 +84,8 @@ func (in Input) processView(p *snapshot.Process) processView {
 
 func addGroup[T any](view *processView, title string, items []T, entry func(T) entryView) {
 	if len(items) > 0 {
-		view.Groups = append(view.Groups, groupView{title, convert(atMost(items, pageEntries), entry), max(0, len(items)-pageEntries)})
+		view.Groups = append(view.Groups, groupView{title, convert(atMost(items, pageEntries), entry),
+			max(0, len(items)-pageEntries)})
 	}
 }
 
@@ -102,7 +106,9 @@ func (in Input) facts(p *snapshot.Process) string {
 // usageRows leaves out each part that would only repeat the process's total.
 func (in Input) usageRows(p *snapshot.Process) (rows [][]string) {
 	add := func(label string, u snapshot.Usage) {
-		sizes := convert([]uint64{u.Outstanding, u.Peak, u.Allocated, u.Freed}, func(n uint64) string { return words.Bytes(n, p.Certainty) })
+		sizes := convert([]uint64{u.Outstanding, u.Peak, u.Allocated, u.Freed}, func(n uint64) string {
+			return words.Bytes(n, p.Certainty)
+		})
 		if len(rows) == 0 || u != p.Memory {
 			rows = append(rows, append([]string{label}, sizes...))
 		}
@@ -142,7 +148,8 @@ func (in Input) remarks(p *snapshot.Process) (remarks []string) {
 		if pool.InUse == nil {
 			remarks = append(remarks, "What is in use in "+words.Pool(pool.Name)+"'s pool was not seen.")
 		} else if pool.Unseen > 0 {
-			remarks = append(remarks, units.Bytes(pool.Unseen)+" in "+words.Pool(pool.Name)+"'s pool is older than the trace, and has no line.")
+			remarks = append(remarks, units.Bytes(pool.Unseen)+" in "+words.Pool(pool.Name)+
+				"'s pool is older than the trace, and has no line.")
 		}
 	}
 	for _, child := range p.Survivors {
@@ -160,7 +167,8 @@ func siteView(p *snapshot.Process, s *snapshot.Site) entryView {
 	if s.Usage.Outstanding > 0 {
 		amount = words.Bytes(s.Usage.Outstanding, p.Certainty) + " in " + amount
 	}
-	view := entryView{Anchor: anchor(p.ID, s.ID), Amount: amount, Title: s.Call + calledFrom(s.Origin, s.Stack), Frames: frameViews(s.Origin, s.Stack)}
+	view := entryView{Anchor: anchor(p.ID, s.ID), Amount: amount, Title: s.Call + calledFrom(s.Origin, s.Stack),
+		Frames: frameViews(s.Origin, s.Stack)}
 	switch {
 	case s.Suppressed:
 		view.Amount += " (suppressed)"
@@ -181,7 +189,8 @@ func siteView(p *snapshot.Process, s *snapshot.Site) entryView {
 }
 
 func (in Input) failureView(f *snapshot.Failure) entryView {
-	view := entryView{Amount: words.Failure(f, in.Scope.Begin), Title: calledFrom(f.Origin, f.Stack), Frames: frameViews(f.Origin, f.Stack)}
+	view := entryView{Amount: words.Failure(f, in.Scope.Begin), Title: calledFrom(f.Origin, f.Stack),
+		Frames: frameViews(f.Origin, f.Stack)}
 	for _, h := range f.Holders {
 		view.Reasons = append(view.Reasons, fmt.Sprintf("%s (PID %d) then held %s on %s",
 			h.Name, h.PID, words.OptionalBytes(cmp.Or(h.DriverBytes, h.Traced)), words.Device(in.Snapshot.Devices, f.Device)))

@@ -45,7 +45,8 @@ func writeJSON(w io.Writer, in Input) error {
 	}
 	return j.document(outline, list{"processes", len(processes), func(i int, margin string) {
 		sites := processes[i].Sites
-		j.object(b.process(processes[i]), margin, list{"sites", len(sites), func(i int, margin string) { j.site(b, sites[i], margin) }})
+		j.object(b.process(processes[i]), margin, list{"sites", len(sites),
+			func(i int, margin string) { j.site(b, sites[i], margin) }})
 	}})
 }
 

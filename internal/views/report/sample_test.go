@@ -18,20 +18,23 @@ const (
 var sampleStart = time.Date(2026, 12, 25, 11, 0, 0, 0, time.UTC)
 
 func usageOf(held, peak, allocated, allocations, frees uint64, peakAt time.Duration) snapshot.Usage {
-	return snapshot.Usage{Outstanding: held, Peak: peak, PeakAt: peakAt, Allocated: allocated, Freed: allocated - held, Allocations: allocations, Frees: frees}
+	return snapshot.Usage{Outstanding: held, Peak: peak, PeakAt: peakAt, Allocated: allocated, Freed: allocated - held,
+		Allocations: allocations, Frees: frees}
 }
 
 // steps makes a timeline with one level, in MiB, for each ten seconds.
 func steps(levels ...uint64) (timeline snapshot.Timeline) {
 	for i, level := range levels {
-		timeline = append(timeline, snapshot.Point{Start: time.Duration(i) * 10 * time.Second, Min: level * mib, Max: level * mib, Last: level * mib})
+		timeline = append(timeline, snapshot.Point{Start: time.Duration(i) * 10 * time.Second, Min: level * mib, Max: level * mib,
+			Last: level * mib})
 	}
 	return timeline
 }
 
 func pythonStack(function string, line int) events.Stack {
 	return events.Stack{Frames: []events.Frame{
-		{Function: "c10::cuda::CUDACachingAllocator::malloc", Module: "/venv/torch/lib/libc10_cuda.so", BuildID: "ab12", Offset: 0x1f00},
+		{Function: "c10::cuda::CUDACachingAllocator::malloc", Module: "/venv/torch/lib/libc10_cuda.so", BuildID: "ab12",
+			Offset: 0x1f00},
 		{Module: "/venv/torch/lib/libtorch_cuda.so", Offset: 0x99a0},
 		{Function: function, File: "/home/ana/train.py", Line: line, Python: true},
 		{Function: "PyEval_EvalCode", Module: "/usr/bin/python3.11", Offset: 0x5000},
@@ -55,36 +58,46 @@ func trainer() snapshot.Process {
 		ID: 1, Traced: true, Calls: 60,
 		Process: events.Process{
 			PID: 8812, NSPID: 7, PPID: 8800, Started: sampleStart.Add(time.Second), Name: "python", User: "ana",
-			Command: []string{"python", "train.py", "--name", "big run"}, Container: &events.Container{ID: "0123456789abcdef", Pod: "train", Namespace: "ml"},
+			Command:   []string{"python", "train.py", "--name", "big run"},
+			Container: &events.Container{ID: "0123456789abcdef", Pod: "train", Namespace: "ml"},
 		},
-		Memory: memory, Growth: 210 * mib, Timeline: steps(1024, 2048, 3072, 4096, 7168, 6144), DriverTimeline: steps(1536, 2560, 3584, 4608, 6656),
-		ByAPI: map[string]snapshot.Usage{"cuda": memory}, ByDevice: map[string]snapshot.Usage{sample: memory},
+		Memory: memory, Growth: 210 * mib, Timeline: steps(1024, 2048, 3072, 4096, 7168, 6144),
+		DriverTimeline: steps(1536, 2560, 3584, 4608, 6656),
+		ByAPI:          map[string]snapshot.Usage{"cuda": memory}, ByDevice: map[string]snapshot.Usage{sample: memory},
 		ByKind:      map[events.Kind]snapshot.Usage{events.KindDevice: memory, events.KindHost: pinned},
-		DriverBytes: new(uint64(6*gib + 512*mib)), DriverByDevice: map[string]uint64{sample: 6*gib + 512*mib}, UntracedGrowth: 2 * mib,
-		Handles:   map[string]snapshot.HandleCount{"CUdeviceptr": {Created: 40, Live: 24}, "CUstream": {}},
-		Stackless: 10, StacklessBytes: 10 * mib,
+		DriverBytes: new(uint64(6*gib + 512*mib)), DriverByDevice: map[string]uint64{sample: 6*gib + 512*mib},
+		UntracedGrowth: 2 * mib,
+		Handles:        map[string]snapshot.HandleCount{"CUdeviceptr": {Created: 40, Live: 24}, "CUstream": {}},
+		Stackless:      10, StacklessBytes: 10 * mib,
 		Failures: []snapshot.Failure{{
-			Call: "cuMemAlloc_v2", Error: "CUDA_ERROR_OUT_OF_MEMORY", OutOfMemory: true, Size: 70 * gib, Count: 2, First: 52 * time.Second, Last: 53 * time.Second,
+			Call: "cuMemAlloc_v2", Error: "CUDA_ERROR_OUT_OF_MEMORY", OutOfMemory: true, Size: 70 * gib, Count: 2,
+			First: 52 * time.Second, Last: 53 * time.Second,
 			Stack: step, Origin: step.Frames[2], Device: sample,
-			Holders: []snapshot.Holder{{Process: 1, PID: 8812, Name: "python", Traced: new(uint64(6 * gib))}, {Process: 3, PID: 900, Name: "Xorg", DriverBytes: new(uint64(300 * mib))}},
+			Holders: []snapshot.Holder{{Process: 1, PID: 8812, Name: "python", Traced: new(uint64(6 * gib))},
+				{Process: 3, PID: 900, Name: "Xorg", DriverBytes: new(uint64(300 * mib))}},
 		}},
 		Sites: []snapshot.Site{
 			{
 				ID: 1, Tier: snapshot.TierCounted, AtPeak: snapshot.Level{Objects: 28, Bytes: 7 * gib},
-				Type: "CUdeviceptr", Call: "cuMemAlloc_v2", API: "cuda", Kind: events.KindDevice, Device: sample, Created: 30, Live: 24,
-				Usage: usageOf(6*gib, 7*gib, 9*gib-10*mib, 30, 6, 45*time.Second), Stack: step, Origin: step.Frames[2], Library: "libc10_cuda.so",
-				HeldBy: []snapshot.HeldBy{{Call: "cuMemAlloc_v2", Count: 24, Stack: step, Origin: step.Frames[2]}},
+				Type: "CUdeviceptr", Call: "cuMemAlloc_v2", API: "cuda", Kind: events.KindDevice, Device: sample, Created: 30,
+				Live:  24,
+				Usage: usageOf(6*gib, 7*gib, 9*gib-10*mib, 30, 6, 45*time.Second), Stack: step, Origin: step.Frames[2],
+				Library: "libc10_cuda.so",
+				HeldBy:  []snapshot.HeldBy{{Call: "cuMemAlloc_v2", Count: 24, Stack: step, Origin: step.Frames[2]}},
 			},
 			{
-				ID: 2, Tier: snapshot.TierApart, Type: "void*", Call: "cuMemHostAlloc", API: "cuda", Kind: events.KindHost, Created: 1, Live: 1,
+				ID: 2, Tier: snapshot.TierApart, Type: "void*", Call: "cuMemHostAlloc", API: "cuda", Kind: events.KindHost,
+				Created: 1, Live: 1,
 				Usage: pinned, Stack: load, Origin: load.Frames[2],
 			},
 			{
-				ID: 3, Tier: snapshot.TierCounted, Type: "CUdeviceptr", Call: "cuMemAlloc_v2", API: "cuda", Kind: events.KindDevice, Created: 10,
-				Usage: usageOf(0, mib, 10*mib, 10, 10, 2*time.Second),
+				ID: 3, Tier: snapshot.TierCounted, Type: "CUdeviceptr", Call: "cuMemAlloc_v2", API: "cuda", Kind: events.KindDevice,
+				Created: 10,
+				Usage:   usageOf(0, mib, 10*mib, 10, 10, 2*time.Second),
 			},
 		},
-		Findings: []snapshot.Finding{{Kind: "growth", Site: 1, Summary: "Memory grows by 210 MiB/min: 30 made and 6 freed by cuMemAlloc_v2, from step (train.py:41). At this rate the device is full in ~5h."}},
+		Findings: []snapshot.Finding{{Kind: "growth", Site: 1, Summary: "Memory grows by 210 MiB/min: " +
+			"30 made and 6 freed by cuMemAlloc_v2, from step (train.py:41). At this rate the device is full in ~5h."}},
 	}
 }
 
@@ -97,22 +110,27 @@ func simulator() snapshot.Process {
 		Process: events.Process{PID: 7001, NSPID: 7001, PPID: 1, Name: "sim", User: "bo", Command: []string{"./sim"}, Launched: true},
 		Gaps:    []events.Gap{{Kind: events.GapLateAttach, Count: 1}},
 		Memory:  memory, Heap: new(usageOf(100, 4096, 5000, 7, 6, time.Second)), Timeline: steps(512, 1536, 0),
-		ByAPI: map[string]snapshot.Usage{"opencl": memory}, ByKind: map[events.Kind]snapshot.Usage{events.KindDevice: memory}, ByDevice: map[string]snapshot.Usage{sample: memory},
+		ByAPI: map[string]snapshot.Usage{"opencl": memory}, ByKind: map[events.Kind]snapshot.Usage{events.KindDevice: memory},
+		ByDevice:  map[string]snapshot.Usage{sample: memory},
 		Handles:   map[string]snapshot.HandleCount{"cl_mem": {Created: 3, Live: 1}, "cl_command_queue": {Created: 25, Live: 25}},
 		Survivors: []events.Survivor{{PID: 7002, Name: "worker"}},
 		Sites: []snapshot.Site{
 			{
 				ID: 1, Tier: snapshot.TierCounted, AtPeak: snapshot.Level{Objects: 3, Bytes: 1536 * mib},
-				Type: "cl_mem", Call: "clCreateBuffer", API: "opencl", Kind: events.KindDevice, Created: 3, Live: 1, Usage: memory, Stack: grid, Origin: grid.Frames[0],
-				HeldBy: []snapshot.HeldBy{{Call: "clRetainMemObject", Count: 1, Stack: keep, Origin: keep.Frames[0]}, {Call: "clCreateSubBuffer", Child: "cl_mem", Count: 2, Stack: keep}},
+				Type: "cl_mem", Call: "clCreateBuffer", API: "opencl", Kind: events.KindDevice, Created: 3, Live: 1, Usage: memory,
+				Stack: grid, Origin: grid.Frames[0],
+				HeldBy: []snapshot.HeldBy{{Call: "clRetainMemObject", Count: 1, Stack: keep, Origin: keep.Frames[0]},
+					{Call: "clCreateSubBuffer", Child: "cl_mem", Count: 2, Stack: keep}},
 			},
 			{ID: 2, Type: "cl_command_queue", Call: "clCreateCommandQueue", API: "opencl", Created: 25, Live: 25, Stack: queue},
 			{
-				ID: 3, Tier: snapshot.TierHeap, Type: "heap block", Call: "malloc", API: "heap", Kind: events.KindHeap, Created: 7, Live: 1,
+				ID: 3, Tier: snapshot.TierHeap, Type: "heap block", Call: "malloc", API: "heap", Kind: events.KindHeap, Created: 7,
+				Live:  1,
 				Usage: usageOf(100, 4096, 5000, 7, 6, time.Second),
 			},
 		},
-		Findings: []snapshot.Finding{{Kind: "held_at_exit", Site: 2, Summary: "25 cl_command_queue were held at exit, from open_queue (sim.c:9)."}},
+		Findings: []snapshot.Finding{{Kind: "held_at_exit", Site: 2,
+			Summary: "25 cl_command_queue were held at exit, from open_queue (sim.c:9)."}},
 	}
 }
 
@@ -158,7 +176,8 @@ func explained(s *snapshot.Snapshot) *snapshot.Snapshot {
 	site := &s.Processes[0].Sites[0]
 	site.AtJointPeak = site.AtPeak
 	s.Peak = &snapshot.Breakdown{Bytes: site.AtPeak.Bytes, Lines: []snapshot.Line{{
-		Key: site.LineKey, Label: site.LineLabel, Frame: site.LineFrame, Level: site.AtPeak, Processes: 1, Sites: []snapshot.SiteRef{{Process: 1, Site: 1}},
+		Key: site.LineKey, Label: site.LineLabel, Frame: site.LineFrame, Level: site.AtPeak, Processes: 1,
+		Sites: []snapshot.SiteRef{{Process: 1, Site: 1}},
 	}}}
 	return s
 }
@@ -170,7 +189,8 @@ const hostile = "=1+1;@x\x1b[2J\u009b\u202e\xff\n</script><img src=x onerror=\"d
 func hostileSnapshot() *snapshot.Snapshot {
 	s := sampleSnapshot()
 	s.Start.Host, s.Devices[0].Name, s.Libraries = hostile, hostile, []string{hostile}
-	stack := events.Stack{Note: hostile, Frames: []events.Frame{{Function: hostile, File: hostile, Module: hostile, Line: 1, Text: hostile}}}
+	stack := events.Stack{Note: hostile, Frames: []events.Frame{{Function: hostile, File: hostile, Module: hostile, Line: 1,
+		Text: hostile}}}
 	p := &s.Processes[0]
 	p.Name, p.User, p.Command, p.Container = hostile, hostile, []string{hostile}, &events.Container{Name: hostile, Pod: hostile}
 	p.Gaps, p.Survivors = []events.Gap{{Kind: hostile, Detail: hostile}}, []events.Survivor{{Name: hostile}}

@@ -111,7 +111,8 @@ func (r *report) source(f *snapshot.Finding, table []snapshot.Line) {
 		r.gap()
 		add("", f.Line)
 	}
-	if site := r.siteOf(f); site != nil && f.Kind != snapshot.FindingPeak && f.Kind != snapshot.FindingOutOfMemory && site.Reserves == "" {
+	if site := r.siteOf(f); site != nil && f.Kind != snapshot.FindingPeak && f.Kind != snapshot.FindingOutOfMemory &&
+		site.Reserves == "" {
 		if caller := origin.CallerOf(site.Stack, f.Line); caller.Text != "" {
 			add("called by ", caller)
 		}
@@ -127,7 +128,8 @@ func (r *report) firstFailure() {
 	for _, p := range r.processes {
 		if len(p.Failures) > 0 {
 			f := &p.Failures[0]
-			r.brief(2, 0, plain, "", strings.TrimSuffix(words.Failure(f, r.scope.Begin)+", in "+origin.Describe(f.Origin), ", in ")+".")
+			r.brief(2, 0, plain, "", strings.TrimSuffix(words.Failure(f, r.scope.Begin)+", in "+origin.Describe(f.Origin), ", in ")+
+				".")
 			return
 		}
 	}
@@ -236,7 +238,8 @@ func (r *report) figuresSentence(p *snapshot.Process) string {
 		parts = append(parts, "at most "+words.Bytes(p.InUse.Peak, p.Certainty)+" in use in its pools")
 	}
 	if p.Heap != nil {
-		parts = append(parts, "CPU heap peak "+words.Bytes(p.Heap.Peak, p.Certainty)+" and "+words.Bytes(p.Heap.Outstanding, p.Certainty)+" "+heldLabel(p))
+		parts = append(parts, "CPU heap peak "+words.Bytes(p.Heap.Peak, p.Certainty)+" and "+
+			words.Bytes(p.Heap.Outstanding, p.Certainty)+" "+heldLabel(p))
 	}
 	var failed uint64
 	for i := range p.Failures {

@@ -38,7 +38,8 @@ func (r *report) sites(w io.Writer, p *snapshot.Process) error {
 		title string
 		sites []*snapshot.Site
 	}{
-		{"Memory " + heldLabel(p), memory}, {"Handles " + heldLabel(p), handles}, {"Memory that was all freed", freed}, {"CPU heap " + heldLabel(p), heap},
+		{"Memory " + heldLabel(p), memory}, {"Handles " + heldLabel(p), handles}, {"Memory that was all freed", freed},
+		{"CPU heap " + heldLabel(p), heap},
 	} {
 		if len(list.sites) > 0 {
 			r.heading(2, list.title+", by call site")

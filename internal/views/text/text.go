@@ -71,14 +71,16 @@ func (r *report) silence() string {
 	}):
 		return ""
 	case len(r.Libraries) == 0:
-		return "No GPU call was seen: nothing that was watched loaded a GPU library that gpumemtop counts. If that is wrong, ask `gpumemtop doctor PID`."
+		return "No GPU call was seen: nothing that was watched loaded a GPU library that gpumemtop counts. If that is wrong, " +
+			"ask `gpumemtop doctor PID`."
 	}
 	var names []string
 	for _, library := range r.Libraries {
 		names = append(names, path.Base(library))
 	}
 	slices.Sort(names)
-	return "No GPU allocation was seen in " + words.Clip(strings.Join(slices.Compact(names), ", "), 120) + ". If some is missing, ask `gpumemtop doctor PID`."
+	return "No GPU allocation was seen in " + words.Clip(strings.Join(slices.Compact(names), ", "), 120) +
+		". If some is missing, ask `gpumemtop doctor PID`."
 }
 
 // site returns nil for one that is not known.
@@ -125,7 +127,8 @@ func (r *report) overview(most int) {
 		} else if p.Exited {
 			name += " (exited)"
 		}
-		rows = append(rows, []string{strconv.Itoa(p.PID), held, peak, words.OptionalBytes(p.DriverBytes), words.Clip(cmp.Or(p.User, words.Unknown), 16), name})
+		rows = append(rows, []string{strconv.Itoa(p.PID), held, peak, words.OptionalBytes(p.DriverBytes),
+			words.Clip(cmp.Or(p.User, words.Unknown), 16), name})
 	}
 	if !slices.ContainsFunc(r.processes, func(p *snapshot.Process) bool { return p.DriverBytes != nil }) {
 		for _, row := range rows {
@@ -136,7 +139,8 @@ func (r *report) overview(most int) {
 	if more := len(r.processes) - most; more > 0 {
 		together = fmt.Sprintf("these and %d more, %s", more, together)
 	}
-	rows = append(rows, []string{"", words.Bytes(r.Memory.Outstanding, r.LiveCertainty), words.Bytes(r.Memory.Peak, r.Certainty), "", "", together})
+	rows = append(rows, []string{"", words.Bytes(r.Memory.Outstanding, r.LiveCertainty), words.Bytes(r.Memory.Peak, r.Certainty),
+		"", "", together})
 	r.table(2, []column{right, right, right, right, left, left}, rows)
 }
 

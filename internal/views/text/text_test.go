@@ -91,7 +91,8 @@ func troubled(processes int) []events.Event {
 		p.Gap(events.GapGraphMemory)
 		var lines []scripted.Process
 		for i := range 40 {
-			lines = append(lines, p.At(events.Frame{Function: hostile, File: fmt.Sprint(hostile, i), Line: 1, Text: hostile, Module: "/src/app"}))
+			lines = append(lines, p.At(events.Frame{Function: hostile, File: fmt.Sprint(hostile, i), Line: 1, Text: hostile,
+				Module: "/src/app"}))
 		}
 		for range 10 {
 			for _, at := range lines {
@@ -127,7 +128,8 @@ func TestVerboseHasEveryLine(t *testing.T) {
 func TestOnlyOurOwnColoursReachTheTerminal(t *testing.T) {
 	colour := regexp.MustCompile("\x1b\\[[0-9;]+m")
 	for _, verbose := range []bool{false, true} {
-		plain, coloured := write(t, troubled(1), text.Options{Verbose: verbose}), write(t, troubled(1), text.Options{Verbose: verbose, Colour: true})
+		plain, coloured := write(t, troubled(1), text.Options{Verbose: verbose}),
+			write(t, troubled(1), text.Options{Verbose: verbose, Colour: true})
 		if strings.ContainsAny(plain, "\x1b\u202e") || coloured == plain || colour.ReplaceAllString(coloured, "") != plain {
 			t.Errorf("verbose %v:\n%q", verbose, coloured)
 		}
@@ -144,7 +146,8 @@ func FuzzWrite(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
 		for _, verbose := range []bool{false, true} {
-			if report := write(t, scripted.Wild(data), text.Options{Verbose: verbose}); strings.Contains(report, "%!") || strings.Contains(report, "NaN") {
+			if report := write(t, scripted.Wild(data), text.Options{Verbose: verbose}); strings.Contains(report, "%!") ||
+				strings.Contains(report, "NaN") {
 				t.Error(report)
 			}
 		}

@@ -133,14 +133,16 @@ func (r *report) poolSentence(p *snapshot.Process, pool *snapshot.Pool) string {
 	} else if certainty == snapshot.Exact {
 		certainty = snapshot.LowerBound
 	}
-	text := fmt.Sprintf("%s's pool on %s: %s reserved", words.Pool(pool.Name), words.Device(r.Devices, pool.Device), words.Bytes(pool.Reserved, certainty))
+	text := fmt.Sprintf("%s's pool on %s: %s reserved", words.Pool(pool.Name), words.Device(r.Devices, pool.Device),
+		words.Bytes(pool.Reserved, certainty))
 	if pool.InUse == nil {
 		return text + "; what is in use cannot be seen."
 	}
 	if certainty = snapshot.Exact; pool.Late {
 		certainty = snapshot.LowerBound
 	}
-	return fmt.Sprintf("%s, %s in use, and %s in use at most.", text, units.Bytes(pool.InUse.Outstanding), words.Bytes(pool.InUse.Peak, certainty))
+	return fmt.Sprintf("%s, %s in use, and %s in use at most.", text, units.Bytes(pool.InUse.Outstanding),
+		words.Bytes(pool.InUse.Peak, certainty))
 }
 
 func handleSentence(p *snapshot.Process) string {
@@ -149,7 +151,8 @@ func handleSentence(p *snapshot.Process) string {
 		return cmp.Or(cmp.Compare(p.Handles[b].Live, p.Handles[a].Live), cmp.Compare(a, b))
 	}) {
 		if count := p.Handles[name]; count.Created > 0 {
-			counts = append(counts, fmt.Sprintf("%s %s%s/%s", name, words.Mark(p.Certainty), words.Grouped(count.Live), words.Grouped(count.Created)))
+			counts = append(counts, fmt.Sprintf("%s %s%s/%s", name, words.Mark(p.Certainty), words.Grouped(count.Live),
+				words.Grouped(count.Created)))
 		}
 	}
 	if len(counts) == 0 {
@@ -203,7 +206,8 @@ func (r *report) failures(p *snapshot.Process) {
 		r.line(6, plain, "held on "+words.Device(r.Devices, f.Device)+" at "+r.moment(cmp.Or(f.StateAt, f.First))+":")
 		rows := [][]string{{"PID", "TRACED", "DRIVER", "NAME"}}
 		for _, h := range f.Holders {
-			rows = append(rows, []string{strconv.Itoa(h.PID), r.tracedBy(&h), words.OptionalBytes(h.DriverBytes), words.Clip(h.Name, 40)})
+			rows = append(rows, []string{strconv.Itoa(h.PID), r.tracedBy(&h), words.OptionalBytes(h.DriverBytes),
+				words.Clip(h.Name, 40)})
 		}
 		r.table(8, []column{right, right, right, left}, rows)
 	}
@@ -231,7 +235,8 @@ func (r *report) devices() {
 			capacity = units.Bytes(d.TotalBytes)
 		}
 		rows = append(rows, []string{
-			words.Clip(words.Device(r.Devices, d.Key), 60), words.Bytes(d.Memory.Outstanding, d.Certainty), words.Bytes(d.Memory.Peak, d.Certainty),
+			words.Clip(words.Device(r.Devices, d.Key), 60), words.Bytes(d.Memory.Outstanding, d.Certainty),
+			words.Bytes(d.Memory.Peak, d.Certainty),
 			words.OptionalBytes(d.DriverBytes), capacity,
 		})
 	}

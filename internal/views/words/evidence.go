@@ -74,7 +74,8 @@ func Purpose(site *snapshot.Site) string {
 func DeviceRemarks(devices []snapshot.Device, d *snapshot.Device) (remarks []string) {
 	name := Device(devices, d.Key)
 	if d.FullIn != nil {
-		remarks = append(remarks, fmt.Sprintf("%s: at +%s/min it is full in about %s.", name, units.Bytes(uint64(d.Growth)), Roughly(*d.FullIn)))
+		remarks = append(remarks, fmt.Sprintf("%s: at +%s/min it is full in about %s.", name, units.Bytes(uint64(d.Growth)),
+			Roughly(*d.FullIn)))
 	}
 	if d.Unowned != nil && *d.Unowned > 0 {
 		remarks = append(remarks, name+": the driver counts "+units.Bytes(*d.Unowned)+

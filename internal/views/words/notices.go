@@ -17,7 +17,8 @@ func Notices(s *snapshot.Snapshot, scope snapshot.Scope) []string {
 		notices = append(notices, CutShort)
 	}
 	if scope.Begin > 0 {
-		notices = append(notices, "The recording starts "+Duration(scope.Begin)+" into the trace, with the books as they stood. Times count from there.")
+		notices = append(notices, "The recording starts "+Duration(scope.Begin)+
+			" into the trace, with the books as they stood. Times count from there.")
 	}
 	switch to := Duration(s.Now - scope.Begin); {
 	case scope.AtPeak:
@@ -26,7 +27,8 @@ func Notices(s *snapshot.Snapshot, scope snapshot.Scope) []string {
 		notices = append(notices, "This is how things stood "+to+" into the recording.")
 	case scope.Partial:
 		notices = append(notices,
-			fmt.Sprintf("This is what the span from %s to %s left behind. Older objects count in no traced figure.", Duration(scope.From), to))
+			fmt.Sprintf("This is what the span from %s to %s left behind. Older objects count in no traced figure.",
+				Duration(scope.From), to))
 	}
 	if s.LostEvents > 0 {
 		notices = append(notices, "Lost: "+Count(s.LostEvents, "event")+", so figures marked ~ may be too high or too low.")
@@ -40,7 +42,8 @@ func Notices(s *snapshot.Snapshot, scope snapshot.Scope) []string {
 // Extent says what a report covers: "91 calls in 1m, from 2026-12-25T11:00:00Z on node7".
 func Extent(s *snapshot.Snapshot, scope snapshot.Scope) string {
 	skipped := scope.Begin + scope.From
-	text := Count(s.Calls, "call") + " in " + Duration(s.Now-skipped) + ", from " + s.Start.Time.UTC().Add(skipped).Format(time.RFC3339)
+	text := Count(s.Calls, "call") + " in " + Duration(s.Now-skipped) + ", from " +
+		s.Start.Time.UTC().Add(skipped).Format(time.RFC3339)
 	if s.Start.Host != "" {
 		text += " on " + Clip(s.Start.Host, 64)
 	}

@@ -24,7 +24,8 @@ class Flame {
     this.page = page;
     part("flame", HTMLElement).hidden = data.sites.length === 0;
     this.select.append(new Option("Held at the chosen moment", "-1"),
-      ...data.weights.flatMap((weight, i) => data.sites.some((site) => site.values[i] > 0) ? [new Option(weight.title, String(i))] : []));
+      ...data.weights.flatMap((weight, i) =>
+        data.sites.some((site) => site.values[i] > 0) ? [new Option(weight.title, String(i))] : []));
     this.select.onchange = this.libraries.onchange = () => this.reweigh();
     this.search.oninput = this.frames.onpointerleave = () => this.draw();
   }

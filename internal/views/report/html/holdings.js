@@ -27,7 +27,8 @@ class Holdings {
       if (after > this.highest[line]) [this.highest[line], this.highestAt[line]] = [after, moment];
     }, () => {});
     const atPeak = this.byLine(this.sitesAtPeak());
-    const colored = data.lines.map((_, line) => line).filter((line) => line !== CACHE && Math.max(this.highest[line], atPeak[line]) > 0)
+    const colored = data.lines.map((_, line) => line).filter((line) =>
+      line !== CACHE && Math.max(this.highest[line], atPeak[line]) > 0)
       .sort((a, b) => this.highest[b] + atPeak[b] - this.highest[a] - atPeak[a]).slice(0, COLORED_LINES);
     this.colors = new Map(colored.map((line, rank) => [line, `--band${rank}`])).set(CACHE, "--cache");
 

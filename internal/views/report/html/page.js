@@ -19,14 +19,16 @@ class Page {
   constructor() {
     const whose = part("process", HTMLSelectElement);
     const holding = new Set(data.sites.map((site) => site.process));
-    whose.append(new Option("All processes", "-1"), ...data.processes.flatMap((name, i) => holding.has(i) ? [new Option(name, String(i))] : []));
+    whose.append(new Option("All processes", "-1"), ...data.processes.flatMap((name, i) =>
+      holding.has(i) ? [new Option(name, String(i))] : []));
     whose.hidden = whose.length <= 2 || data.times.length === 0;
     whose.onchange = () => {
       this.holdings = new Holdings(Number(whose.value));
       this.open();
     };
     for (const finding of document.querySelectorAll("a.finding")) {
-      if (finding instanceof HTMLElement) finding.onclick = () => !this.toFinding(finding.dataset.kind ?? "", Number(finding.dataset.site));
+      if (finding instanceof HTMLElement) finding.onclick = () =>
+        !this.toFinding(finding.dataset.kind ?? "", Number(finding.dataset.site));
     }
     this.open();
   }

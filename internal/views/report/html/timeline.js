@@ -18,7 +18,9 @@ function timeStep(least) {
 /** @param {Track} track @param {number} from @param {number} to */
 function trackPeak(track, from, to) {
   let peak = 0;
-  for (let i = Math.max(0, indexAt(track.times, from)), last = indexAt(track.times, to); i <= last; i++) peak = Math.max(peak, track.bytes[i]);
+  for (let i = Math.max(0, indexAt(track.times, from)), last = indexAt(track.times, to); i <= last; i++) {
+    peak = Math.max(peak, track.bytes[i]);
+  }
   return peak;
 }
 
@@ -148,8 +150,10 @@ class Timeline {
     pen.scale(devicePixelRatio, devicePixelRatio);
     pen.font = "12px system-ui, sans-serif";
     const { holdings } = this.page, tracks = [...this.shown];
-    const columns = Array.from({ length: this.width() }, (_, i) => holdings.fullest(this.timeAt(MARGIN.left + i), this.timeAt(MARGIN.left + i + 1)));
-    const tops = [...columns.map((moment) => holdings.totals[moment] ?? 0), ...tracks.map((track) => trackPeak(track, this.from, this.to))];
+    const columns = Array.from({ length: this.width() },
+      (_, i) => holdings.fullest(this.timeAt(MARGIN.left + i), this.timeAt(MARGIN.left + i + 1)));
+    const tops = [...columns.map((moment) => holdings.totals[moment] ?? 0),
+      ...tracks.map((track) => trackPeak(track, this.from, this.to))];
     this.drawAxes(pen, Math.max(4, ...tops));
     this.drawBands(pen, columns);
     for (const track of tracks) this.drawTrack(pen, track);
@@ -239,9 +243,12 @@ class Timeline {
     this.readout.replaceChildren(
       element("div", "", amount(holdings.totals[moment] ?? 0), ` at ${clock(this.timeAt(x), to - from)}`),
       ...holdings.bands.filter((band) => band.line === lit).map((band) => element("div", "",
-        swatch(band.color), amount(band.levels[moment]), ` ${data.lines[lit].label} `, element("code", "quiet", data.lines[lit].text))),
-      ...[...this.shown].filter((track) => track.driver).map((track) => element("div", "quiet", `${size(trackPeak(track, from, to))} ${track.name}`)),
-      ...data.markers.filter((marker) => Math.abs(this.x(marker.at) - x) < 6).slice(0, 3).map((marker) => element("div", "", "✕ " + marker.text)));
+        swatch(band.color), amount(band.levels[moment]), ` ${data.lines[lit].label} `,
+        element("code", "quiet", data.lines[lit].text))),
+      ...[...this.shown].filter((track) => track.driver).map((track) =>
+        element("div", "quiet", `${size(trackPeak(track, from, to))} ${track.name}`)),
+      ...data.markers.filter((marker) => Math.abs(this.x(marker.at) - x) < 6).slice(0, 3)
+        .map((marker) => element("div", "", "✕ " + marker.text)));
     const onLeft = x < this.canvas.clientWidth / 2;
     this.readout.style.left = onLeft ? `${x + 14}px` : "";
     this.readout.style.right = onLeft ? "" : `${this.canvas.clientWidth - x + 14}px`;

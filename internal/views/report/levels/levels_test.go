@@ -31,7 +31,8 @@ func TestALongHistoryIsBoundedAndKeepsItsSpike(t *testing.T) {
 		})
 	}
 	series := history.Series(Key{Process: 1}, nil, 0)
-	if history.points > maxPoints || len(series) >= 2*rounds || !slices.Contains(series, Point{spikeRound * time.Millisecond, 1 << 30}) {
+	if history.points > maxPoints || len(series) >= 2*rounds ||
+		!slices.Contains(series, Point{spikeRound * time.Millisecond, 1 << 30}) {
 		t.Errorf("%d points in all and %d in the series, which must still have its spike", history.points, len(series))
 	}
 }
@@ -39,7 +40,8 @@ func TestALongHistoryIsBoundedAndKeepsItsSpike(t *testing.T) {
 func TestADriverLineFallsWhenItsProcessIsNoLongerNamed(t *testing.T) {
 	history := NewHistory(monitor.New())
 	history.Apply([]events.Event{
-		{Time: 1, Detail: &events.DriverSample{Uses: []events.DriverUse{{Process: 1, Device: 1, Bytes: 5}, {Process: 1, Device: 2, Bytes: 6}}}},
+		{Time: 1, Detail: &events.DriverSample{Uses: []events.DriverUse{{Process: 1, Device: 1, Bytes: 5},
+			{Process: 1, Device: 2, Bytes: 6}}}},
 		{Time: 2, Detail: &events.DriverSample{}},
 	})
 	if got := history.Series(Key{Process: 1, Driver: true}, nil, 2); !slices.Equal(got, Series{{1, 11}, {2, 0}}) {

@@ -19,7 +19,8 @@ func TestEveryMomentThatStaysIsExactAndThePeakStays(t *testing.T) {
 		var peak uint64
 		for step := range 2000 {
 			now += time.Duration(1 + random.IntN(1<<random.IntN(20)))
-			change := snapshot.Change{Time: now, Process: events.ProcessID(1 + random.IntN(3) + step/500*3), Tier: snapshot.TierCounted}
+			change := snapshot.Change{Time: now, Process: events.ProcessID(1 + random.IntN(3) + step/500*3),
+				Tier: snapshot.TierCounted}
 			if random.IntN(200) == 0 {
 				maps.DeleteFunc(held, func(site snapshot.SiteRef, _ uint64) bool { return site.Process == change.Process })
 			} else {
