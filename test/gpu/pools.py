@@ -72,7 +72,9 @@ def tensor_purposes(rig: Rig) -> str:
     for purpose, size in ("parameters", weights), ("gradients", weights), ("optimizer state", 2 * weights):
         sites = [site for site in launched(report)["sites"] if site["pool"] and site["purpose"] == purpose]
         held = [site for site in sites if site["usage"]["outstanding_bytes"]]
-        equal(purpose, sum(site["usage"]["outstanding_bytes"] for site in held), size)
+        spare = sum(site["usage"]["outstanding_bytes"] for site in held) - size
+        # PyTorch leaves a rest of up to 1 MiB in a large block, and counts it as in use.
+        require(0 <= spare <= size // (4 * MiB) * MiB, f"{purpose}: {spare} B more than {size}")
         lines = {f"{TENSORS.name}:{site['origin']['line']}" for site in held}
         equal(f"the lines of {purpose}", lines, {guilty_line(TENSORS, purpose)})
     return f"{weights} B of weights, as much of gradients, and twice that of state"
