@@ -1,4 +1,4 @@
-# The cross-build for arm64, and the machine on which test/arm64 tries it.
+# The cross-build for arm64, and the machine on which test/stacks tries it.
 
 ARM64 = $(CURDIR)/.tools/arm64
 

@@ -1,6 +1,7 @@
 package stacks_test
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"os/exec"
@@ -9,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/gpumemtop/gpumemtop/internal/dev/testrig"
+	"github.com/gpumemtop/gpumemtop/internal/dev/testrig/expect"
 	"github.com/gpumemtop/gpumemtop/internal/views/report"
 )
 
@@ -31,40 +33,45 @@ func arm64Image(t *testing.T) string {
 	return dir + "/initramfs"
 }
 
+// TestArm64 boots Debian's kernel with 16 KiB pages, or the one that GPUMEMTOP_ARM64_KERNEL names.
 func TestArm64(t *testing.T) {
 	testrig.ProbesOnly(t) // the one machine tries both sources
 	testrig.NeedRoot(t)
-	kernel, log := testrig.Fetched(t, "arm64/kernel/boot/vmlinuz-*"), filepath.Join(t.TempDir(), "console")
-	testrig.Must(t, exec.Command("qemu-system-aarch64", "-M", "virt", "-cpu", "max,pauth-impdef=on,sve=off", "-smp", "2", "-m", "1536",
-		"-nodefaults", "-display", "none", "-no-reboot", "-serial", "file:"+log,
+	kernel := cmp.Or(os.Getenv("GPUMEMTOP_ARM64_KERNEL"), testrig.Fetched(t, "arm64/kernel/boot/vmlinuz-*"))
+	log := filepath.Join(t.TempDir(), "console")
+	testrig.Must(t, exec.Command("qemu-system-aarch64", "-M", "virt", "-cpu", "max,pauth-impdef=on,sve=off", "-smp", "2",
+		"-m", "1536", "-nodefaults", "-display", "none", "-no-reboot", "-serial", "file:"+log,
 		"-kernel", kernel, "-initrd", arm64Image(t), "-append", "console=ttyAMA0 quiet panic=-1 mitigations=off"))
 	console, err := os.ReadFile(log)
 	if err != nil {
 		t.Fatal(err)
 	}
-	for _, source := range []string{testrig.Probes, testrig.Agent} {
-		t.Run(source, func(t *testing.T) {
-			_, rest, _ := strings.Cut(string(console), "=== "+source+"\r\n")
+	for _, name := range []string{testrig.Probes, testrig.Agent, "machine"} {
+		t.Run(name, func(t *testing.T) {
+			_, rest, _ := strings.Cut(string(console), "=== "+name+"\r\n")
 			text, _, _ := strings.Cut(rest, "===")
 			if !strings.HasPrefix(text, "{") {
 				t.Fatalf("there is no report:\n%.4000s", console)
 			}
-			checkArm64(t, testrig.Parse(t, text))
+			document := testrig.Parse(t, text)
+			named := func(name string) report.Process {
+				return findProcess(t, document, func(p report.Process) bool { return strings.Contains(strings.Join(p.Command, " "), name) })
+			}
+			if checkSigned(t, named("signed")); name == "machine" {
+				return
+			}
+			checkWhole(t, siteOf(t, named("python"), 701, 1), "...", "allocate@arm_allocate", "<module>@arm_module")
+			checkWhole(t, siteOf(t, named("python"), 702, 1), "...", "allocate@arm_allocate", "work@arm_work")
+			checkWhole(t, siteOf(t, named("goleak"), 5002, 100), "...", "main.allocate@go_allocate", "main.main@go_second")
 		})
 	}
 }
 
-func checkArm64(t *testing.T, document *report.Document) {
-	named := func(name string) report.Process {
-		return findProcess(t, document, func(p report.Process) bool { return strings.Contains(strings.Join(p.Command, " "), name) })
-	}
-	signed := named("signed")
+func checkSigned(t *testing.T, signed report.Process) {
 	if got := signed.Memory; !signed.Complete || got.OutstandingBytes != 100*300 || got.PeakBytes != 99*300+5000 || got.Frees != 100 {
 		t.Errorf("the memory is %+v, with the gaps %+v", got, signed.Gaps)
 	}
+	expect.Equal(t, "failures", expect.Causes(signed), []string{"clCreateImage3D 120 oom"})
 	checkWhole(t, siteOf(t, signed, 5000, 100), "inner@arm_inner", "outer@arm_freed", "main@arm_main")
 	checkWhole(t, siteOf(t, signed, 300, 100), "inner@arm_inner", "outer@arm_kept", "main@arm_main")
-	checkWhole(t, siteOf(t, named("python"), 701, 1), "...", "allocate@arm_allocate", "<module>@arm_module")
-	checkWhole(t, siteOf(t, named("python"), 702, 1), "...", "allocate@arm_allocate", "work@arm_work")
-	checkWhole(t, siteOf(t, named("goleak"), 5002, 100), "...", "main.allocate@go_allocate", "main.main@go_second")
 }

@@ -10,9 +10,17 @@ for source in probes agent; do
 	/gpumemtop run --source $source --format json -o /$source.json -- sh -c '/signed && /usr/bin/python3.11 -S /script.py && /goleak' &
 done
 wait
-for source in probes agent; do
-	echo "=== $source"
-	tr -d '\n' </$source.json | tr -s ' '
+
+: >/log
+/gpumemtop report --format json -o /machine.json 2>/log &
+until grep -q gpumemtop: /log; do sleep 0.1; done
+timeout 120 /signed waits
+kill $!
+wait
+
+for name in probes agent machine; do
+	echo "=== $name"
+	tr -d '\n' </$name.json | tr -s ' '
 	echo "==="
 done
 poweroff -f

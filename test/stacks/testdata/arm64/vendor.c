@@ -64,11 +64,18 @@ static cl_int release(cl_mem buffer)
 	return CL_SUCCESS;
 }
 
+static cl_mem create_image(cl_context context, cl_mem_flags flags, const cl_image_format *format, size_t width, size_t height,
+			   size_t depth, size_t row_pitch, size_t slice_pitch, void *host, cl_int *status)
+{
+	*status = CL_MEM_OBJECT_ALLOCATION_FAILURE;
+	return NULL;
+}
+
 void *clGetExtensionFunctionAddress(const char *name)
 {
 	table = (cl_icd_dispatch){
 		.clGetPlatformInfo = platform_info, .clGetDeviceIDs = devices, .clCreateContext = create_context,
-		.clCreateBuffer = create_buffer, .clReleaseMemObject = release,
+		.clCreateBuffer = create_buffer, .clCreateImage3D = create_image, .clReleaseMemObject = release,
 	};
 	if (!strcmp(name, "clGetPlatformInfo"))
 		return platform_info;
