@@ -26,7 +26,7 @@ await() {
 
 capture() { terminal capture-pane -e -p -N | scripts/ansi2svg.py $columns >"$1"; }
 
-terminal -u -f /dev/null new-session -d -x $columns -y 31 \
+terminal -u -f /dev/null new-session -d -x $columns -y 30 \
 	env -u NO_COLOR -u SUDO_UID LC_ALL=C.UTF-8 TERM=tmux-256color "${GPUMEMTOP_BIN:-bin}/gpumemtop" demo
 await 'demo 5[78]s'
 capture docs/screen.svg

@@ -114,6 +114,7 @@ func TestWhatOnlyLoadedALibraryGoesAtItsExit(t *testing.T) {
 	r.source.state.Processes[5].Exited = true
 	r.refresh()
 	r.hides("ffmpeg")
+	r.shows("1 came and went unseen")
 }
 
 func TestALongFindingLeavesRoomForItsLineAndNextStep(t *testing.T) {

@@ -84,8 +84,10 @@ type App struct {
 	setting Setting
 	data    Data
 	listed  []*snapshot.Process // those that show a sign of using a GPU
-	alarms  []alarm
-	pages   []page
+	// passedBy counts those that cameAndWent. They may be why a total is a lower bound.
+	passedBy int
+	alarms   []alarm
+	pages    []page
 
 	paused  bool
 	mark    time.Duration // 0 for none
@@ -137,14 +139,14 @@ func cameAndWent(p *snapshot.Process) bool {
 // Update takes new data.
 func (a *App) Update(data Data) {
 	if data.Snapshot != a.data.Snapshot {
-		a.listed = nil
+		a.listed, a.passedBy = nil, 0
 		for i := range data.Snapshot.Processes {
 			if p := &data.Snapshot.Processes[i]; p.Listed() && a.setting.admits(p) {
 				a.listed = append(a.listed, p)
 			}
 		}
 		if users := slices.DeleteFunc(slices.Clone(a.listed), cameAndWent); len(users) > 0 {
-			a.listed = users
+			a.listed, a.passedBy = users, len(a.listed)-len(users)
 		}
 		a.alarms = findAlarms(a.listed)
 	}

@@ -142,7 +142,7 @@ func (o *overview) shareOut(rows, pageHeight int) (graph, summary int) {
 	graph, summary = pageHeight/5+1, 1+min(pageHeight/7, 4)
 	spare := max(rows-graph-summary-len(o.rows)-2, 0)
 	if !o.app.driversOnly() {
-		more := min(spare, max(min(pageHeight/2, 14)-summary, 0))
+		more := min(spare, max(pageHeight/3, 10)-summary)
 		summary, spare = summary+more, spare-more
 	}
 	return min(graph+spare, pageHeight/3+1, 16), summary
@@ -227,6 +227,9 @@ func (o *overview) census() canvas.Line {
 	}
 	if hidden > 0 {
 		line = append(line, canvas.Muted.Span(fmt.Sprintf(", %d exited hidden (x)", hidden)))
+	}
+	if o.app.passedBy > 0 {
+		line = append(line, canvas.Muted.Span(fmt.Sprintf(", %d came and went unseen", o.app.passedBy)))
 	}
 	if s.Forgotten > 0 {
 		line = append(line, canvas.Muted.Span(fmt.Sprintf(", %d older ones forgotten", s.Forgotten)))
