@@ -178,23 +178,25 @@ static inline bool is_unchanged(const struct entry_head *head, __u32 version)
 static __u32 recognise(struct stack_thread *t, struct stack_area *area)
 {
 	const __u64 *stack = (const __u64 *)t->sample.sp;
+	// A copy in registers: reading two fields that were just stored as one word would stall.
+	struct stack_node_key key = {t->key.process, t->key.parent, t->key.place, t->key.value};
 
 	for (int depth = 0; depth < STACK_MAX_NODES; depth++) {
 		__u32 version, place;
-		__auto_type entry = find(area, nodes, &t->key, &version);
+		__auto_type entry = find(area, nodes, &key, &version);
 		if (!entry)
 			return 0;
 		const struct stack_node *node = &entry->value;
 		__u32 id = node->id, is_leaf = node->is_leaf, count = stack_at_most(node->count, STACK_NODE_SLOTS);
 
-		t->key.value = 0;
+		key.value = 0;
 		for (place = 0; place < count; place++) {
 			__u64 slot = node->slots[place], word = slot & 0xffff;
 			if (!is_unchanged(&entry->head, version))
 				return 0;
 			__u64 value = word == STACK_SLOT_BP ? t->sample.bp : stack[word];
 			if ((value << 16 | word) != slot) {
-				t->key.value = value << 16 >> 16;
+				key.value = value << 16 >> 16;
 				break;
 			}
 		}
@@ -202,8 +204,8 @@ static __u32 recognise(struct stack_thread *t, struct stack_area *area)
 			return 0;
 		if (place == count && is_leaf)
 			return id;
-		t->key.parent = id;
-		t->key.place = place;
+		key.parent = id;
+		key.place = place;
 	}
 	return 0;
 }
