@@ -45,7 +45,8 @@ func (a *auditor) inspect(at uint64, force bool) (findings []finding) {
 	a.lost, a.lastAudit = lost, at
 	if unlisted := atomic.LoadUint64(&a.kernel.shared.Unlisted); unlisted != a.unlisted {
 		a.unlisted = unlisted
-		a.tell.gap(source.Process{}, events.Gap{Kind: events.GapTableFull, Detail: "the kernel had no room to track another process"}, false)
+		gap := events.Gap{Kind: events.GapTableFull, Detail: "the kernel had no room to track another process"}
+		a.tell.gap(source.Process{}, gap, false)
 	}
 	for key, state := range a.kernel.listedProcesses() {
 		ended := key >= uint64(probes.BpfProcessKeyENDED_KEY) || isGone(int(state.Ids.LocalPid))

@@ -73,7 +73,9 @@ type catalog struct {
 }
 
 func newCatalog(table *apis.Table, silenced *ebpf.Map) *catalog {
-	return &catalog{table: table, inspector: library.NewInspector(table), silenced: silenced, verdicts: map[probes.BpfFileKey]*verdict{}}
+	return &catalog{
+		table: table, inspector: library.NewInspector(table), silenced: silenced, verdicts: map[probes.BpfFileKey]*verdict{},
+	}
 }
 
 func (c *catalog) known(key probes.BpfFileKey) *verdict {

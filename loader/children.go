@@ -17,7 +17,8 @@ func (t *tracker) forked(record *probes.BpfLifecycleRecord) {
 	}
 	forkedAt := record.Head.Time
 	child := t.processOf(record.ChildSerial, record.Ids)
-	child.hasAgent, child.unreadFile, child.bornSpared, child.idleSince = parent.hasAgent, parent.unreadFile, parent.bornSpared, forkedAt
+	child.hasAgent, child.unreadFile, child.bornSpared = parent.hasAgent, parent.unreadFile, parent.bornSpared
+	child.idleSince = forkedAt
 	for _, u := range parent.uses {
 		if inherited := t.addUse(child, u.verdict, u.where); inherited != nil {
 			own := u.attached[usualHooks]

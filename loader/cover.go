@@ -4,15 +4,12 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"maps"
-	"os"
 	"slices"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/gpumemtop/gpumemtop/events"
 	"github.com/gpumemtop/gpumemtop/internal/host/safefile"
-	"github.com/gpumemtop/gpumemtop/internal/source"
 	"github.com/gpumemtop/gpumemtop/internal/source/library"
 	"github.com/gpumemtop/gpumemtop/internal/source/probes"
 )
@@ -28,47 +25,12 @@ var (
 
 // mayPass reports whether what failed is worth trying again.
 func mayPass(err error) bool {
-	return errors.Is(err, errRationSpent) || errors.Is(err, errTooManyLinks) || errors.Is(err, safefile.ErrHung) || errors.Is(err, errStale)
+	return errors.Is(err, errRationSpent) || errors.Is(err, errTooManyLinks) ||
+		errors.Is(err, safefile.ErrHung) || errors.Is(err, errStale)
 }
 
 // isAbsence reports whether a failure only means that the process, or its mapping, has gone.
 func isAbsence(err error) bool { return errors.Is(err, fs.ErrNotExist) || errors.Is(err, unix.ESRCH) }
-
-// hookSet is a part of a file's probes that comes and goes as one.
-type hookSet uint8
-
-const (
-	usualHooks   hookSet = iota
-	deepHooks            // for one process, where not all have them
-	privateHooks         // of Config.Private
-	tripwires            // in place of all the above
-	hookSets
-)
-
-// planFor returns the probes of one set.
-func planFor(config source.Config, contents *library.Contents, set hookSet) (made plan) {
-	for _, site := range contents.Sites {
-		row, own := config.Table.Rows[site.Row], usualHooks
-		switch {
-		case config.Table.APIs[row.API] == config.Private:
-			own = privateHooks
-		case row.Deep && !config.Deep:
-			own = deepHooks
-		}
-		switch {
-		case own == set:
-			made.addHook(site, row.Hook)
-		case own == usualHooks && set == tripwires:
-			made.tripwires = append(made.tripwires, probe{offset: site.Spare})
-		}
-	}
-	for _, offset := range contents.StartUp {
-		if set == tripwires && !slices.Contains(made.tripwires, probe{offset: offset}) {
-			made.tripwires = append(made.tripwires, probe{offset: offset})
-		}
-	}
-	return made
-}
 
 // wantedSets says which probes a file is to have now.
 func (t *tracker) wantedSets(p *process, u *use) (sets []hookSet) {
@@ -80,16 +42,18 @@ func (t *tracker) wantedSets(p *process, u *use) (sets []hookSet) {
 	case p.deep:
 		sets = append(sets, deepHooks)
 	}
-	if t.config.Launched && t.family.isCommand(p.PID) {
+	if t.isCommand(p) {
 		sets = append(sets, privateHooks)
 	}
 	return append(sets, usualHooks)
 }
 
+func (t *tracker) isCommand(p *process) bool { return t.config.Launched && t.family.isCommand(p.PID) }
+
 // needsProbes reports whether there is anything to probe in a file, now or on request.
 func (t *tracker) needsProbes(p *process, u *use) bool {
 	return u.problem != nil || len(u.learnt) > 0 || slices.ContainsFunc(u.Sites, func(site library.Site) bool {
-		return t.config.Table.APIs[t.config.Table.Rows[site.Row].API] != t.config.Private || t.config.Launched && t.family.isCommand(p.PID)
+		return t.config.Table.APIs[t.config.Table.Rows[site.Row].API] != t.config.Private || t.isCommand(p)
 	})
 }
 
@@ -107,7 +71,8 @@ func (t *tracker) cover(p *process) {
 			t.tellSpared(p, u)
 		case u.problem != nil:
 			u.finished = true
-			t.tell.gap(p.Process, events.Gap{Kind: events.GapUnhookedAPI, Detail: fmt.Sprintf("%s was skipped: %v", u.where.path, u.problem)}, true)
+			gap := events.Gap{Kind: events.GapUnhookedAPI, Detail: fmt.Sprintf("%s was skipped: %v", u.where.path, u.problem)}
+			t.tell.gap(p.Process, gap, true)
 		case u.closing == 0 && !t.links.isStale(u) && (u.failure == nil || mayPass(u.failure)):
 			t.coverUse(p, u)
 		}
@@ -163,7 +128,8 @@ func (t *tracker) attach(p *process, u *use, wanted plan) (made *attachment, err
 			return errStale
 		}
 		t.kernel.mark(p.Serial, probes.BpfMarkHAS_PROBES)
-		made, err = t.links.attach(file, wanted, target{pid: p.PID, thread: p.thread, serial: p.Serial, library: u.number, uid: p.ids.Uid})
+		to := target{pid: p.PID, thread: p.thread, serial: p.Serial, library: u.number, uid: p.ids.Uid}
+		made, err = t.links.attach(file, wanted, to)
 		return err
 	})
 	return made, err
@@ -255,93 +221,11 @@ func (t *tracker) overwritten(file inode) {
 			continue
 		}
 		if p.called && t.isRunning(p) {
-			t.tell.gap(p.Process, events.Gap{Kind: events.GapDetached, Detail: u.where.path + " was overwritten while it was in use"}, false)
+			gap := events.Gap{Kind: events.GapDetached, Detail: u.where.path + " was overwritten while it was in use"}
+			t.tell.gap(p.Process, gap, false)
 		}
 		p.uses = slices.DeleteFunc(slices.Clone(p.uses), func(other *use) bool { return other == u })
 		t.uncoverUse(p, u, true)
 		t.detach(p, u, &u.attached[tripwires], true)
 	}
-}
-
-// moveToThread hangs a process's probes on another thread, since theirs has exited.
-func (t *tracker) moveToThread(p *process, thread int) {
-	p.thread = thread
-	for _, u := range p.uses {
-		all := slices.DeleteFunc(slices.AppendSeq(slices.Clone(u.attached[:]), maps.Values(u.single)), func(a *attachment) bool {
-			return a == nil || len(a.links) == 0
-		})
-		if len(all) == 0 {
-			continue
-		}
-		// A multi-link goes on reporting from the breakpoints that are in place, if they are kept there.
-		kept := t.kernel.multi && t.pin(p, u, all) == nil
-		if !t.isRunning(p) { // all its threads are leaving
-			return
-		}
-		if !kept || t.links.sweptSince(u, p.checkedAt) {
-			t.tell.gap(p.Process, events.Gap{Kind: events.GapDetached, Detail: "its main thread exited, and its probes had to be placed again"}, false)
-		}
-		if !kept {
-			t.forgetReturnSites(p)
-			t.uncoverUse(p, u, false)
-			t.detach(p, u, &u.attached[tripwires], false)
-		}
-	}
-}
-
-func (t *tracker) pin(p *process, u *use, all []*attachment) error {
-	file, err := t.reopen(p, u)
-	if err != nil {
-		return err
-	}
-	defer file.Close()
-	for _, attached := range all {
-		err = errors.Join(err, t.links.repin(file.File, attached, p.thread))
-	}
-	return err
-}
-
-// processAt returns the running image of a PID.
-func (t *tracker) processAt(pid int) *process {
-	for _, p := range t.processes {
-		if p.PID == pid && pid != os.Getpid() && t.isRunning(p) {
-			return p
-		}
-	}
-	return nil
-}
-
-func (t *tracker) deepen(pid int) error {
-	p := t.processAt(pid)
-	switch {
-	case t.config.Deep:
-		return nil
-	case p == nil:
-		return fmt.Errorf("process %d has ended, or has no runtime that can be probed", pid)
-	case p.spared != nil:
-		return fmt.Errorf("process %d is not probed: %s", pid, p.spared.detail)
-	}
-	p.deep = true
-	t.wake(p)
-	for _, u := range p.uses {
-		if u.failure != nil {
-			return fmt.Errorf("probe %s: %w", u.where.path, u.failure)
-		}
-	}
-	return nil
-}
-
-// admit is that of source.Admitter.
-func (t *tracker) admit(pid int, returnAddress uint64) (admitted source.Process) {
-	t.reconcileIfDue()
-	p := t.processAt(pid)
-	if p == nil {
-		return admitted
-	}
-	p.admitted, p.doubts = true, nil
-	t.wake(p)
-	if returnAddress != 0 {
-		t.probeReturnSite(p, returnAddress)
-	}
-	return p.Process
 }

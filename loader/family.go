@@ -100,7 +100,8 @@ func (t *tracker) followDescendants(scanned scan) (err error) {
 				missing = append(missing, procs.Descendants(root)...)
 			}
 		}
-		if missing = slices.DeleteFunc(missing, func(pid int) bool { return t.family.has(pid) || pid == os.Getpid() }); round > 0 && len(missing) > 0 {
+		missing = slices.DeleteFunc(missing, func(pid int) bool { return t.family.has(pid) || pid == os.Getpid() })
+		if round > 0 && len(missing) > 0 {
 			if scanned, err = t.kernel.scan(); err != nil {
 				return err
 			}

@@ -89,9 +89,11 @@ func explainLoadError(err error) error {
 	case errors.As(err, &refusal) && len(refusal.Log) > 0 && os.Getenv("GPUMEMTOP_VERIFIER_LOG") != "":
 		fmt.Fprintf(os.Stderr, "%+v\n", refusal)
 	case errors.Is(err, unix.EPERM):
-		return fmt.Errorf("the kernel forbids loading probes: %w; run on the host or in a privileged container, without lockdown=confidentiality", err)
+		return fmt.Errorf("the kernel forbids loading probes: %w; "+
+			"run on the host or in a privileged container, without lockdown=confidentiality", err)
 	}
-	return fmt.Errorf("load the probes: %w; Linux 6.1 or later is needed, and GPUMEMTOP_VERIFIER_LOG=1 prints the kernel's reasons", err)
+	return fmt.Errorf("load the probes: %w; Linux 6.1 or later is needed, "+
+		"and GPUMEMTOP_VERIFIER_LOG=1 prints the kernel's reasons", err)
 }
 
 func (k *kernel) prepare(table *apis.Table) (err error) {

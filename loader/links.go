@@ -5,7 +5,6 @@ import (
 	"io"
 	"math"
 	"os"
-	"slices"
 	"strconv"
 	"sync"
 
@@ -15,42 +14,8 @@ import (
 	"github.com/cilium/ebpf/link"
 	"golang.org/x/sys/unix"
 
-	"github.com/gpumemtop/gpumemtop/internal/apis"
-	"github.com/gpumemtop/gpumemtop/internal/source/library"
 	"github.com/gpumemtop/gpumemtop/internal/source/probes"
 )
-
-// noRow is the cookie of a probe that does nothing.
-const noRow = uint64(probes.BpfSpecialRowNO_ROW)
-
-type probe struct{ offset, cookie uint64 }
-
-// plan is the probes to put on one file, by their kind.
-type plan struct{ entries, returns, sites, tripwires []probe }
-
-func (p *plan) addHook(site library.Site, hook *apis.Hook) {
-	at := probe{site.Offset, uint64(site.Row) | uint64(site.PagesBefore)<<probes.BpfCookieShiftCOOKIE_PAGES_BEFORE |
-		uint64(site.PagesFrom)<<probes.BpfCookieShiftCOOKIE_PAGES_FROM}
-	if p.entries = append(p.entries, at); followOf(hook) == probes.BpfFollowBY_RETURN_PROBE {
-		p.returns = append(p.returns, at)
-	}
-}
-
-// addIdle adds probes that do nothing, where another plan has its own.
-func (p *plan) addIdle(other plan) {
-	for _, offset := range other.offsets() {
-		p.sites = append(p.sites, probe{offset, noRow})
-	}
-}
-
-func (p *plan) offsets() (offsets []uint64) {
-	for _, at := range slices.Concat(p.entries, p.sites, p.tripwires) {
-		offsets = append(offsets, at.offset)
-	}
-	return offsets
-}
-
-func (p *plan) isEmpty() bool { return len(p.entries)+len(p.sites)+len(p.tripwires) == 0 }
 
 // target is the process that a link is for. A link for all would put breakpoints into
 // every private mapping of the file, also where a program only reads it.

@@ -64,7 +64,8 @@ func (s *session) start(config source.Config, trial *hazard.Trial, diagnose bool
 		return fmt.Errorf("try a return probe on a child of our own: %w (`gpumemtop doctor` may tell why)", err)
 	}
 	if hazardous && len(config.PIDs) == 0 && !diagnose {
-		return errors.New(hazard.Explanation + ", so machine-wide tracing is refused: update the kernel (6.12.14 and 6.14 have the fix), or use -p or run on unconfined processes")
+		return errors.New(hazard.Explanation + ", so machine-wide tracing is refused: " +
+			"update the kernel (6.12.14 and 6.14 have the fix), or use -p or run on unconfined processes")
 	}
 	var stacks capture.Link
 	if config.Stacks {

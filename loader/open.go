@@ -56,7 +56,8 @@ func (k *kernel) identify(file *os.File, path string) (_ *openFile, err error) {
 	defer k.identifying.Unlock()
 	// The program gives up if another of our threads is changing the address space.
 	for try := 0; try < 1000 && k.sharedPage != nil; try++ {
-		result, err := k.IdentifyFile.Run(&ebpf.RunOptions{Context: [2]uint64{uint64(file.Fd()), uint64(uintptr(unsafe.Pointer(&page[0])))}})
+		arguments := [2]uint64{uint64(file.Fd()), uint64(uintptr(unsafe.Pointer(&page[0])))}
+		result, err := k.IdentifyFile.Run(&ebpf.RunOptions{Context: arguments})
 		if err != nil {
 			return nil, fmt.Errorf("identify the file: %w", err)
 		}

@@ -63,7 +63,10 @@ type standing struct {
 // atBirth judges what an image starts with.
 func (screen) atBirth(program string, environment []byte) *reason {
 	if name := emulatorOf(filepath.Base(strings.TrimSuffix(program, " (deleted)"))); name != "" {
-		return &reason{"it runs under " + name + ", which a breakpoint would break", "Run it without " + name + ", or with gpumemtop run --source agent."}
+		return &reason{
+			"it runs under " + name + ", which a breakpoint would break",
+			"Run it without " + name + ", or with gpumemtop run --source agent.",
+		}
 	}
 	for variable := range bytes.SplitSeq(environment, []byte{0}) {
 		if string(variable) == ignoreVariable+"=1" {

@@ -73,7 +73,8 @@ func (t *tracker) tryOnOurselves(file examined) error {
 	if len(file.Sites) == 0 {
 		return nil
 	}
-	made, err := t.links.attach(file, plan{sites: []probe{{file.Sites[0].Offset, noRow}}}, target{pid: os.Getpid(), thread: os.Getpid()})
+	idle := plan{sites: []probe{{file.Sites[0].Offset, noRow}}}
+	made, err := t.links.attach(file, idle, target{pid: os.Getpid(), thread: os.Getpid()})
 	if err == nil {
 		t.links.detach(made, true, func() {})
 	}

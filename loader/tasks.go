@@ -10,11 +10,12 @@ import (
 
 // taskQueue runs functions in order, on one goroutine.
 type taskQueue struct {
-	mutex    sync.Mutex
-	tasks    []func()
-	doorbell chan struct{}
-	stopping chan struct{}
-	stopped  chan struct{}
+	mutex sync.Mutex
+	// Those that are urgent pass the others.
+	urgent, tasks []func()
+	doorbell      chan struct{}
+	stopping      chan struct{}
+	stopped       chan struct{}
 }
 
 func newTaskQueue() *taskQueue {
@@ -42,27 +43,45 @@ func (q *taskQueue) run(interval time.Duration, chores, last func()) {
 		case <-due.C:
 			chores()
 		case <-q.doorbell:
-			q.mutex.Lock()
-			tasks := q.tasks
-			q.tasks = nil
-			q.mutex.Unlock()
-			for i := 0; i < len(tasks) && !isClosed(q.stopping); i++ {
-				tasks[i]()
+			if task := q.next(); task != nil {
+				task()
+				q.ring()
 			}
 		}
 	}
 }
 
+func (q *taskQueue) next() (task func()) {
+	q.mutex.Lock()
+	defer q.mutex.Unlock()
+	line := &q.urgent
+	if len(*line) == 0 {
+		line = &q.tasks
+	}
+	if len(*line) > 0 {
+		task, (*line)[0], *line = (*line)[0], nil, (*line)[1:]
+	}
+	return task
+}
+
 func (q *taskQueue) waiting() int {
 	q.mutex.Lock()
 	defer q.mutex.Unlock()
-	return len(q.tasks)
+	return len(q.urgent) + len(q.tasks)
 }
 
-func (q *taskQueue) post(task func()) {
+func (q *taskQueue) post(task func()) { q.join(&q.tasks, task) }
+
+func (q *taskQueue) postUrgent(task func()) { q.join(&q.urgent, task) }
+
+func (q *taskQueue) join(line *[]func(), task func()) {
 	q.mutex.Lock()
-	q.tasks = append(q.tasks, task)
+	*line = append(*line, task)
 	q.mutex.Unlock()
+	q.ring()
+}
+
+func (q *taskQueue) ring() {
 	select {
 	case q.doorbell <- struct{}{}:
 	default:

@@ -50,61 +50,6 @@ type tracker struct {
 	rescanWanted atomic.Bool
 }
 
-// process is an image that has mapped a file that matters.
-type process struct {
-	source.Process
-	ids  probes.BpfProcessIds
-	uses []*use
-	// thread is the one that its links hang on: the main one, until that exits.
-	thread    int
-	checkedAt uint64
-	// spared is why it has no probes. Of that, bornSpared is the part that lasts as long as the image.
-	spared, bornSpared *reason
-	screened           bool
-
-	// idleSince is when it was forked or found not to have begun, until it shows a sign of a call.
-	idleSince uint64
-	parked    bool
-	called    bool
-	deep      bool
-	// unreadFile says that it mapped a file of which we know nothing.
-	unreadFile bool
-
-	// hasAgent says that our library is in it, and admitted that this has made it wait for us.
-	hasAgent, admitted bool
-	doubted            bool
-	doubts             []doubt
-	returnSites        []uint64
-}
-
-// use is one file in one process.
-type use struct {
-	*verdict
-	where  location
-	number uint8
-	// mappedAt is 0 where it is not known.
-	mappedAt uint64
-	// inherited says that it came by a fork, with breakpoints that betray any call before its own links.
-	inherited  bool
-	judged     bool
-	toldSpared bool
-	// finished says that it has nothing more to tell.
-	finished bool
-
-	attached [hookSets]*attachment
-	// single are the probes on addresses that the process showed us, by file offset.
-	single  map[uint64]*attachment
-	closing int
-	failure error
-}
-
-func (p *process) useOf(file inode) *use {
-	if at := slices.IndexFunc(p.uses, func(u *use) bool { return inodeOf(u.real) == file }); at >= 0 {
-		return p.uses[at]
-	}
-	return nil
-}
-
 func (t *tracker) machineWide() bool { return len(t.config.PIDs) == 0 }
 
 // mayBeHeld reports whether the processes are ours, so that an agent in them waits for us.
@@ -142,7 +87,12 @@ func (t *tracker) hear(record []byte) {
 			t.rescanWanted.Store(true)
 			return
 		}
-		t.tasks.post(func() { t.mapped(view[probes.BpfMappingRecord](record)) })
+		mapping, post := view[probes.BpfMappingRecord](record), t.tasks.post
+		// A runtime must not wait while other new files are read. But a child's news follows that of its fork.
+		if t.machineWide() && mapping.Ids.Forked == 0 && t.config.Table.NamedLikeRuntime(filepath.Base(pathOf(mapping))) {
+			post = t.tasks.postUrgent
+		}
+		post(func() { t.mapped(mapping) })
 	case probes.BpfRecordTypeRECORD_PROCESS:
 		if has(head, probes.BpfRecordFlagFIRST_CALL) {
 			t.handler.Glimpse(processOf(head.Serial, view[probes.BpfProcessRecord](record).Ids))

@@ -93,7 +93,8 @@ func (e *examination) machine() bool {
 		return e.require("/proc", "", err)
 	}
 	if _, host, _ := preflight.PIDNamespace(); !host {
-		e.add(remark, "namespace", "only this PID namespace can be searched for libraries: start the container with --pid=host to see all")
+		e.add(remark, "namespace", "only this PID namespace can be searched for libraries: "+
+			"start the container with --pid=host to see all")
 	}
 	return privileged && typed
 }
@@ -102,10 +103,12 @@ func (e *examination) kernel(survey source.Survey) {
 	if survey.MultiLinks {
 		e.add(fine, "uprobe_multi", "a new process gets its probes within milliseconds")
 	} else {
-		e.add(remark, "uprobe_multi", "missing, so probes come and go slowly, and new processes are often marked late: Linux 6.10 or later has it")
+		e.add(remark, "uprobe_multi", "missing, so probes come and go slowly, and new processes are often marked late: "+
+			"Linux 6.10 or later has it")
 	}
 	if survey.Hazard {
-		e.add(fault, "safety", hazard.Explanation+": update it (6.12.14 and 6.14 have the fix), or use -p or run on unconfined processes")
+		e.add(fault, "safety", hazard.Explanation+": update it (6.12.14 and 6.14 have the fix), "+
+			"or use -p or run on unconfined processes")
 	} else {
 		e.add(fine, "safety", "a child confined by seccomp survives a return probe")
 	}
@@ -142,11 +145,13 @@ func (e *examination) libraries(libraries []source.Library, pid int, tried bool)
 	}
 	switch {
 	case traceable == 0 && pid != 0:
-		e.add(fault, "library", "it has no GPU runtime mapped that we can read: the work may be in a child (`pstree -p` shows them), or not have begun")
+		e.add(fault, "library", "it has no GPU runtime mapped that we can read: "+
+			"the work may be in a child (`pstree -p` shows them), or not have begun")
 	case traceable == 0:
 		e.add(remark, "library", "no GPU runtime is installed or in use; one is probed as soon as a program maps it")
 	case pid != 0:
-		e.add(remark, "history", "what it allocated before tracing began is never counted: start it with `gpumemtop run`, or keep `gpumemtop serve` running")
+		e.add(remark, "history", "what it allocated before tracing began is never counted: "+
+			"start it with `gpumemtop run`, or keep `gpumemtop serve` running")
 	}
 }
 

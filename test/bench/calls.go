@@ -43,7 +43,8 @@ func (b *bench) calls() {
 }
 
 func (b *bench) enqueues() {
-	for job, title := range map[string]string{"markers": "an enqueue with no event", "events": "an enqueue with an event, and its release"} {
+	jobs := map[string]string{"markers": "an enqueue with no event", "events": "an enqueue with an event, and its release"}
+	for job, title := range jobs {
 		shallow, deep := b.contend("", b.ours(0, "--deep=false")), b.contend("", b.ours(0, "--deep"))
 		b.race(b.rounds, job, 5000, shallow, deep)
 		fmt.Printf("%s: %v µs; --deep adds %v µs\n", title, shallow.micros, deep.micros.less(shallow.micros))
@@ -69,7 +70,8 @@ func (b *bench) flood() {
 	}
 	fmt.Printf("12 threads on %d cores for %d s: %.2f million calls/s, %d lost, totals exact: %t\n",
 		runtime.NumCPU(), seconds, float64(2*pairs)/seconds/1e6, document.LostEvents, exact)
-	fmt.Printf("the whole observer used %d ns of processor time a call, and at most %.0f MiB\n", used.Nanoseconds()/int64(2*pairs), peak)
+	fmt.Printf("the whole observer used %d ns of processor time a call, and at most %.0f MiB\n",
+		used.Nanoseconds()/int64(2*pairs), peak)
 }
 
 // bpftrace does the least of our job, and more at the return if asked.

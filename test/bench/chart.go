@@ -15,7 +15,8 @@ func chart(contenders []*contender) []byte {
 	}
 	x := func(micros float64) float64 { return left + barsWidth*micros/longest }
 	var svg bytes.Buffer
-	fmt.Fprintf(&svg, `<svg xmlns="http://www.w3.org/2000/svg" width="%d" height="%d" viewBox="-20 0 %[1]d %[2]d" font-family="sans-serif" font-size="14" fill="#222">
+	fmt.Fprintf(&svg, `<svg xmlns="http://www.w3.org/2000/svg" width="%d" height="%d" viewBox="-20 0 %[1]d %[2]d"
+ font-family="sans-serif" font-size="14" fill="#222">
 <rect x="-20" width="100%%" height="100%%" fill="#fff"/>
 <text x="-8" y="24" font-weight="bold">Time added to one clCreateBuffer + clReleaseMemObject</text>
 `, width, top+pitch*len(contenders)+4)

@@ -20,7 +20,8 @@ func (b *bench) openScreen() (cmd *exec.Cmd, keys *os.File) {
 	keys = must(os.OpenFile("/dev/ptmx", os.O_RDWR|unix.O_NOCTTY, 0))
 	check(unix.IoctlSetPointerInt(int(keys.Fd()), unix.TIOCSPTLCK, 0))
 	check(unix.IoctlSetWinsize(int(keys.Fd()), unix.TIOCSWINSZ, &unix.Winsize{Row: 36, Col: 120}))
-	terminal := must(os.OpenFile("/dev/pts/"+strconv.Itoa(must(unix.IoctlGetInt(int(keys.Fd()), unix.TIOCGPTN))), os.O_RDWR|unix.O_NOCTTY, 0))
+	number := must(unix.IoctlGetInt(int(keys.Fd()), unix.TIOCGPTN))
+	terminal := must(os.OpenFile("/dev/pts/"+strconv.Itoa(number), os.O_RDWR|unix.O_NOCTTY, 0))
 	defer terminal.Close()
 	cmd = command(b.gpumemtop)
 	cmd.Env, cmd.Stdin, cmd.Stdout, cmd.Stderr = append(os.Environ(), "TERM=xterm-256color"), terminal, terminal, terminal

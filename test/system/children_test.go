@@ -100,7 +100,8 @@ func TestChosenPIDBringsTheDescendantsThatItHasAlready(t *testing.T) {
 func TestDescendantThatOutlivesTheCommandLeavesTheGateUndecided(t *testing.T) {
 	const undecided = 11
 	script := `exec 3<&0; "$0" load "$1" alloc 1 free; "$0" wait <&3 >/dev/null 2>&1 &`
-	run := testrig.Start(t, testrig.Command(t, "run", "--source", "probes", "--fail-on", "leak", "--", "sh", "-c", script, actor(t), freshDouble(t)))
+	run := testrig.Start(t, testrig.Command(t, "run", "--source", "probes", "--fail-on", "leak", "--",
+		"sh", "-c", script, actor(t), freshDouble(t)))
 	run.Await(t, "still ran")
 	if result := run.Wait(t); result.Status != undecided {
 		t.Errorf("%+v", result)

@@ -69,7 +69,8 @@ func (c container) runc(t *testing.T, privileged bool, args ...string) *testrig.
 	}`, command, capabilities, mounts, c.id, namespaces), 0o644))
 	state := filepath.Join(c.bundle, "state")
 	t.Cleanup(func() { _ = exec.Command("runc", "--root", state, "delete", "--force", c.id).Run() })
-	return testrig.Start(t, exec.Command("runc", "--root", state, "run", "--bundle", c.bundle, "--pid-file", filepath.Join(c.bundle, "pid"), c.id))
+	return testrig.Start(t, exec.Command("runc", "--root", state, "run", "--bundle", c.bundle,
+		"--pid-file", filepath.Join(c.bundle, "pid"), c.id))
 }
 
 func (c container) act(t *testing.T, script string) *testrig.Process {

@@ -133,7 +133,8 @@ func TestDebuggerThatComesLaterGetsItsBreakpoint(t *testing.T) {
 func TestStraceCostsNoProbes(t *testing.T) {
 	watcher := testrig.Watch(t)
 	library := freshDouble(t)
-	output := testrig.Must(t, exec.Command("strace", append([]string{"-o", "/dev/null", actor(t)}, steps("pid load LIB probed", library)...)...))
+	args := append([]string{"-o", "/dev/null", actor(t)}, steps("pid load LIB probed", library)...)
+	output := testrig.Must(t, exec.Command("strace", args...))
 	for _, gap := range only(t, watcher.Report(t), printedPID(t, output)).Gaps {
 		if gap.Kind != "late_attach" {
 			t.Errorf("it has the gap %+v", gap)

@@ -103,7 +103,8 @@ func TestIdentityOfAProcessThatWasGoneBeforeAnyoneLooked(t *testing.T) {
 	resume(watcher.Process)
 	process := only(t, watcher.Report(t), brief.PID)
 	wantExact(t, process, books{5, 5, 0})
-	if !slices.Equal(process.Command, cmd.Args) || process.Name != "actor" || *process.User != "nobody" || *process.NSPID != 1 || *process.PPID != os.Getpid() {
+	if !slices.Equal(process.Command, cmd.Args) || process.Name != "actor" || *process.User != "nobody" ||
+		*process.NSPID != 1 || *process.PPID != os.Getpid() {
 		t.Errorf("it is %q %q of %s, inner PID %d, parent %d", process.Name, process.Command, *process.User, *process.NSPID, *process.PPID)
 	}
 }
@@ -113,7 +114,8 @@ func TestAThousandShortLivedProcesses(t *testing.T) {
 	library := freshDouble(t)
 	descriptors := len(descriptorsOf(t, watcher.PID))
 	batch := func(count int) {
-		script := fmt.Sprintf("i=0; while [ $i -lt %d ]; do %s load %s probed alloc 300 alloc 20 free; i=$((i+1)); done", count, actor(t), library)
+		script := fmt.Sprintf("i=0; while [ $i -lt %d ]; do %s load %s probed alloc 300 alloc 20 free; i=$((i+1)); done",
+			count, actor(t), library)
 		testrig.Must(t, exec.Command("sh", "-c", script))
 	}
 	batch(300)

@@ -23,7 +23,8 @@ func TestFloodCostsOnlyItsSource(t *testing.T) {
 	process := only(t, document, flooder.PID)
 	lost := wantGap(t, process, "lost_events", "--buffer").Count
 	if seen := process.Memory.Allocations + process.Memory.Frees; lost+seen != 2*pairs || document.LostEvents < lost || !process.Exited {
-		t.Errorf("%d calls seen and %d lost (%d in all), want %d together; exited is %t", seen, lost, document.LostEvents, 2*pairs, process.Exited)
+		t.Errorf("%d calls seen and %d lost (%d in all), want %d together; exited is %t",
+			seen, lost, document.LostEvents, 2*pairs, process.Exited)
 	}
 }
 

@@ -69,7 +69,8 @@ func paced(t *testing.T) string {
 
 // newerDouble is paced, and has its functions elsewhere.
 func newerDouble(t *testing.T) string {
-	return built(t, "newer.so", "-shared", "-fPIC", "-DPACED", "-Wl,-z,relro,-z,now", "-fno-toplevel-reorder", `-DPADDING="37"`, "testdata/double.c")
+	return built(t, "newer.so", "-shared", "-fPIC", "-DPACED", "-Wl,-z,relro,-z,now",
+		"-fno-toplevel-reorder", `-DPADDING="37"`, "testdata/double.c")
 }
 
 // freshDouble is a runtime that no tracer has seen, without execute bits.

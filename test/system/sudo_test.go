@@ -87,7 +87,8 @@ os._exit(0)'
 func TestOrdinaryUserRunsClpeak(t *testing.T) {
 	counter := built(t, "counter.so", "-shared", "-fPIC", "../opencl/testdata/counter.c", "-lOpenCL")
 	output := testrig.Must(t, newSudoer(t).shell(t,
-		`gpumemtop run --format json -o report.json -- env LD_PRELOAD=`+counter+` clpeak --kernel-latency 2>&1 | grep -o 'counted: .*'; cat report.json`))
+		`gpumemtop run --format json -o report.json -- env LD_PRELOAD=`+counter+
+			` clpeak --kernel-latency 2>&1 | grep -o 'counted: .*'; cat report.json`))
 	counted, text, _ := strings.Cut(output, "\n")
 	var want books
 	_, err := fmt.Sscanf(counted, "counted: %d %d %d", &want[0], &want[1], &want[2])

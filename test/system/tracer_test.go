@@ -58,7 +58,8 @@ func TestKillingRunLeavesItsCommandRunning(t *testing.T) {
 	input, feed, err := os.Pipe()
 	check(t, err)
 	defer feed.Close()
-	cmd := testrig.Command(t, append([]string{"run", "--source", "probes", "--", actor(t)}, steps("load LIB pid wait churn 10 say survived", library)...)...)
+	cmd := testrig.Command(t, append([]string{"run", "--source", "probes", "--", actor(t)},
+		steps("load LIB pid wait churn 10 say survived", library)...)...)
 	cmd.Stdin = input
 	run := testrig.Start(t, cmd)
 	run.Await(t, "pid=")
@@ -87,7 +88,8 @@ func TestTwoInstancesAreBothExact(t *testing.T) {
 	watcher := testrig.Watch(t)
 	const script = "load LIB alloc 5 churn 2000"
 	output := filepath.Join(t.TempDir(), "report.json")
-	args := append([]string{"run", "--source", "probes", "--format", "json", "-o", output, "--", actor(t)}, steps(script, pacedDouble(t))...)
+	args := append([]string{"run", "--source", "probes", "--format", "json", "-o", output, "--", actor(t)},
+		steps(script, pacedDouble(t))...)
 	succeed(t, pace(t, testrig.Start(t, testrig.Command(t, args...)), script))
 	text, err := os.ReadFile(output)
 	check(t, err)
@@ -136,7 +138,8 @@ func TestKernelThatKillsConfinedProcesses(t *testing.T) {
 	library := freshDouble(t)
 	wantRefusal := func(words string, args ...string) {
 		t.Helper()
-		if result := testrig.Finish(t, testrig.Command(t, args...)); result.Status != 1 || !strings.Contains(result.Stdout+result.Stderr, words) {
+		if result := testrig.Finish(t, testrig.Command(t, args...)); result.Status != 1 ||
+			!strings.Contains(result.Stdout+result.Stderr, words) {
 			t.Errorf("%v: %+v, want status 1 and %q", args, result, words)
 		}
 	}

@@ -89,7 +89,8 @@ func TestTheRealLoaderIsProbedOnEmulatedInstructions(t *testing.T) {
 }
 
 func TestARuntimeThatMayCallItselfHasItsCodeMeasured(t *testing.T) {
-	data := compile(t, `void before(void) { asm(".fill 9000, 1, 0x90"); } void clCreateBuffer(void) {} void after(void) { asm(".fill 5000, 1, 0x90"); }`, "-shared")
+	data := compile(t, `void before(void) { asm(".fill 9000, 1, 0x90"); } void clCreateBuffer(void) {}
+		void after(void) { asm(".fill 5000, 1, 0x90"); }`, "-shared")
 	file, err := elf.NewFile(bytes.NewReader(data))
 	if err != nil {
 		t.Fatal(err)
@@ -104,7 +105,8 @@ func TestARuntimeThatMayCallItselfHasItsCodeMeasured(t *testing.T) {
 func TestWhatAFileIs(t *testing.T) {
 	shared := []string{"-shared", "-fPIC"}
 	const aliased = `int hsa_init(void) { return 0; } int hsa_alias(void) __attribute__((alias("hsa_init")));`
-	if contents := inspect(t, compile(t, aliased, shared...)); len(contents.Sites) != 1 || table.Rows[contents.Sites[0].Row].Symbol != "hsa_init" {
+	if contents := inspect(t, compile(t, aliased, shared...)); len(contents.Sites) != 1 ||
+		table.Rows[contents.Sites[0].Row].Symbol != "hsa_init" {
 		t.Errorf("aliases: %+v", contents)
 	}
 	const newer = "void hsa_init(void) {} void hsa_allocate_v9(void) {}"
@@ -122,7 +124,8 @@ func TestWhatAFileIs(t *testing.T) {
 	if contents := inspect(t, vendor); contents.Device != "/dev/acme" {
 		t.Errorf("a vendor with a device: %+v", contents)
 	}
-	if contents := inspect(t, compile(t, aliased, append(shared, "-Wl,-soname,libgpumemtop-agent.so")...)); !contents.Agent || contents.Sites != nil {
+	agent := compile(t, aliased, append(shared, "-Wl,-soname,libgpumemtop-agent.so")...)
+	if contents := inspect(t, agent); !contents.Agent || contents.Sites != nil {
 		t.Errorf("our agent: %+v", contents)
 	}
 	for name, data := range map[string][]byte{
@@ -165,7 +168,8 @@ func FuzzInspect(f *testing.F) {
 }
 
 func FuzzLinkerCache(f *testing.F) {
-	f.Add([]byte(cacheMagic + "\x01\x00\x00\x00" + strings.Repeat("\x00", 24) + "\x03\x03\x00\x00....\x48\x00\x00\x00............/lib/libOpenCL.so.1\x00"))
+	f.Add([]byte(cacheMagic + "\x01\x00\x00\x00" + strings.Repeat("\x00", 24) +
+		"\x03\x03\x00\x00....\x48\x00\x00\x00............/lib/libOpenCL.so.1\x00"))
 	f.Fuzz(func(t *testing.T, cache []byte) {
 		for _, path := range runtimesInCache(table, cache) {
 			if !bytes.Contains(cache, []byte(path)) {

@@ -38,7 +38,8 @@ func Privileges() error {
 // BTF checks that the kernel describes its own types.
 func BTF() error {
 	if info, err := os.Stat(btfPath); err != nil || !info.Mode().IsRegular() || info.Size() == 0 {
-		return errors.New("the kernel has no BTF (" + btfPath + "): mount /sys, or boot Linux 6.1 or later built with CONFIG_DEBUG_INFO_BTF")
+		return errors.New("the kernel has no BTF (" + btfPath + "): " +
+			"mount /sys, or boot Linux 6.1 or later built with CONFIG_DEBUG_INFO_BTF")
 	}
 	return nil
 }
