@@ -123,7 +123,7 @@ func (t *tracker) attach(p *process, u *use, wanted plan) (made *attachment, err
 			return err
 		}
 		defer file.Close()
-		if file.verdict.matters() && !t.links.hadCode(file.verdict) {
+		if file.matters() && !t.links.hadCode(file.verdict) {
 			t.overwritten(inodeOf(u.real))
 			return errStale
 		}
