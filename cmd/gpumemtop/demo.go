@@ -27,12 +27,19 @@ PoCL serves as the device. It needs no root.`,
 		if err != nil {
 			return err
 		}
+		workloads, err := generator.Find()
+		if err != nil {
+			return err
+		}
+		if _, err := workloads.Describe(generator.Target{}); err != nil {
+			return err // there is no device
+		}
 		books := monitor.New()
 		live, err := launch.TraceChildren(*source, options, books.Apply)
 		if err != nil {
 			return err
 		}
-		stop, err := generator.StartDemo()
+		stop, err := workloads.StartDemo()
 		if err != nil {
 			return errors.Join(err, live.Close())
 		}

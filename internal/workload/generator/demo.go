@@ -13,14 +13,7 @@ var demoWorkloads = [][]string{
 
 // StartDemo starts a few silent, endless workloads on the default device. They
 // end when stop is called, or with this process.
-func StartDemo() (stop func(), err error) {
-	g, err := Find()
-	if err != nil {
-		return nil, err
-	}
-	if _, err := g.Describe(Target{}); err != nil {
-		return nil, err
-	}
+func (g *Generator) StartDemo() (stop func(), err error) {
 	var stops []func()
 	stop = func() {
 		for _, stopOne := range stops {
