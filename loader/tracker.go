@@ -206,6 +206,10 @@ func (t *tracker) mapped(record *probes.BpfMappingRecord) {
 
 // unreadable is for a file that root cannot read, as on a user's FUSE mount. Its name is all that we have.
 func (t *tracker) unreadable(p *process, path string, err error) {
+	if library.NamedLikeAgent(path) && t.mayBeHeld() { // the job's first process has been quick to exit
+		p.hasAgent = true
+		return
+	}
 	p.unreadFile = true
 	if t.config.Table.NamedLikeRuntime(filepath.Base(path)) {
 		t.unprobed(p, path, err)

@@ -133,6 +133,15 @@ func TestRunNeverComesTooLate(t *testing.T) {
 	}
 }
 
+// It is gone before its files have been read, the agent's included.
+func TestCommandThatLoadsARuntimeAndExitsAtOnceIsNoGap(t *testing.T) {
+	for range 5 {
+		if document, _ := traced(t, "load LIB", double(t)); !document.Complete {
+			t.Fatalf("%+v", document.Gaps)
+		}
+	}
+}
+
 func TestDamagedFilesNamedLikeARuntimeAreSkippedWithAReason(t *testing.T) {
 	whole, err := os.ReadFile(double(t))
 	check(t, err)

@@ -61,6 +61,9 @@ const (
 	pageShift = 12
 )
 
+// NamedLikeAgent is for a file that can no longer be read.
+func NamedLikeAgent(path string) bool { return strings.Contains(path, agentSOName) }
+
 // Inspector examines files for the hooks of one table.
 type Inspector struct {
 	table *apis.Table
