@@ -45,7 +45,7 @@ func GapKinds() []GapKind {
 // OnlyHides reports whether a figure with this gap is still a true lower bound.
 func (k GapKind) OnlyHides() bool {
 	switch k {
-	case GapLateAttach, GapUnknownSize, GapUnhookedAPI, GapGraphMemory, GapUntraced, GapNotProbed, GapNotFollowed:
+	case GapLateAttach, GapUnknownSize, GapUnhookedAPI, GapGraphMemory, GapUntraced, GapNotProbed, GapNotFollowed, GapLowMemory:
 		return true
 	}
 	return false

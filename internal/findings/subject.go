@@ -81,7 +81,7 @@ func (s *subject) reliableSince(since time.Duration) bool {
 }
 
 func losesReleases(kind events.GapKind) bool {
-	return kind == events.GapLostEvents || kind == events.GapTableFull || kind == events.GapDetached || kind == events.GapLowMemory
+	return kind == events.GapLostEvents || kind == events.GapTableFull || kind == events.GapDetached
 }
 
 func (s *subject) reliable() bool { return s.reliableSince(s.view.Since) }

@@ -11,7 +11,7 @@ import (
 // This file alone says how sure the figures of a process, a device and the whole are.
 
 func isLoss(kind events.GapKind) bool {
-	return kind == events.GapLostEvents || kind == events.GapTableFull || kind == events.GapLowMemory
+	return kind == events.GapLostEvents || kind == events.GapTableFull
 }
 
 // ownGaps adds the gap that no event gives, unless another says why no call was seen.

@@ -130,5 +130,6 @@ func TestABudgetIsKeptWithAGap(t *testing.T) {
 		t.Errorf("the books take %d KiB", used>>10)
 	}
 	equal(t, "gaps", gapKinds(b.Snapshot(snapshot.Query{}).Processes[0]), []events.GapKind{events.GapLowMemory})
+	equal(t, "certainty", b.Snapshot(snapshot.Query{}).Certainty, snapshot.LowerBound)
 	runtime.KeepAlive(b)
 }
