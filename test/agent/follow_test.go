@@ -4,6 +4,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -55,6 +56,19 @@ func TestThreadsWaitForRoomInASmallBuffer(t *testing.T) {
 	document, _ := testrig.Traced(t, nil, "--buffer", "64K", "--", linked(t), "churns", "50000")
 	if wantKept(t, document, 1000); document.Processes[0].Memory.Allocations != 4*50000+1 {
 		t.Errorf("%+v", document.Processes[0].Memory)
+	}
+}
+
+// Stacks take one descriptor for each live process, and nothing else may.
+func TestMoreProcessesThanDescriptors(t *testing.T) {
+	agentOnly(t)
+	_, finish := startRun(t, func(cmd *exec.Cmd) {
+		cmd.Path, cmd.Args = "/bin/sh", append([]string{"sh", "-ec", `ulimit -n 128; exec "$@"`, "sh"}, cmd.Args...)
+	}, "--no-stacks", "--", linked(t), "starts_a_crowd", "200")
+	document, _ := finish()
+	wantKept(t, document, slices.Repeat([]uint64{1000}, 200)...)
+	if document.Memory.PeakBytes != 200*1000 {
+		t.Errorf("together: %+v", document.Memory)
 	}
 }
 

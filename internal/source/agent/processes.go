@@ -50,14 +50,16 @@ type process struct {
 
 // image tells one use of a PID from the next, and one program from the one that it becomes.
 type image struct {
-	started string
-	// layout is empty where we may not see it, or the first thread has ended.
-	layout string
+	// Each is empty where we may not see it, and layout also once the first thread has ended.
+	started, layout string
 }
 
 // readImage reports false for a process that has ended. No event tells an unprivileged observer of that.
 func readImage(pid int) (found image, alive bool) {
-	stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
+	stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
+	if err != nil { // we may just be out of descriptors, or hidepid hides it
+		return image{}, unix.Kill(pid, 0) != unix.ESRCH
+	}
 	fields := bytes.Fields(stat[bytes.LastIndexByte(stat, ')')+1:])
 	field := func(number int) string { return string(fields[number-3]) } // as proc(5) counts them
 	const state, threads, startTime, startCode, startStack = 3, 20, 22, 26, 28
@@ -71,7 +73,8 @@ func readImage(pid int) (found image, alive bool) {
 }
 
 func (i image) isProgramOf(other image) bool {
-	return i.started == other.started && (i.layout == other.layout || i.layout == "" || other.layout == "")
+	fits := func(a, b string) bool { return a == b || a == "" || b == "" }
+	return fits(i.started, other.started) && fits(i.layout, other.layout)
 }
 
 // findEnded runs between taking a round's time and reading up to it, so that what follows from a

@@ -18,6 +18,8 @@ const (
 	// requestPatience is how long a connection may be silent. The job may be stopped meanwhile.
 	requestPatience = time.Minute
 	acceptRetry     = 10 * time.Millisecond
+	// maxAttended bounds the descriptors that a burst of new processes takes from us. The others wait their turn.
+	maxAttended = 16
 )
 
 // Rendezvous is where a job's processes ask. Anyone can see the address, but only those who can
@@ -73,26 +75,39 @@ func serve(rendezvous Rendezvous, handle func(*request)) (*Server, error) {
 		return nil, fmt.Errorf("listen for the agent: %w", err)
 	}
 	s := &Server{listener: listener}
-	go func() {
-		for {
-			socket, err := listener.AcceptUnix()
-			switch {
-			case errors.Is(err, net.ErrClosed):
-				return
-			case err != nil: // out of descriptors
-				time.Sleep(acceptRetry)
-			default:
-				go s.attend(socket, rendezvous.Secret[:], handle)
-			}
-		}
-	}()
+	go s.accept(rendezvous.Secret[:], handle)
 	return s, nil
 }
 
-func (s *Server) attend(socket *net.UnixConn, secret []byte, handle func(*request)) {
+func (s *Server) accept(secret []byte, handle func(*request)) {
+	turns := make(chan struct{}, maxAttended)
+	for {
+		socket, err := s.listener.AcceptUnix()
+		if errors.Is(err, net.ErrClosed) {
+			return
+		} else if err != nil { // out of descriptors
+			time.Sleep(acceptRetry)
+			continue
+		}
+		who, err := peer.Of(socket)
+		switch {
+		case err != nil:
+			socket.Close()
+		case int(who.Uid) != os.Geteuid(): // it may be a stranger, who must not keep the job waiting
+			go s.attend(socket, who, secret, handle)
+		default:
+			turns <- struct{}{}
+			go func() {
+				s.attend(socket, who, secret, handle)
+				<-turns
+			}()
+		}
+	}
+}
+
+func (s *Server) attend(socket *net.UnixConn, who *unix.Ucred, secret []byte, handle func(*request)) {
 	defer socket.Close()
-	who, err := peer.Of(socket)
-	if err != nil || socket.SetReadDeadline(time.Now().Add(requestPatience)) != nil {
+	if socket.SetReadDeadline(time.Now().Add(requestPatience)) != nil {
 		return
 	}
 	r := &request{pid: int(who.Pid), socket: socket}

@@ -201,6 +201,26 @@ static void reap(void)
 	require(wait(&status) > 0 && status == 0);
 }
 
+/* So many children each keep 1000 bytes, and all live until the last has them. */
+static void starts_a_crowd(char **arguments)
+{
+	int count = atoi(*arguments), ready[2], done[2];
+
+	require(!pipe(ready) && !pipe(done));
+	for (int i = 0; i < count; i++) {
+		if (!fork()) {
+			keep(NULL);
+			close(ready[1]), close(done[1]);
+			_exit(read(done[0], &i, 1));
+		}
+	}
+	close(ready[1]);
+	require(!read(ready[0], &(char){ 0 }, 1));
+	close(done[1]);
+	while (count--)
+		reap();
+}
+
 /* Each child keeps 1 byte more than the one before, from 1 to 12. */
 static void starts_children(char **unused)
 {
@@ -244,4 +264,5 @@ static void leaves_the_network(char **unused)
 
 MAIN(SCENE(keep), SCENE(looks_at_itself), SCENE(waits_while_a_child_ends), SCENE(keeps_its_state), SCENE(closes_all_descriptors),
      SCENE(switches_fibers), SCENE(churns), SCENE(churns_on_cue), SCENE(is_killed), SCENE(counts_terms), SCENE(fills_memory),
-     SCENE(starts_children), SCENE(execs_by_system_call), SCENE(leaves_the_network), SCENE(uses_a_newer_allocator))
+     SCENE(starts_children), SCENE(execs_by_system_call), SCENE(leaves_the_network), SCENE(uses_a_newer_allocator),
+     SCENE(starts_a_crowd))
