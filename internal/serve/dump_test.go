@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/gpumemtop/gpumemtop/events"
+	"github.com/gpumemtop/gpumemtop/internal/dev/testrig"
 	"github.com/gpumemtop/gpumemtop/internal/serve/remote"
 	"github.com/gpumemtop/gpumemtop/internal/stream/recording"
 	"github.com/gpumemtop/gpumemtop/internal/stream/selection"
@@ -186,9 +187,7 @@ func TestWhichDumpsAreEvicted(t *testing.T) {
 }
 
 func TestAFullDiskCostsOnlyTheDumpsOfThatTime(t *testing.T) {
-	if testing.Short() {
-		t.Skip("mounting needs root")
-	}
+	testrig.NeedRoot(t)
 	s, _ := newTestServer(t, time.Hour, 1<<20)
 	past, err := s.dumper.history.capture()
 	must(t, err)

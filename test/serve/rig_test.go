@@ -129,6 +129,7 @@ type holder struct {
 // OpenCL loader that only that user can read.
 func startUnwatchedHolder(t *testing.T) *holder {
 	t.Helper()
+	testrig.NeedRoot(t)
 	home, uid := testrig.PublicDir(t), newUser()
 	library := filepath.Join(home, "libOpenCL.so.1")
 	system := strings.TrimSpace(testrig.Must(t, exec.Command("gcc", "-print-file-name=libOpenCL.so.1")))

@@ -9,6 +9,9 @@ import (
 )
 
 func TestUnderSudoRootsFilesStayClosedAndWeStayRoot(t *testing.T) {
+	if testing.Short() {
+		t.Skip("needs root")
+	}
 	secret := filepath.Join(t.TempDir(), "secret")
 	if err := os.WriteFile(secret, nil, 0o600); err != nil {
 		t.Fatal(err)

@@ -8,6 +8,8 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+
+	"github.com/gpumemtop/gpumemtop/internal/dev/testrig"
 )
 
 func writeWhole(t *testing.T, path, text string, failure error) error {
@@ -55,9 +57,7 @@ func TestAWholeFileKeepsItsModeAndLinks(t *testing.T) {
 }
 
 func TestAFullDiskLeavesTheOldReport(t *testing.T) {
-	if testing.Short() {
-		t.Skip("mounting needs root")
-	}
+	testrig.NeedRoot(t)
 	dir := t.TempDir()
 	if err := syscall.Mount("tmpfs", dir, "tmpfs", 0, "size=256k"); err != nil {
 		t.Fatal(err)

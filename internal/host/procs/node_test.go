@@ -8,11 +8,14 @@ import (
 	"testing"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/gpumemtop/gpumemtop/internal/dev/testrig"
 )
 
 // In a PID namespace of the test's own, process 1 stands for the host's: it has the
 // node's files as its root. Its child stands for us in a container.
 func TestNamesComeFromTheRootOfProcess1(t *testing.T) {
+	testrig.NeedRoot(t)
 	rerun := func(role string) *exec.Cmd {
 		cmd := exec.Command(os.Args[0], "-test.run=^"+t.Name()+"$")
 		cmd.Env, cmd.Stdout, cmd.Stderr = append(os.Environ(), "PROCS_TEST_ROLE="+role), os.Stdout, os.Stderr

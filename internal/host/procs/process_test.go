@@ -16,6 +16,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/gpumemtop/gpumemtop/internal/dev/testrig"
 	"github.com/gpumemtop/gpumemtop/internal/host/safefile"
 )
 
@@ -66,6 +67,7 @@ func startHeadless(t *testing.T, root string) (pid int, stdin io.Closer) {
 }
 
 func TestDescribeInAnotherPIDNamespace(t *testing.T) {
+	testrig.NeedRoot(t)
 	cmd := exec.Command("cat", "-", "", "x y")
 	cmd.SysProcAttr = &syscall.SysProcAttr{Cloneflags: unix.CLONE_NEWPID, Credential: &syscall.Credential{Uid: 65534, Gid: 65534}}
 	before := time.Now()
@@ -92,6 +94,7 @@ func TestDescribeInAnotherPIDNamespace(t *testing.T) {
 }
 
 func TestProcessOutlivesItsMainThread(t *testing.T) {
+	testrig.NeedRoot(t)
 	root := t.TempDir()
 	pid, stdin := startHeadless(t, root)
 	must(t, os.Remove(root+"/head  less"))
@@ -124,6 +127,7 @@ func TestProcessOutlivesItsMainThread(t *testing.T) {
 }
 
 func TestOpenInRoot(t *testing.T) {
+	testrig.NeedRoot(t)
 	root := t.TempDir()
 	pid, _ := startHeadless(t, root)
 	writeFiles(t, root, map[string]string{"etc/passwd": "inside"})
