@@ -13,9 +13,11 @@ import (
 
 	"github.com/gpumemtop/gpumemtop/internal/dev/testrig"
 	"github.com/gpumemtop/gpumemtop/internal/dev/testrig/expect"
+	"github.com/gpumemtop/gpumemtop/internal/host/procs"
 	"github.com/gpumemtop/gpumemtop/internal/ledger/monitor"
 	"github.com/gpumemtop/gpumemtop/internal/ledger/snapshot"
 	"github.com/gpumemtop/gpumemtop/internal/tracer"
+	"github.com/gpumemtop/gpumemtop/internal/workload/generator"
 )
 
 func TestTheObserverDoesNotLinkOpenCL(t *testing.T) {
@@ -80,13 +82,19 @@ func TestAnEndlessWorkloadIsBoundedAndHasTheUsersRights(t *testing.T) {
 func TestAReplaysProcessesDieWithIt(t *testing.T) {
 	never := allocate(first, 2, 1, 0)
 	never.Time = 1 << 50
-	traced := watchChildren(t)
-	replay := testrig.Start(t,
-		withPoCL(testrig.Command(t, "replay", "--speed", "1", save(t, madeUp(allocate(first, 1, 1, 0), never)))))
-	holders := func() []snapshot.Process {
-		return slices.DeleteFunc(traced(), func(p snapshot.Process) bool { return p.Exited || p.Memory.Outstanding == 0 })
+	path := save(t, madeUp(allocate(first, 1, 1, 0), never))
+	replay, standIn := testrig.Start(t, withPoCL(testrig.Command(t, "replay", "--speed", "1", path))), 0
+	isStandIn := func(pid int) bool {
+		arguments, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", pid)) // a zombie has none
+		return strings.Contains(string(arguments), generator.StandInCommand)
 	}
-	testrig.Eventually(t, "the first allocation", func() bool { return len(holders()) == 1 })
+	testrig.Eventually(t, "the stand-in", func() bool {
+		family := procs.Descendants(replay.PID)
+		if i := slices.IndexFunc(family, isStandIn); i >= 0 {
+			standIn = family[i]
+		}
+		return standIn != 0
+	})
 	replay.Signal(syscall.SIGKILL)
-	testrig.Eventually(t, "the stand-in's end", func() bool { return len(holders()) == 0 })
+	testrig.Eventually(t, "the stand-in's end", func() bool { return !isStandIn(standIn) })
 }
