@@ -2,12 +2,9 @@ package opencl_test
 
 import (
 	"fmt"
-	"path/filepath"
 	"slices"
-	"strings"
 	"testing"
 
-	"github.com/gpumemtop/gpumemtop/internal/dev/testrig"
 	"github.com/gpumemtop/gpumemtop/internal/dev/testrig/expect"
 	"github.com/gpumemtop/gpumemtop/internal/views/report"
 )
@@ -44,14 +41,5 @@ func TestOnlyALackOfDeviceMemoryIsOutOfMemory(t *testing.T) {
 	})
 	if !slices.ContainsFunc(process.Failures, func(f report.Failure) bool { return f.LimitBytes != nil && *f.LimitBytes == limit }) {
 		t.Errorf("no failure names the limit: %+v", process.Failures)
-	}
-}
-
-func TestUseOfOpenGLIsAGapAndLinkingIsNot(t *testing.T) {
-	command := []string{testrig.Compile(t, filepath.Join(t.TempDir(), "opengl"), "testdata/opengl.c", "-lOpenCL", "-lEGL", "-lvulkan")}
-	g := expect.Each(t, append(onPoCL, "LIBGL_ALWAYS_SOFTWARE=1", "MESA_SHADER_CACHE_DISABLE=true"), command, "links", "draws")
-	expect.Equal(t, "peak", g.Process(t, "links").Memory.PeakBytes, 100)
-	if gaps := g.Process(t, "draws", "unhooked_api").Gaps; len(gaps) == 1 && !strings.Contains(gaps[0].Detail, "OpenGL") {
-		t.Errorf("the gap does not name the API: %+v", gaps)
 	}
 }

@@ -15,7 +15,7 @@ import (
 	"github.com/gpumemtop/gpumemtop/events"
 	"github.com/gpumemtop/gpumemtop/internal/dev/testrig"
 	"github.com/gpumemtop/gpumemtop/internal/stream"
-	"github.com/gpumemtop/gpumemtop/internal/tracer"
+	"github.com/gpumemtop/gpumemtop/internal/tracer/launch"
 	"github.com/gpumemtop/gpumemtop/internal/workload/generator"
 	"github.com/gpumemtop/gpumemtop/internal/workload/verify"
 )
@@ -86,7 +86,7 @@ func verifyWith(t *testing.T, m tampering, run func(verify.Options, io.Writer) e
 	}
 	var output strings.Builder
 	err = run(verify.Options{Generator: g, Only: []string{"retain", "failures"}, Trace: func(sink stream.Sink) (verify.Tracer, error) {
-		return tracer.Start(verify.TraceOptions(false), m.over(sink))
+		return launch.TraceChildren(launch.Probes, verify.TraceOptions(false), m.over(sink))
 	}}, &output)
 	switch shown := regexp.MustCompile(m.figure + `.* MISMATCH`).MatchString(output.String()); {
 	case m.figure == "" && err != nil:
