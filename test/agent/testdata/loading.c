@@ -44,8 +44,11 @@ static void *ask_driver(const char *path, const char *name)
 	return function;
 }
 
+int cuMemCreate(void) __attribute__((weak));
+
 static void asks_the_driver(char **paths)
 {
+	require(!cuMemCreate); /* no library has it */
 	keep_through(ask_driver(*paths, "cuMemAlloc"), 1000);
 	ask_driver(*paths, "cuMemAllocFromTheFuture");
 }

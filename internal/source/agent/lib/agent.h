@@ -112,6 +112,9 @@ uint64_t unwrapped(uint64_t address);
 /* loader.c. Returns where a call of dlsym or dlopen goes on. */
 uint64_t enter_loader(uint32_t stub, const uint64_t *arguments, uint64_t caller);
 
+/* bindings.c */
+void mend_loaded_objects(void);
+
 /* audit.c */
 void note_deep_binding(void);
 void audit_deep_binding(void);

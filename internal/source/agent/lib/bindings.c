@@ -23,6 +23,18 @@ static uint64_t mended(const struct object *library, const struct binding *bindi
 	return is_code(real) ? wrapper_for(family, real) : value;
 }
 
+static bool mend(const struct object *object, size_t index, void *unused)
+{
+	rebind(object, mended);
+	return false;
+}
+
+/* With musl, or in a program that is built for gprof, the function below is not called. */
+void mend_loaded_objects(void)
+{
+	each_object(mend, NULL);
+}
+
 /*
  * The code that starts each library and program calls this if it exists, for the sake of gprof.
  * That is after relocation and before the first constructor.

@@ -51,6 +51,7 @@ __attribute__((constructor)) static void begin(void)
 {
 	start();
 	hide_from_environment();
+	mend_loaded_objects();
 	watch_forks();
 	if (settings.holds_at_start && have_process())
 		hold(0);
