@@ -15,6 +15,8 @@ type request struct {
 	status  Status // 0 where the caller did not ask why
 	// invalid says that its arguments are reason enough.
 	invalid bool
+	// pinned says that it needs pinned host memory, perhaps beside the device's.
+	pinned bool
 }
 
 // refuse reports a request. Only some of OpenCL's errors tell a lack of device memory from other causes.
@@ -39,6 +41,8 @@ func (t *translator) refuse(r request, out *apis.Emitter) {
 		failure.Unsure = true
 	case status == outOfHostMemory && !place.cpu:
 		failure = apis.Lack(failure.Error, events.KindHost, r.size, limit)
+	case status.mayBeMemory() && r.pinned && !place.cpu:
+		failure = apis.Lack(failure.Error, events.KindUnknown, r.size, limit)
 	case status.mayBeMemory():
 		failure = apis.Lack(failure.Error, r.kind, r.size, limit)
 	}
@@ -65,8 +69,8 @@ func describeUnsized(status Status, failure *events.Failure) *events.Failure {
 
 // invalidFlags reports whether cl_mem_flags contradict each other, or the host pointer.
 func invalidFlags(flags, hostPointer uint64) bool {
-	const deviceAccess, hostAccess, allocHostPointer, copyHostPointer = 0b111, 0b111 << 7, 1 << 4, 1 << 5
+	const deviceAccess, hostAccess, copyHostPointer = 0b111, 0b111 << 7, 1 << 5
 	takesPointer := flags&(flagUseHostPointer|copyHostPointer) != 0
 	return bits.OnesCount64(flags&deviceAccess) > 1 || bits.OnesCount64(flags&hostAccess) > 1 ||
-		flags&flagUseHostPointer != 0 && flags&(allocHostPointer|copyHostPointer) != 0 || takesPointer != (hostPointer != 0)
+		flags&flagUseHostPointer != 0 && flags&(flagAllocHostPointer|copyHostPointer) != 0 || takesPointer != (hostPointer != 0)
 }

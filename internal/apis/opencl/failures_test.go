@@ -13,6 +13,9 @@ func TestCausesOfFailuresOnAGPU(t *testing.T) {
 	buffer := func(status Status) func(host) {
 		return func(h host) { h.Begin("clCreateBuffer", aContext, code(status), 0, 0, 0, 100)(0) }
 	}
+	pinned := func(h host) {
+		h.Begin("clCreateBuffer", aContext, code(allocationFailed), 0, flagAllocHostPointer, 0, 100)(0)
+	}
 	failing := func(symbol string, status Status) func(host) {
 		return func(h host) { h.Begin(symbol, 1, 1)(code(status)) }
 	}
@@ -25,6 +28,7 @@ func TestCausesOfFailuresOnAGPU(t *testing.T) {
 		last  events.Failure
 	}{
 		"a buffer that cannot be backed":    {[]func(host){buffer(allocationFailed)}, lack},
+		"the same in pinned memory":         {[]func(host){pinned}, unsure},
 		"a buffer without resources":        {[]func(host){buffer(outOfResources)}, lack},
 		"the same after a kernel's fault":   {[]func(host){finish("clFinish", outOfResources), buffer(outOfResources)}, unsure},
 		"a buffer without host memory":      {[]func(host){buffer(outOfHostMemory)}, onHost},

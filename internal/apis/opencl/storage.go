@@ -11,7 +11,10 @@ import (
 	"github.com/gpumemtop/gpumemtop/internal/apis/usm"
 )
 
-const flagUseHostPointer = 1 << 3
+const (
+	flagUseHostPointer   = 1 << 3
+	flagAllocHostPointer = 1 << 4
+)
 
 func (t *translator) storageCall(call *apis.Call, out *apis.Emitter) {
 	switch call.Hook.Op {
@@ -83,6 +86,7 @@ func (t *translator) createMem(call *apis.Call, kind events.Kind, size uint64, o
 		refused := request{context: call.Values[valueParent], kind: kind, size: size, status: Status(call.Values[valueError])}
 		if op := call.Hook.Op; op != opPipe && op != opImport {
 			refused.invalid = invalidFlags(call.Values[valueFlags], call.Values[valueHost])
+			refused.pinned = call.Values[valueFlags]&(flagUseHostPointer|flagAllocHostPointer) != 0
 		}
 		t.refuse(refused, out)
 		return nil
