@@ -69,8 +69,16 @@ struct hook {
  * library's number in the process (7), the low bits of the process's serial (14), and
  * how many pages of the library's code lie before (16) and from (16) its own. With no
  * pages, calls from the library itself count too. Here a page is 4 KiB on any machine.
+ * In place of the pages, a return site's probe has its distance from the return address.
  */
-enum cookie_shift { COOKIE_LIBRARY = 11, COOKIE_SERIAL = 18, COOKIE_PAGES_BEFORE = 32, COOKIE_PAGES_FROM = 48, COOKIE_PAGE_BITS = 12 };
+enum cookie_shift {
+	COOKIE_LIBRARY = 11,
+	COOKIE_SERIAL = 18,
+	COOKIE_PAGES_BEFORE = 32,
+	COOKIE_PAST_RETURN = 32,
+	COOKIE_PAGES_FROM = 48,
+	COOKIE_PAGE_BITS = 12,
+};
 
 /* The rows of probes that belong to no hook. */
 enum special_row { RETURN_SITE_ROW = MAX_HOOKS, NO_ROW };
@@ -84,6 +92,7 @@ enum record_type {
 	RECORD_LEADER_EXIT,
 	RECORD_EXIT,
 	RECORD_RETURN_SITE,
+	RECORD_BUSY_RETURN_SITE,
 	RECORD_UNSEEN_CALL,
 	RECORD_PTRACED,
 };
@@ -198,6 +207,11 @@ struct notice_record {
 struct return_site {
 	__u64 serial;
 	__u64 address;
+};
+
+struct return_site_state {
+	__u32 probed;
+	__u32 strays;
 };
 
 /*

@@ -12,33 +12,12 @@ struct {
 	__type(value, struct hook);
 } hooks SEC(".maps");
 
-/* Whether each place that a call returns to has its probe yet. A forgotten one is asked for again. */
-struct {
-	__uint(type, BPF_MAP_TYPE_LRU_HASH);
-	__uint(max_entries, 4096);
-	__type(key, struct return_site);
-	__type(value, bool);
-} return_sites SEC(".maps");
-
 static __always_inline void report_call(struct call_record *record, const struct hook *hook, bool first)
 {
 	if (first && hook->blob_kind != NO_BLOB)
 		send_call_with_blob(record, hook);
 	else
 		send_call(record, hook);
-}
-
-/* Asks user space for a probe where there is none. */
-__noinline bool has_return_site_probe(__u32 serial, __u64 address)
-{
-	struct return_site site = { .serial = serial, .address = address };
-	bool *probed = bpf_map_lookup_elem(&return_sites, &site), not_yet = false;
-
-	if (probed)
-		return *probed;
-	if (send_notice(RECORD_RETURN_SITE, listed_process(), address))
-		bpf_map_update_elem(&return_sites, &site, &not_yet, BPF_NOEXIST);
-	return false;
 }
 
 /* Returns NULL if the call is not to be reported. */
@@ -146,17 +125,15 @@ static __always_inline bool complete_record(struct call_record *record, const st
 SEC("uretprobe")
 int call_return(struct pt_regs *regs)
 {
-	__u64 cookie = bpf_get_attach_cookie(regs), ip = INSTRUCTION_POINTER(regs), sp = STACK_POINTER(regs);
+	__u64 cookie = bpf_get_attach_cookie(regs), ip = returned_to(cookie, INSTRUCTION_POINTER(regs));
 	struct thread *thread = known_thread(cookie);
 	const struct hook *hook;
 	struct frame *frame;
 	__u32 row;
 
-	if (!thread)
-		return 0;
-	frame = end_frame(thread, row_of(cookie), ip, ENTRY_SP(sp));
+	frame = thread ? end_frame(thread, row_of(cookie), ip, ENTRY_SP(STACK_POINTER(regs))) : NULL;
 	if (!frame)
-		return 0;
+		return row_of(cookie) == RETURN_SITE_ROW ? count_stray(ip) : 0;
 	row = frame->record.head.row;
 	hook = bpf_map_lookup_elem(&hooks, &row);
 	if (!hook || !complete_record(&frame->record, hook, thread, RESULT(regs)))

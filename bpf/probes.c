@@ -22,6 +22,7 @@
 #include "notices.h"
 #include "nesting.h"
 #include "sampling.h"
+#include "return_sites.h"
 #include "calls.h"
 #include "files.h"
 #include "lifecycle.h"

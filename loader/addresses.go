@@ -62,7 +62,8 @@ func (t *tracker) finishBlindSpot(p *process, what string) {
 // lookedUp probes a function that a process was given at some time. The user's later
 // processes get that probe as they map the file.
 func (t *tracker) lookedUp(p *process, row int, address, at uint64) {
-	u, offset, err := t.useAt(p, address, true)
+	place, err := t.placeAt(p, address, true)
+	u, offset := place.use, place.offset
 	var attached *attachment
 	if err == nil {
 		// An export has its probe a few instructions in, and its spare place at its start.
@@ -106,34 +107,18 @@ func (t *tracker) attachSingle(p *process, u *use, offset uint64, wanted plan) (
 	return attached, nil
 }
 
-// probeReturnSite lets the calls that return to an address be followed. Where it fails,
-// they go on being reported from their entries.
-func (t *tracker) probeReturnSite(p *process, address uint64) {
-	if p.spared != nil || p.parked {
-		return
-	}
-	u, offset, err := t.useAt(p, address, false)
-	if err == nil {
-		_, err = t.attachSingle(p, u, offset, plan{sites: []probe{{offset, uint64(probes.BpfSpecialRowRETURN_SITE_ROW)}}})
-	}
-	if err == nil && t.kernel.ReturnSites.Put(probes.BpfReturnSite{Serial: uint64(p.Serial), Address: address}, true) == nil &&
-		!slices.Contains(p.returnSites, address) {
-		p.returnSites = append(p.returnSites, address)
-	}
-}
-
-func (t *tracker) forgetReturnSites(p *process) {
-	for _, address := range p.returnSites {
-		_ = t.kernel.ReturnSites.Delete(probes.BpfReturnSite{Serial: uint64(p.Serial), Address: address})
-	}
-	p.returnSites = nil
-}
-
 var errOurAgent = errors.New("it lies in gpumemtop's agent")
 
-// useAt returns the file that holds an address, and the offset there. With follow set, we
-// hear from then on of all who map that file.
-func (t *tracker) useAt(p *process, address uint64, follow bool) (u *use, offset uint64, err error) {
+// place is an address of a process, in one of its files.
+type place struct {
+	use    *use
+	offset uint64
+	code   []byte // a few instructions from there on
+}
+
+// placeAt finds the file that holds an address. With follow set, we hear from then on of all who map that file.
+func (t *tracker) placeAt(p *process, address uint64, follow bool) (found place, err error) {
+	const codeBytes = 32
 	pid := p.PID
 	var file examined
 	var code procs.Mapping
@@ -151,25 +136,32 @@ func (t *tracker) useAt(p *process, address uint64, follow bool) (u *use, offset
 		return err
 	})
 	if err != nil {
-		return nil, 0, err
+		return found, err
 	}
 	defer file.Close()
 	if file.Agent && follow {
-		return nil, 0, errOurAgent
+		return found, errOurAgent
 	}
-	real, found := file.openFile.real, file.verdict
+	offset := address - code.Start + code.Offset
+	real, contents := file.openFile.real, file.verdict
 	if follow {
-		found = t.catalog.promote(file)
-	} else if found == irrelevant || found.Agent {
-		found = &verdict{real: real, path: code.Path}
+		contents = t.catalog.promote(file)
+	} else if contents == irrelevant || contents.Agent {
+		contents = &verdict{real: real, path: code.Path}
 	}
-	if u = p.useOf(inodeOf(real)); u == nil {
-		if u = t.addUse(p, found, location{key: real, path: code.Path, start: code.Start, end: code.End}); u == nil {
-			return nil, 0, errTooManyFiles
+	u := p.useOf(inodeOf(real))
+	if u == nil {
+		if u = t.addUse(p, contents, location{key: real, path: code.Path, start: code.Start, end: code.End}); u == nil {
+			return found, errTooManyFiles
 		}
 	}
 	if follow && len(u.Sites) == 0 {
-		u.verdict = found
+		u.verdict = contents
 	}
-	return u, address - code.Start + code.Offset, nil
+	text, _ := safefile.Wait(p.ids.Uid, func() ([]byte, error) {
+		text := make([]byte, codeBytes)
+		n, err := file.ReadAt(text, int64(offset))
+		return text[:n], err
+	}, nil)
+	return place{u, offset, text}, nil
 }

@@ -31,7 +31,7 @@ type process struct {
 	hasAgent, admitted bool
 	doubted            bool
 	doubts             []doubt
-	returnSites        []uint64
+	returnSites        map[uint64]returnSite // by address
 }
 
 // use is one file in one process.

@@ -104,6 +104,8 @@ func (t *tracker) hear(record []byte) {
 		}
 	case probes.BpfRecordTypeRECORD_RETURN_SITE:
 		known(func(p *process) { t.probeReturnSite(p, view[probes.BpfNoticeRecord](record).Address) })
+	case probes.BpfRecordTypeRECORD_BUSY_RETURN_SITE:
+		known(func(p *process) { t.abandonReturnSite(p, view[probes.BpfNoticeRecord](record).Address) })
 	case probes.BpfRecordTypeRECORD_UNSEEN_CALL:
 		known(func(p *process) { t.unseenCall(p, head.Time) })
 	case probes.BpfRecordTypeRECORD_PTRACED, probes.BpfRecordTypeRECORD_LEADER_EXIT:

@@ -130,6 +130,11 @@ func TestDebuggerThatComesLaterGetsItsBreakpoint(t *testing.T) {
 	wantGap(t, only(t, watcher.Report(t), debugged.PID), "detached", "gdb")
 }
 
+func TestHotLoopThroughAReturnSiteLosesThatProbe(t *testing.T) {
+	document, _ := traced(t, "load LIB alloc 100 alloc 20 alloc 3 loop", freshDouble(t))
+	wantExact(t, document.Processes[0], books{123, 123, 23})
+}
+
 func TestStraceCostsNoProbes(t *testing.T) {
 	watcher := testrig.Watch(t)
 	library := freshDouble(t)

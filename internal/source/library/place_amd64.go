@@ -3,6 +3,7 @@ package library
 import (
 	"bytes"
 	"debug/elf"
+	"slices"
 
 	"golang.org/x/arch/x86/x86asm"
 )
@@ -23,15 +24,24 @@ var endbr64 = []byte{0xf3, 0x0f, 0x1e, 0xfa}
 // instruction if every call reaches it exactly once, with the arguments, the
 // stack and the frame pointer as they were at entry. Otherwise it goes on the first.
 func probeOffset(code []byte) int {
+	if offset := firstEmulated(code, keepsEntryState); offset > 0 && !mayJumpBackTo(code, offset) {
+		return offset
+	}
+	return 0
+}
+
+// PastReturn is the same for the code that a call returns to: the probe must still find
+// the result and the stack pointer.
+func PastReturn(code []byte) int { return firstEmulated(code, keepsResult) }
+
+// firstEmulated returns 0 if an instruction on the way may not be passed.
+func firstEmulated(code []byte, mayPass func(x86asm.Inst) bool) int {
 	for offset := 0; offset < len(code); {
 		if isEmulated(code[offset:]) {
-			if offset > 0 && mayJumpBackTo(code, offset) {
-				return 0
-			}
 			return offset
 		}
 		instruction, ok := decode(code[offset:])
-		if !ok || !keepsEntryState(instruction) {
+		if !ok || !mayPass(instruction) {
 			return 0
 		}
 		offset += instruction.Len
@@ -77,6 +87,25 @@ func keepsEntryState(instruction x86asm.Inst) bool {
 	}
 	return false
 }
+
+// keepsResult accepts what writes neither the result, the stack pointer, nor what the call may have stored.
+func keepsResult(instruction x86asm.Inst) bool {
+	switch instruction.Op {
+	case x86asm.TEST, x86asm.CMP:
+		return true
+	case x86asm.MOV, x86asm.MOVZX, x86asm.MOVSX, x86asm.MOVSXD, x86asm.LEA, x86asm.XOR:
+		switch written := instruction.Args[0].(type) {
+		case x86asm.Reg:
+			return !slices.Contains(resultAndStack, written)
+		case x86asm.Mem: // the result goes to a local variable
+			from := instruction.Args[1]
+			return (written.Base == x86asm.RBP || written.Base == x86asm.RSP) && (from == x86asm.EAX || from == x86asm.RAX)
+		}
+	}
+	return false
+}
+
+var resultAndStack = []x86asm.Reg{x86asm.RAX, x86asm.EAX, x86asm.AX, x86asm.AH, x86asm.AL, x86asm.RSP, x86asm.ESP, x86asm.SP, x86asm.SPB}
 
 // mayJumpBackTo reports whether a loop might pass through offset, so that one call
 // would look like several.

@@ -38,6 +38,29 @@ func TestProbeOffset(t *testing.T) {
 	}
 }
 
+func TestPastReturn(t *testing.T) {
+	for _, c := range []struct {
+		name, code string
+		want       int
+	}{
+		{"test, jne", "85c0 7500", 2},
+		{"kept in a register", "89c3 85c0 7400", 4},
+		{"kept in a variable, as without optimisation", "8945fc 837dfc00 7400", 7},
+		{"the next call is prepared", "488b7c2408 e800000000", 5},
+		{"a jump", "eb00", 0},
+		{"the result is overwritten", "31c0 7400", 0},
+		{"its low byte is", "b001 7400", 0},
+		{"the stack is popped", "4883c420 85c0 7400", 0},
+		{"what the call stored may be overwritten", "48c7450000000000 7400", 0},
+		{"a return", "c3 90", 0},
+	} {
+		code, err := hex.DecodeString(strings.ReplaceAll(c.code, " ", ""))
+		if got := PastReturn(code); err != nil || got != c.want {
+			t.Errorf("%s: the probe is at %d, want %d (%v)", c.name, got, c.want, err)
+		}
+	}
+}
+
 func FuzzProbeOffset(f *testing.F) {
 	f.Add([]byte("\xf3\x0f\x1e\xfa\x48\x85\xff\x74\x00\xc3"))
 	f.Fuzz(func(t *testing.T, code []byte) {

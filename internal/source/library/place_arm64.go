@@ -11,4 +11,7 @@ const (
 
 func probeOffset(code []byte) int { return arm64ProbeOffset(code) }
 
+// PastReturn returns how far past a return address its probe goes. Here it is most often a branch on the result.
+func PastReturn([]byte) int { return 0 }
+
 func secondInstruction(code []byte) int { return arm64SecondInstruction(code) }

@@ -47,6 +47,7 @@ const (
 	BpfCookieShiftCOOKIE_LIBRARY      BpfCookieShift = 11
 	BpfCookieShiftCOOKIE_SERIAL       BpfCookieShift = 18
 	BpfCookieShiftCOOKIE_PAGES_BEFORE BpfCookieShift = 32
+	BpfCookieShiftCOOKIE_PAST_RETURN  BpfCookieShift = 32
 	BpfCookieShiftCOOKIE_PAGES_FROM   BpfCookieShift = 48
 	BpfCookieShiftCOOKIE_PAGE_BITS    BpfCookieShift = 12
 )
@@ -267,22 +268,29 @@ type BpfRecordHead struct {
 type BpfRecordType uint32
 
 const (
-	BpfRecordTypeRECORD_CALL        BpfRecordType = 0
-	BpfRecordTypeRECORD_PROCESS     BpfRecordType = 1
-	BpfRecordTypeRECORD_MAPPING     BpfRecordType = 2
-	BpfRecordTypeRECORD_FORK        BpfRecordType = 3
-	BpfRecordTypeRECORD_EXEC        BpfRecordType = 4
-	BpfRecordTypeRECORD_LEADER_EXIT BpfRecordType = 5
-	BpfRecordTypeRECORD_EXIT        BpfRecordType = 6
-	BpfRecordTypeRECORD_RETURN_SITE BpfRecordType = 7
-	BpfRecordTypeRECORD_UNSEEN_CALL BpfRecordType = 8
-	BpfRecordTypeRECORD_PTRACED     BpfRecordType = 9
+	BpfRecordTypeRECORD_CALL             BpfRecordType = 0
+	BpfRecordTypeRECORD_PROCESS          BpfRecordType = 1
+	BpfRecordTypeRECORD_MAPPING          BpfRecordType = 2
+	BpfRecordTypeRECORD_FORK             BpfRecordType = 3
+	BpfRecordTypeRECORD_EXEC             BpfRecordType = 4
+	BpfRecordTypeRECORD_LEADER_EXIT      BpfRecordType = 5
+	BpfRecordTypeRECORD_EXIT             BpfRecordType = 6
+	BpfRecordTypeRECORD_RETURN_SITE      BpfRecordType = 7
+	BpfRecordTypeRECORD_BUSY_RETURN_SITE BpfRecordType = 8
+	BpfRecordTypeRECORD_UNSEEN_CALL      BpfRecordType = 9
+	BpfRecordTypeRECORD_PTRACED          BpfRecordType = 10
 )
 
 type BpfReturnSite struct {
 	_       structs.HostLayout
 	Serial  uint64
 	Address uint64
+}
+
+type BpfReturnSiteState struct {
+	_      structs.HostLayout
+	Probed uint32
+	Strays uint32
 }
 
 type BpfSharedState struct {

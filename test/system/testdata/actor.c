@@ -101,6 +101,22 @@ static void await_probes(void)
 		usleep(200);
 }
 
+/* Calls a function if there is one. Either way it passes the place that the call returns to. */
+void call_if_any(void *argument, int (*function)(void *));
+extern const volatile unsigned char after_call;
+__asm__("call_if_any: push %rbx; test %rsi, %rsi; jz after_call; call *%rsi; after_call: nop; pop %rbx; ret");
+
+/* Frees, and then loops through that place for as long as it has a breakpoint. */
+static void loop_past_free(void)
+{
+	call_if_any(held[--held_count], release);
+	while (after_call != 0xcc)
+		usleep(200);
+	while (after_call == 0xcc)
+		call_if_any(NULL, NULL);
+	call_if_any(held[--held_count], release);
+}
+
 /* Reads a file as git does, and as cat does. */
 static void compare(const char *path)
 {
@@ -148,6 +164,8 @@ static void *perform(void *steps)
 			require(!allocate(&held[held_count++], atol(*next++)), step);
 		else if (!strcmp(step, "free"))
 			require(!release(held[--held_count]), step);
+		else if (!strcmp(step, "loop"))
+			loop_past_free();
 		else if (!strcmp(step, "churn"))
 			churn(atol(*next++));
 		else if (!strcmp(step, "abandon"))
