@@ -23,18 +23,20 @@ func TestSIGTERMArrivesOnceAndLeavesAReport(t *testing.T) {
 		"to its process group":  func(run int) []int { return []int{-run} },
 		"to each process of it": func(run int) []int { return append(procs.Descendants(run), run) },
 	} {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			run, finish := startRun(t, inOwnSession, "--", linked(t), "counts_terms")
-			run.Await(t, "ready")
-			for _, pid := range targets(run.PID) {
-				check(t, syscall.Kill(pid, syscall.SIGTERM))
-			}
-			document, result := finish()
-			if wantKept(t, document, 1000); result.Status != 0 || !strings.Contains(result.Stdout, "came 1 times") {
-				t.Errorf("%+v", result)
-			}
-		})
+		for where, launcher := range map[string]string{"": "env", ", with the command in a group of its own": "setsid"} {
+			t.Run(name+where, func(t *testing.T) {
+				t.Parallel()
+				run, finish := startRun(t, inOwnSession, "--", launcher, linked(t), "counts_terms")
+				run.Await(t, "ready")
+				for _, pid := range targets(run.PID) {
+					check(t, syscall.Kill(pid, syscall.SIGTERM))
+				}
+				document, result := finish()
+				if wantKept(t, document, 1000); result.Status != 0 || !strings.Contains(result.Stdout, "came 1 times") {
+					t.Errorf("%+v", result)
+				}
+			})
+		}
 	}
 }
 

@@ -16,15 +16,15 @@ import (
 // companionPatience bounds the wait for a companion that someone has stopped.
 const companionPatience = 10 * time.Second
 
-// companion is a process beside the command, with its user, process group, cgroup and arguments.
-// So a signal that goes to the whole job reaches it, and one for us alone does not. It also keeps
+// companion is a process beside the command, with its user, session, cgroup and arguments.
+// So a signal that goes to the whole job reaches it, and one for us alone does not. It can also keep
 // the agent's files open for the job. Its code is in companion.c.
 type companion struct {
 	pid    int
 	socket *os.File
 }
 
-func startCompanion(args []string, user *invoker.User, kept []*os.File) (*companion, error) {
+func startCompanion(args []string, user *invoker.User, kept []*os.File, ownGroup bool) (*companion, error) {
 	ends, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
 	if err != nil {
 		return nil, fmt.Errorf("start the command's companion: %w", err)
@@ -32,8 +32,9 @@ func startCompanion(args []string, user *invoker.User, kept []*os.File) (*compan
 	_ = unix.SetNonblock(ends[0], true) // so that it takes a deadline
 	c, theirs := &companion{socket: os.NewFile(uintptr(ends[0]), "companion")}, os.NewFile(uintptr(ends[1]), "companion")
 	cmd := &exec.Cmd{Path: self, Args: append([]string{companionName}, args...), Dir: "/", Stdin: theirs, ExtraFiles: kept}
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: ownGroup}
 	if user != nil {
-		cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &user.Credential}
+		cmd.SysProcAttr.Credential = &user.Credential
 	}
 	err = cmd.Start()
 	if theirs.Close(); err == nil {

@@ -22,7 +22,7 @@ func startJob(args []string, user *invoker.User) (*job, error) {
 	if err != nil {
 		return nil, err
 	}
-	beside, err := startCompanion(args, user, files.Files())
+	beside, err := startCompanion(args, user, files.Files(), false)
 	if err != nil {
 		files.Close()
 		return nil, err

@@ -2,7 +2,7 @@
 // been without: its environment, descriptors, terminal, signals and parent's user.
 //
 // The caller starts helpers, all of them this program. The stub waits, and then becomes the
-// command, with the agent preloaded. The companion stays beside it. With the agent as the
+// command, with the agent preloaded. Two companions stay beside it. With the agent as the
 // source, the caller reads the calls itself. With the probes it starts a tracer, through sudo
 // if need be, and reads the events from a socket. So only the tracer is ever root.
 package launch
@@ -80,6 +80,11 @@ func Trace(command Command, options tracer.Options, sink stream.Sink) (status in
 		return 0, err
 	}
 	defer job.close()
+	outsider, err := startCompanion(command.Args, user, nil, true)
+	if err != nil {
+		return 0, err
+	}
+	defer outsider.dismiss()
 	stub, err := startStub(command.Args, user)
 	if err != nil {
 		return 0, err
@@ -92,7 +97,7 @@ func Trace(command Command, options tracer.Options, sink stream.Sink) (status in
 		stub.abandon()
 		return 0, err
 	}
-	stopRelaying, err := relaySignals(stub.cmd.Process, job.companion.signalsSeen)
+	stopRelaying, err := relaySignals(stub.cmd.Process, job.companion, outsider)
 	if err != nil {
 		stub.abandon()
 		return 0, errors.Join(err, finish())

@@ -112,7 +112,7 @@ func TestCompanionNotesSignalsAndKeepsFiles(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "kept")
 	file, err := os.Create(path)
 	must(t, err)
-	beside, err := startCompanion([]string{"python", "train.py"}, nil, []*os.File{file})
+	beside, err := startCompanion([]string{"python", "train.py"}, nil, []*os.File{file}, false)
 	must(t, errors.Join(err, file.Close()))
 	must(t, syscall.Kill(beside.pid, unix.SIGTERM))
 	first, second := beside.signalsSeen(), beside.signalsSeen()

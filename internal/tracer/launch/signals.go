@@ -36,8 +36,9 @@ type relay struct {
 	sharedUntil [64 + 1]time.Duration
 }
 
-// relaySignals returns a function to call once the command has ended.
-func relaySignals(command *os.Process, seenByCompanion func() signalSet) (stop func(), err error) {
+// relaySignals returns a function to call once the command has ended. The insider is in our process
+// group and the outsider is not, so one of them has had the same signals as the command.
+func relaySignals(command *os.Process, insider, outsider *companion) (stop func(), err error) {
 	var ends [2]int
 	if err := unix.Pipe2(ends[:], unix.O_CLOEXEC|unix.O_NONBLOCK); err != nil {
 		return nil, fmt.Errorf("relay signals: %w", err)
@@ -45,12 +46,11 @@ func relaySignals(command *os.Process, seenByCompanion func() signalSet) (stop f
 	r := &relay{
 		send: func(signal syscall.Signal) { _ = command.Signal(signal) }, // it may have ended
 		seenByJob: func() signalSet {
-			// A command that has left our process group gets nothing that is sent to it.
-			seen := seenByCompanion()
+			inside, outside := insider.signalsSeen(), outsider.signalsSeen()
 			if group, err := unix.Getpgid(command.Pid); err == nil && group != unix.Getpgrp() {
-				return 0
+				return outside
 			}
-			return seen
+			return inside
 		},
 	}
 	catchSignals(command.Pid, ends[1])
