@@ -23,16 +23,24 @@ static uint64_t mended(const struct object *library, const struct binding *bindi
 	return is_code(real) ? wrapper_for(family, real) : value;
 }
 
-static bool mend(const struct object *object, size_t index, void *unused)
+static void mend_binding(const struct object *object, const struct binding *binding)
 {
-	rebind(object, mended);
+	uint64_t address = mended(object, binding);
+
+	if (address != *binding->slot)
+		write_slot(binding->slot, address);
+}
+
+static bool mend_object(const struct object *object, size_t index, void *unused)
+{
+	each_binding(object, mend_binding);
 	return false;
 }
 
 /* With musl, or in a program that is built for gprof, the function below is not called. */
 void mend_loaded_objects(void)
 {
-	each_object(mend, NULL);
+	each_object(mend_object, NULL);
 }
 
 /*
@@ -44,5 +52,5 @@ EXPORT void __gmon_start__(void)
 	start();
 	struct object library = object_at((uint64_t)__builtin_return_address(0));
 
-	rebind(&library, mended);
+	each_binding(&library, mend_binding);
 }
