@@ -99,7 +99,14 @@ func (s *session) start(config source.Config, trial *hazard.Trial, diagnose bool
 		return err
 	}
 	t.tasks.do(func() { err = t.begin() })
+	s.holdTrials() // so that a late process is known as such by its next call
 	return err
+}
+
+func (s *session) holdTrials() {
+	heard := now()
+	s.drainer.catchUp(false)
+	s.tracker.tasks.do(func() { s.tracker.holdTrialsBefore(heard) })
 }
 
 func (s *session) Post(f func()) { s.backlog.post(f) }
@@ -108,10 +115,8 @@ func (s *session) Sync() {
 	t := s.tracker
 	s.drainer.catchUp(true)
 	t.tasks.do(t.reconcileIfDue)
-	heard := now()
-	s.drainer.catchUp(false)
+	s.holdTrials()
 	t.tasks.do(func() {
-		t.holdTrialsBefore(heard)
 		t.voiceDoubtsOfUnheld()
 		t.tellStragglers()
 	})
