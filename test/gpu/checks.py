@@ -39,7 +39,8 @@ def launched(report: Json) -> Json:
 
 
 def exact(process: Json) -> Json:
-    equal("gaps", process["gaps"], [])
+    """What the driver gave is exact also where the agent cannot see inside a pool."""
+    equal("gaps", [gap for gap in process["gaps"] if "the agent cannot see inside" not in gap["detail"]], [])
     return process
 
 
@@ -114,14 +115,12 @@ def too_large(rig: Rig) -> str:
 
 
 @check
-@probes_only
 def cupy(rig: Rig) -> str:
     """CuPy, against its pool's total"""
     return match_steps(rig, python("cupy_job.py", "steps"))
 
 
 @check
-@probes_only
 def library_leak(rig: Rig) -> str:
     """cuFFT plans that pile up outside any framework's allocator"""
     report, _ = rig.record(python("cupy_job.py", "plans"))
@@ -129,7 +128,6 @@ def library_leak(rig: Rig) -> str:
 
 
 @check
-@probes_only
 def jax(rig: Rig) -> str:
     """JAX's reservation, against its own bytes_limit"""
     rig.environment["XLA_PYTHON_CLIENT_MEM_FRACTION"] = "0.25"  # leaves room for the other checks
