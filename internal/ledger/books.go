@@ -114,7 +114,10 @@ func (b *Books) operate(e *events.Event) {
 	if e.Op > events.OpSettle || e.Op == events.OpExit && b.processByID[e.Process] == nil {
 		return
 	}
-	p := b.process(e.Process)
+	p := b.lastProcess
+	if p == nil || p.id != e.Process {
+		p = b.process(e.Process)
+	}
 	if p == nil || p.exited {
 		return
 	}

@@ -13,7 +13,8 @@ func (b *Books) create(p *process, e *events.Event) {
 	if b.creations++; b.creations%tidyEvery == 0 {
 		b.tidy()
 	}
-	if i := p.objects.find(e.Type, e.Handle); i != 0 {
+	hash := hashOf(e.Type, e.Handle)
+	if i := p.objects.findHashed(hash, e.Type, e.Handle); i != 0 {
 		b.replace(p, i)
 	}
 	if !b.roomForObject(p) {
@@ -31,14 +32,17 @@ func (b *Books) create(p *process, e *events.Event) {
 		b.addGap(p, events.GapUnknownSize, "a size larger than any address space was left out")
 		size = 0
 	}
-	parent := p.objects.parentFor(e)
+	var parent slot
+	if e.Parent != 0 {
+		parent = p.objects.parentFor(e)
+	}
 	p.serial++
 	b.used.objects++
 	i, o := p.objects.add()
 	*o = object{}
 	o.handle, o.size, o.created, o.serial, o.owner = e.Handle, size, b.now, p.serial, e.Owner
 	o.references, o.parent, o.site, o.device, o.objectType, o.state = 1, parent, s.id, device, e.Type, live
-	p.objects.link(i, o)
+	p.objects.link(i, o, hash)
 
 	if s.kind != events.KindHeap {
 		p.progress++
@@ -66,9 +70,6 @@ func (b *Books) create(p *process, e *events.Event) {
 }
 
 func (s *store) parentFor(e *events.Event) slot {
-	if e.Parent == 0 {
-		return 0
-	}
 	parent := s.find(e.ParentType, e.Parent)
 	if parent == 0 || s.at(parent).depth >= maxDepth {
 		return 0
@@ -105,7 +106,7 @@ func (o *object) addReference() {
 
 func (b *Books) release(p *process, e *events.Event) {
 	call, why := b.releaseCall(p, e), p.causeOf(e)
-	i := p.objects.find(e.Type, e.Handle)
+	i := p.objects.findHashed(hashOf(e.Type, e.Handle), e.Type, e.Handle)
 	if i != 0 {
 		o := p.objects.at(i)
 		if o.state == live && o.references == 0 || o.references == math.MinInt32 {
@@ -117,12 +118,20 @@ func (b *Books) release(p *process, e *events.Event) {
 			if o.history != 0 || o.state == live && o.wanted() {
 				b.noteStep(p, o, e)
 			}
-			b.freeUnwanted(p, o, why)
+			if o.state == live && !o.wanted() {
+				if parent := b.free(p, o, why); parent != nil {
+					b.freeUnwanted(p, parent, why)
+				}
+			}
 		}
 	} else if t := &b.types[e.Type]; t.Role == events.RoleStorage && t.Pool == "" {
 		p.giveBackUnknown()
 	}
-	b.remember(p, call, pendingRelease{e.Handle, i, e.Type})
+	if len(call.releases) > 0 {
+		b.makeRoomIn(p, call)
+	}
+	call.releases = append(call.releases, pendingRelease{e.Handle, i, e.Type})
+	b.used.pendingReleases++
 }
 
 func (o *object) wanted() bool { return o.references > 0 || o.children > 0 }
@@ -166,7 +175,8 @@ func (b *Books) destroy(p *process, i slot, why cause) {
 		b.freeUnwanted(p, b.free(p, o, why), why)
 	}
 	p.objects.bury(i, o)
-	b.reclaim(p, i)
+	o.pins++
+	b.unpin(p, i)
 }
 
 func (b *Books) dropOwned(p *process, e *events.Event) {
@@ -176,12 +186,12 @@ func (b *Books) dropOwned(p *process, e *events.Event) {
 	}
 }
 
-// reclaim vacates the slot of a dead object that nothing points at, and then
+// unpin vacates the slot of a dead object if nothing else points at it, and then
 // those of its parents in turn.
-func (b *Books) reclaim(p *process, i slot) {
-	for {
+func (b *Books) unpin(p *process, i slot) {
+	for i != 0 {
 		o := p.objects.at(i)
-		if o.state == live || o.pins > 0 {
+		if o.pins--; o.state == live || o.pins > 0 {
 			return
 		}
 		if o.state == freed {
@@ -193,9 +203,6 @@ func (b *Books) reclaim(p *process, i slot) {
 		}
 		p.objects.vacate(i, o)
 		b.used.objects--
-		if i = o.parent; i == 0 {
-			return
-		}
-		p.objects.at(i).pins--
+		i = o.parent
 	}
 }

@@ -78,9 +78,6 @@ type deviceShare struct {
 // process finds or adds a process. It returns nil for the trace as a whole, and
 // when there is no room.
 func (b *Books) process(id events.ProcessID) *process {
-	if p := b.lastProcess; p != nil && p.id == id {
-		return p
-	}
 	p := b.processByID[id]
 	if p == nil && id != 0 {
 		p = b.addProcess(id)

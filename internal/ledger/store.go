@@ -79,7 +79,15 @@ func (s *store) at(i slot) *object { return &s.pages[i/pageSlots][i%pageSlots] }
 
 // find returns the slot of a live or freed object, or 0.
 func (s *store) find(objectType events.TypeID, handle uint64) slot {
-	return s.byHandle.Find(index.Hash(uint8(objectType), handle), func(i slot) bool {
+	return s.findHashed(hashOf(objectType, handle), objectType, handle)
+}
+
+func hashOf(objectType events.TypeID, handle uint64) uint32 {
+	return index.Hash(uint8(objectType), handle)
+}
+
+func (s *store) findHashed(hash uint32, objectType events.TypeID, handle uint64) slot {
+	return s.byHandle.Find(hash, func(i slot) bool {
 		o := s.at(i)
 		return o.handle == handle && o.objectType == objectType
 	})
@@ -106,7 +114,7 @@ func (s *store) add() (slot, *object) {
 }
 
 // link enters a new object in the index and with its parent and its owner.
-func (s *store) link(i slot, o *object) {
+func (s *store) link(i slot, o *object, hash uint32) {
 	if o.parent != 0 {
 		parent := s.at(o.parent)
 		parent.pins++
@@ -118,7 +126,7 @@ func (s *store) link(i slot, o *object) {
 	if o.state == gone {
 		return
 	}
-	s.byHandle.Insert(index.Hash(uint8(o.objectType), o.handle), i)
+	s.byHandle.Insert(hash, i)
 	if o.owner != 0 {
 		s.joinOwner(i, o)
 	}
@@ -141,7 +149,7 @@ func (s *store) joinOwner(i slot, o *object) {
 // bury makes a freed object gone.
 func (s *store) bury(i slot, o *object) {
 	o.state = gone
-	s.byHandle.Remove(index.Hash(uint8(o.objectType), o.handle), i)
+	s.byHandle.Remove(hashOf(o.objectType, o.handle), i)
 	if o.owner == 0 {
 		return
 	}
@@ -196,7 +204,7 @@ func (s *store) adopt(from object, past *history) {
 	if past != nil {
 		*s.addHistory(o) = *past
 	}
-	s.link(i, o)
+	s.link(i, o, hashOf(o.objectType, o.handle))
 }
 
 func (s *store) sparse() bool { return s.slots > pageSlots && s.count < int(s.slots)/4 }

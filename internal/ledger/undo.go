@@ -67,13 +67,12 @@ func (p *process) releaseCallsByAge() []*releaseCall {
 	})
 }
 
-func (b *Books) remember(p *process, call *releaseCall, release pendingRelease) {
-	if n := len(call.releases); n >= maxReleasesPerCall || n > 0 && b.used.pendingReleases >= b.limits.pendingReleases {
+// makeRoomIn is for a call that releases one more object.
+func (b *Books) makeRoomIn(p *process, call *releaseCall) {
+	if len(call.releases) >= maxReleasesPerCall || b.used.pendingReleases >= b.limits.pendingReleases {
 		b.settle(p, call)
 		p.forgotReleases = true
 	}
-	call.releases = append(call.releases, release)
-	b.used.pendingReleases++
 }
 
 // settle makes a call's releases final.
@@ -85,13 +84,6 @@ func (b *Books) settle(p *process, call *releaseCall) {
 	const keptRoom = 64
 	if call.releases = call.releases[:0]; cap(call.releases) > keptRoom {
 		call.releases = nil
-	}
-}
-
-func (b *Books) unpin(p *process, i slot) {
-	if i != 0 {
-		p.objects.at(i).pins--
-		b.reclaim(p, i)
 	}
 }
 
