@@ -17,6 +17,11 @@ def free_port() -> int:
         return int(probe.getsockname()[1])
 
 
+def scrape(address: str) -> str:
+    with urllib.request.urlopen(f"http://{address}/metrics") as response:
+        return str(response.read().decode())
+
+
 def metric(page: str, name: str, label: str = "") -> float:
     found = re.search(rf"^gpumemtop_{name}{{.*{label}.*}} (.*)$", page, re.MULTILINE)
     require(found, f"there is no {name} {label}")
@@ -32,12 +37,16 @@ def idle_and_busy(rig: Rig) -> str:
     address = f"127.0.0.1:{free_port()}"
     server = rig.start(GPUMEMTOP, "serve", "--listen", address, "--socket", rig.folder / "socket", "--dump-limit", "0")
     await_line(server.stderr, "gpumemtop: tracing")
-    idle, busy = (rig.start(*python("idle_or_busy.py", mode)) for mode in ("idle", "busy"))
-    for job in idle, busy:
-        await_line(job.stdout, "ready")
+    idle = rig.start(*python("idle_or_busy.py", "idle"))
+    await_line(idle.stdout, "ready")
     time.sleep(IDLE_SECONDS)
-    with urllib.request.urlopen(f"http://{address}/metrics") as response:
-        page = response.read().decode()
+    # The driver goes on naming the last process that ran, which must not pass for work.
+    alone = metric(scrape(address), "process_idle_seconds", f'pid="{idle.pid}"')
+    require(alone > IDLE_SECONDS / 3, f"the idle one, on its own: idle for {alone} s")
+    busy = rig.start(*python("idle_or_busy.py", "busy"))
+    await_line(busy.stdout, "ready")
+    time.sleep(IDLE_SECONDS)
+    page = scrape(address)
     percent, celsius, watts = map(float, rig.nvidia_smi("--query-gpu=utilization.gpu,temperature.gpu,power.draw")[0])
     (rig.folder / "metrics.txt").write_text(page)
     seen = []

@@ -37,7 +37,8 @@ func TestNVMLCallsNobodyIdleWithoutEvidence(t *testing.T) {
 		{"work that is put down to nobody", "80", "", "80% 61C 312500mW ? ? ? ? ? ?"},
 		{"a PID of another namespace", "80", "4999999", "80% 61C 312500mW ? ? ? ? ? ?"},
 		{"one holder at work", "80", "5000003", "80% 61C 312500mW 0 ? 0 70 ? ?"},
-		{"work of less than 1%", "0", "5000003", "0% 61C 312500mW 0 ? 0 1 ? ?"},
+		{"the last to run is still named", "0", "5000003", "0% 61C 312500mW 0 0 0 0 0 ?"},
+		{"another runs, for less than 1%", "0", "5000002", "0% 61C 312500mW 0 ? 1 0 ? ?"},
 		{"the card's figure lags behind", "5", "", "5% 61C 312500mW 0 ? 0 0 ? ?"},
 	} {
 		t.Setenv("NVML_DOUBLE_BUSY", step.busy)

@@ -1,6 +1,7 @@
 package drivers
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -20,6 +21,8 @@ var nvmlReadings = []string{nvmlRates, nvmlTemperature, nvmlPower, nvmlWork}
 // nvmlActivity is what one device's samples of work have shown so far.
 type nvmlActivity struct {
 	seenUntil uint64 // in microseconds since 1970
+	// lastToRun is the PID of the latest sample, or 0 before the first.
+	lastToRun uint32
 	// namesHolders says that work has been put down to one of the holders. Until then its PIDs
 	// may be of another namespace, and a holder that it leaves out may be busy.
 	namesHolders bool
@@ -74,10 +77,17 @@ func (s *nvmlSession) workByPID(device *nvmlDevice) (work map[int]uint32, told b
 		return nil, result == nvml.ERROR_NOT_FOUND
 	}
 	work = map[int]uint32{}
+	slices.SortFunc(samples, func(a, b nvml.ProcessUtilizationSample) int { return cmp.Compare(a.TimeStamp, b.TimeStamp) })
 	for _, sample := range samples {
-		activity.seenUntil = max(activity.seenUntil, sample.TimeStamp)
-		// Only a process that had work gets a sample, and a little work is rounded down to 0.
-		work[int(sample.Pid)] = max(work[int(sample.Pid)], sample.SmUtil, sample.MemUtil, sample.EncUtil, sample.DecUtil, 1)
+		busiest := max(sample.SmUtil, sample.MemUtil, sample.EncUtil, sample.DecUtil)
+		// The driver names whoever ran last, at 0%, for as long as nobody else runs. So a new name has worked, however little.
+		if activity.lastToRun != 0 && activity.lastToRun != sample.Pid {
+			busiest = max(busiest, 1)
+		}
+		if busiest > 0 {
+			work[int(sample.Pid)] = max(work[int(sample.Pid)], busiest)
+		}
+		activity.seenUntil, activity.lastToRun = max(activity.seenUntil, sample.TimeStamp), sample.Pid
 	}
 	return work, true
 }
