@@ -63,6 +63,8 @@ const (
 	// which keeps it to 0.2% of a core, but for no more than maxSlowdown intervals.
 	restFactor  = 500
 	maxSlowdown = 5
+	// eagerPolls are not slowed, since a short trace needs every sample that it can get.
+	eagerPolls = 60
 )
 
 // Poller asks the drivers, each on a goroutine of its own.
@@ -173,13 +175,13 @@ func (p *Poller) watch(slot int, source source, identified chan<- struct{}) {
 	named := withoutFigures(source.identify())
 	p.update(slot, func(answer) answer { return answer{Sample: named} })
 	identified <- struct{}{}
-	for first := true; ; first = false {
+	for polls := 1; ; polls++ {
 		before := clock.Thread()
 		sample := p.pollOnce(slot, source)
 		rest := min(max(p.interval, restFactor*(clock.Thread()-before)), maxSlowdown*p.interval)
 		if len(sample.Devices) == 0 {
 			rest = absentInterval
-		} else if first { // setting up is dear, and happens once
+		} else if polls <= eagerPolls {
 			rest = p.interval
 		}
 		select {
