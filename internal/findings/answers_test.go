@@ -142,6 +142,15 @@ func TestAFailureIsNamedPastAnAllocator(t *testing.T) {
 	expectFirst(t, p, "out_of_memory", "from a.py:5", "Then a.py:7 through <lambda> asked")
 }
 
+func TestARequestLargerThanAllThatIsHeldIsTheLineToChange(t *testing.T) {
+	p := start()
+	p.Line(1).Buffer(1000 * mib)
+	p.Line(2).RunOut(scripted.Mem, 7500*mib, "CL_MEM_OBJECT_ALLOCATION_FAILURE")
+	if line := expectFirst(t, p, "out_of_memory", "main.c:1", "main.c:2", "Ask for less").Line; line.Line != 2 {
+		t.Errorf("the finding points at %+v", line)
+	}
+}
+
 func TestWhoFreedItDecides(t *testing.T) {
 	const interpreter = "/usr/bin/python3"
 	made, called := python("main", "/u/a.py", 5), python("<module>", "/u/a.py", 9)

@@ -117,6 +117,13 @@ func (g *group) weight() uint64 {
 	}
 }
 
+// pilesUpContexts reports whether one stack has left several contexts, which may well outweigh a peak.
+func (g *group) pilesUpContexts(peak uint64) bool {
+	const several = 3
+	many := func(at *site) bool { return at.Role == events.RoleContext && at.Live >= several }
+	return g.weight() >= peak && slices.ContainsFunc(g.sites, many)
+}
+
 // foremost keeps the first few groups with bytes and as many without, so that
 // neither sort of leak crowds out the other.
 func foremost(groups []*group, wanted func(*group) bool) (kept []*group, others int) {

@@ -29,7 +29,7 @@ func (q *inquiry) growth(peak *snapshot.Breakdown) (findings []ranked) {
 		if hold := g.causingHold(); hold != nil {
 			f.Line = hold.Origin
 		}
-		if _, held := score(g.keepers()); g.key.reserves == "" && heldByLine(peak, at) < held/2 {
+		if _, held := score(g.keepers()); g.key.reserves == "" && at.isInUse() && heldByLine(peak, at) < held/2 {
 			f.Held = q.annotated(q.atEnd()) // the peak came earlier, and says nothing of this
 		}
 		findings = append(findings, f)

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/gpumemtop/gpumemtop/events"
+	"github.com/gpumemtop/gpumemtop/internal/cli/units"
 	"github.com/gpumemtop/gpumemtop/internal/ledger/snapshot"
 	"github.com/gpumemtop/gpumemtop/internal/stacks/origin"
 	"github.com/gpumemtop/gpumemtop/internal/views/words"
@@ -30,6 +32,9 @@ func (q *inquiry) heldBy() (findings []ranked) {
 		if g.causingHold() != nil {
 			f.standing = min(f.standing, q.standingOfGrowth(g))
 		}
+		if g.pilesUpContexts(q.peak) {
+			f.standing = min(f.standing, manyHandles)
+		}
 		if g.growth != nil && hold.Child == "" {
 			f.Bytes = min(f.Bytes, max(g.growth.gain.Bytes, 1)-1) // a wrapper that is copied retains too, so the growth says more
 		}
@@ -39,6 +44,9 @@ func (q *inquiry) heldBy() (findings []ranked) {
 			var between []*site
 			between, hold = at.process.chain(hold)
 			f.Summary, links = q.describeChildren(g, at, between, hold), append(links, between...)
+		}
+		if bytes := at.process.DriverBytes; bytes != nil && at.Role == events.RoleContext {
+			f.Summary += " The driver " + at.process.tense("counts ", "counted ") + units.Bytes(*bytes) + " for the process."
 		}
 		f.Line, f.Advice = hold.Origin, holdAdvice(hold)
 		findings = append(findings, f)

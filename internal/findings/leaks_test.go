@@ -31,6 +31,19 @@ func TestEventsHoldReleasedContexts(t *testing.T) {
 	expect(t, p, "untraced_growth", "from 800.0 MiB to 7.8 GiB", "from 0 B to 0 B", "20 cl_event from main (main.c:13)")
 }
 
+func TestAFewHeldContextsLeadASmallPeak(t *testing.T) {
+	p := start()
+	contexts, enqueues := p.Line(10), p.Line(13)
+	loop(p, 5, time.Second, func(i int) {
+		context := contexts.Handle(scripted.Context)
+		enqueues.Child(scripted.Event, context)
+		p.Release(p.Buffer(mib), context)
+		driverSays(p, uint64(i+1)*400*mib)
+	})
+	p.Exit()
+	expectFirst(t, p, "held_by", "5 cl_context", "main.c:13", "The driver counted 2.0 GiB")
+}
+
 func TestEventsLeakInALibrary(t *testing.T) {
 	const library = "/usr/lib/x86_64-linux-gnu/libclBLAS.so.2"
 	p := start().At(native("enqueueKernel", library), native("clblasSgemm", library), source("solve", "/src/solve.c", 40))

@@ -24,7 +24,7 @@ func (q *inquiry) heldAtExit() (findings []ranked) {
 	for _, g := range left {
 		at, rank := g.site(), minor
 		switch few := g.Objects < fewestObjects*uint64(g.processes); {
-		case g.Bytes > 0 && total >= q.peak/3 && g.Bytes >= total/10 || q.peak == 0 && !few:
+		case g.Bytes > 0 && total >= q.peak/3 && g.Bytes >= total/10 || q.peak == 0 && !few || g.pilesUpContexts(q.peak):
 			rank = manyLeftover
 		case few && g.Bytes <= q.peak/100:
 			rank = trifle

@@ -197,8 +197,8 @@ func (short *shortage) byUse() diagnosis {
 	if found.site != nil && found.site.Reserves != "" {
 		found.site = nil
 	}
-	if short.Size > short.own {
-		found.advice = "The request is larger than all that was held. Ask for less, or work in pieces."
+	if short.Size/4 > short.own {
+		found.site, found.advice = nil, "The request is far larger than all that was held. Ask for less there, or work in pieces."
 	}
 	return found
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/gpumemtop/gpumemtop/events"
+	"github.com/gpumemtop/gpumemtop/internal/cli/units"
 	"github.com/gpumemtop/gpumemtop/internal/ledger/snapshot"
 	"github.com/gpumemtop/gpumemtop/internal/stacks/origin"
 	"github.com/gpumemtop/gpumemtop/internal/views/words"
@@ -222,20 +223,27 @@ func heldPhrase(p *snapshot.Process) string {
 	return words.Bytes(p.Memory.Outstanding, p.Certainty) + " " + heldLabel(p)
 }
 
+// memoryPhrases give a traced process's figures. A pool keeps its cache to the end, which is no news.
+func (r *report) memoryPhrases(p *snapshot.Process) []string {
+	peak := "peak " + words.Bytes(p.Memory.Peak, p.Certainty)
+	if p.Memory.Peak > 0 {
+		peak += " at " + r.moment(p.Memory.PeakAt)
+	}
+	switch {
+	case p.InUse == nil:
+		return []string{peak, heldPhrase(p)}
+	case !p.Exited && p.Certainty != snapshot.Doubtful:
+		return []string{units.Bytes(p.InUse.Outstanding) + " in use in its pools now, by their own count"}
+	case p.Certainty != snapshot.Exact:
+		return []string{"a peak of " + words.Bytes(p.InUse.Peak, p.Certainty) + " in use in its pools"}
+	}
+	return []string{peak, "at most " + units.Bytes(p.InUse.Peak) + " in use in its pools"}
+}
+
 func (r *report) figuresSentence(p *snapshot.Process) string {
 	var parts []string
 	if p.Traced {
-		peak := "peak " + words.Bytes(p.Memory.Peak, p.Certainty)
-		if p.Memory.Peak > 0 {
-			peak += " at " + r.moment(p.Memory.PeakAt)
-		}
-		// A pool keeps its cache to the end, which is no news.
-		if parts = append(parts, peak); p.InUse == nil || !p.Exited {
-			parts = append(parts, heldPhrase(p))
-		}
-	}
-	if p.InUse != nil {
-		parts = append(parts, "at most "+words.Bytes(p.InUse.Peak, p.Certainty)+" in use in its pools")
+		parts = r.memoryPhrases(p)
 	}
 	if p.Heap != nil {
 		parts = append(parts, "CPU heap peak "+words.Bytes(p.Heap.Peak, p.Certainty)+" and "+

@@ -5,10 +5,8 @@ import (
 	"cmp"
 	"fmt"
 	"io"
-	"path"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/gpumemtop/gpumemtop/internal/ledger/snapshot"
@@ -74,13 +72,7 @@ func (r *report) silence() string {
 		return "No GPU call was seen: nothing that was watched loaded a GPU library that gpumemtop counts. If that is wrong, " +
 			"ask `gpumemtop doctor PID`."
 	}
-	var names []string
-	for _, library := range r.Libraries {
-		names = append(names, path.Base(library))
-	}
-	slices.Sort(names)
-	return "No GPU allocation was seen in " + words.Clip(strings.Join(slices.Compact(names), ", "), 120) +
-		". If some is missing, ask `gpumemtop doctor PID`."
+	return "No GPU allocation was seen. If some is missing, ask `gpumemtop doctor PID`."
 }
 
 // site returns nil for one that is not known.
@@ -135,12 +127,14 @@ func (r *report) overview(most int) {
 			row[slices.Index(titles, "DRIVER")] = ""
 		}
 	}
-	together := "together now, and at their joint peak"
+	held, together := words.Bytes(r.Memory.Outstanding, r.LiveCertainty), "together now, and at their joint peak"
+	if !slices.ContainsFunc(r.processes, func(p *snapshot.Process) bool { return !p.Exited }) {
+		held, together = "", "at their joint peak"
+	}
 	if more := len(r.processes) - most; more > 0 {
 		together = fmt.Sprintf("these and %d more, %s", more, together)
 	}
-	rows = append(rows, []string{"", words.Bytes(r.Memory.Outstanding, r.LiveCertainty), words.Bytes(r.Memory.Peak, r.Certainty),
-		"", "", together})
+	rows = append(rows, []string{"", held, words.Bytes(r.Memory.Peak, r.Certainty), "", "", together})
 	r.table(2, []column{right, right, right, right, left, left}, rows)
 }
 

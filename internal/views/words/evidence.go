@@ -49,6 +49,8 @@ func Driver(p *snapshot.Process, scope snapshot.Scope) string {
 		return "The driver last counted " + units.Bytes(driver) + "."
 	case !p.Traced || scope.From > 0: // the driver's figure covers older objects too
 		return text + "."
+	case driver > traced && p.Certainty != snapshot.Exact:
+		text += ", " + units.Bytes(driver-traced) + " more than is traced"
 	case driver > traced:
 		text += ", " + units.Bytes(driver-traced) + " more than is traced (contexts, code, padding)"
 	case driver < traced:
