@@ -50,7 +50,7 @@ type learntSite struct {
 func (v *verdict) matters() bool { return v != nil && v != irrelevant }
 
 // allocates reports whether a process may get memory through the file's exports.
-func (v *verdict) allocates() bool { return len(v.Sites) > 0 || v.problem != nil }
+func (v *verdict) allocates() bool { return v.Counted || v.problem != nil }
 
 func (v *verdict) learn(site learntSite) {
 	if len(v.learnt) < maxLearnt && !slices.Contains(v.learnt, site) {

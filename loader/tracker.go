@@ -143,11 +143,8 @@ func (t *tracker) installed() (files []examined) {
 
 // nameLibrary adds to the list of libraries, and reports whether that has changed.
 func (t *tracker) nameLibrary(found *verdict) bool {
-	counts := func(site library.Site) bool {
-		row := t.config.Table.Rows[site.Row]
-		return row.BlindSpot == "" && t.config.Table.APIs[row.API] != t.config.Private
-	}
-	if !slices.ContainsFunc(found.Sites, counts) || slices.Contains(t.named, found.path) {
+	isPublic := func(site library.Site) bool { return !t.isPrivate(site) }
+	if !found.Counted || !slices.ContainsFunc(found.Sites, isPublic) || slices.Contains(t.named, found.path) {
 		return false
 	}
 	t.named = append(t.named[max(0, len(t.named)+1-maxNamedLibraries):], found.path)

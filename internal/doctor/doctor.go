@@ -88,6 +88,9 @@ func (e *examination) machine() bool {
 	var system unix.Utsname
 	_ = unix.Uname(&system) // cannot fail
 	privileged := e.require("privileges", "we may load probes", preflight.Privileges())
+	if !privileged {
+		e.add(remark, "agent", "`gpumemtop run -- COMMAND` works without root")
+	}
 	typed := e.require("kernel", "Linux "+unix.ByteSliceToString(system.Release[:])+", with BTF", preflight.BTF())
 	if err := preflight.Proc(); err != nil {
 		return e.require("/proc", "", err)
@@ -146,7 +149,7 @@ func (e *examination) libraries(libraries []source.Library, pid int, tried bool)
 	switch {
 	case traceable == 0 && pid != 0:
 		e.add(fault, "library", "it has no GPU runtime mapped that we can read: "+
-			"the work may be in a child (`pstree -p` shows them), or not have begun")
+			"the work may be in a child (`pstree -p` shows them), not have begun, or use OpenGL or video, which are not counted")
 	case traceable == 0:
 		e.add(remark, "library", "no GPU runtime is installed or in use; one is probed as soon as a program maps it")
 	case pid != 0:

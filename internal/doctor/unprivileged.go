@@ -25,7 +25,7 @@ func readableLibraries(pid int) (found []source.Library) {
 		switch {
 		case err != nil && table.NamedLikeRuntime(filepath.Base(path)):
 			found = append(found, source.Library{Path: path, Problem: err.Error(), PIDs: users})
-		case contents != nil && len(contents.Sites) > 0:
+		case contents != nil && contents.Counted:
 			found = append(found, source.Library{Path: path, Hooks: len(contents.Sites), PIDs: users})
 		}
 	}

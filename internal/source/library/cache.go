@@ -18,7 +18,7 @@ const (
 	maxCacheBytes   = 16 << 20
 )
 
-// Installed returns the paths of the runtimes in the dynamic linker's cache.
+// Installed returns one path for each runtime in the dynamic linker's cache.
 func Installed(table *apis.Table) []string {
 	file, err := os.Open("/etc/ld.so.cache")
 	if err != nil {
@@ -26,7 +26,14 @@ func Installed(table *apis.Table) []string {
 	}
 	defer file.Close()
 	cache, _ := io.ReadAll(io.LimitReader(file, maxCacheBytes))
-	return runtimesInCache(table, cache)
+	// It lists a file under each of its names.
+	seen := map[string]bool{}
+	return slices.DeleteFunc(runtimesInCache(table, cache), func(path string) bool {
+		target, err := filepath.EvalSymlinks(path)
+		again := seen[target]
+		seen[target] = true
+		return err != nil || again
+	})
 }
 
 func runtimesInCache(table *apis.Table, cache []byte) (paths []string) {

@@ -24,6 +24,8 @@ type Contents struct {
 	StartUp []uint64
 	// Runtime says that a process's figures rest on seeing all calls into it.
 	Runtime bool
+	// Counted says that it makes objects for the ledger. Other files only tell of failures and blind spots.
+	Counted bool
 	// Dispatches are the APIs whose calls it only passes on, to a file that has them in VendorOf.
 	Dispatches, VendorOf APISet
 	// Device, if set, is the device file that it opens before it can allocate.
@@ -162,6 +164,7 @@ func (i *inspection) classify(index int, soName string) {
 	if slices.ContainsFunc(api.Signature, i.exported) && !slices.ContainsFunc(api.SkipSONames, goesBy) {
 		i.implemented |= bit
 		i.Runtime = i.Runtime || api.Runtime()
+		i.Counted = i.Counted || len(api.Types) > 0
 		if i.exported(api.Library.RealExport) {
 			i.Device = api.Library.DeviceFile
 		}

@@ -151,6 +151,7 @@ func TestInstalledAgreesWithLdconfig(t *testing.T) {
 			want = append(want, path)
 		}
 	}
+	want = slices.CompactFunc(want, func(a, b string) bool { return bytes.Equal(read(t, a), read(t, b)) })
 	if got := Installed(table); len(want) == 0 || !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
 	}
