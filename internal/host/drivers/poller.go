@@ -211,6 +211,10 @@ func (p *Poller) pollOnce(slot int, source source) Sample {
 	p.update(slot, func(answer) answer {
 		answered = true
 		watchdog.Stop()
+		select {
+		case <-p.hurry[slot]: // whoever finds this answer stale too asks again
+		default:
+		}
 		return answer{Sample: sample, asked: asked}
 	})
 	nudge(p.changed)
