@@ -26,7 +26,8 @@ func newRig(t testing.TB) (*streamBuilder, *monitor.Monitor) {
 func callOf(w *streamBuilder, symbol string, result uint64, args ...uint64) *source.Call {
 	row := slices.IndexFunc(w.table.Rows, func(row apis.Row) bool { return row.Symbol == symbol })
 	hook := w.table.Rows[row].Hook
-	call := &source.Call{Serial: 1, Row: row, Time: w.epoch, Call: apis.Call{Hook: hook, Result: result, Returned: hook.When == apis.AtReturn}}
+	call := &source.Call{Serial: 1, Row: row, Time: w.epoch}
+	call.Call = apis.Call{Hook: hook, Result: result, Returned: hook.When == apis.AtReturn}
 	for _, value := range hook.Values {
 		if call.Values = append(call.Values, 0); value.From == apis.FromArg {
 			call.Values[len(call.Values)-1] = args[value.Arg-1]
