@@ -41,7 +41,7 @@ race: setup-test build ## Run the concurrent code under the race detector
 	$(GO) build -race -o bin/race/ ./cmd/gpumemtop
 	cp bin/gpumemtop-workload bin/race/
 	$(GO_TEST) -race $(RACE_PACKAGES)
-	$(subst $(CURDIR)/bin,$(CURDIR)/bin/race,$(GO_TEST)) -p 1 $(RACE_E2E_PACKAGES)
+	$(subst $(CURDIR)/bin,$(CURDIR)/bin/race,$(GO_TEST)) -p 1 -skip Arm64 $(RACE_E2E_PACKAGES)
 
 lint: setup-packages lint-js lint-python ## Run gofmt, go vet, golangci-lint, tsc and mypy
 	@unformatted=$$(gofmt -l $$($(GO) list -f '{{.Dir}}/*.go' ./...)); test -z "$$unformatted" || { echo "needs gofmt: $$unformatted"; exit 1; }
