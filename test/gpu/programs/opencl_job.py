@@ -2,9 +2,8 @@
 
 import ctypes
 import sys
+import time
 from ctypes import byref, c_size_t, c_uint64, c_void_p
-
-from moments import for_seconds
 
 MiB = 1 << 20
 DEVICE_TYPE_GPU, MEM_READ_WRITE = c_uint64(4), c_uint64(1)
@@ -46,7 +45,7 @@ def with_cuda() -> None:
 
 def leak_events() -> None:
     data, size, event = ctypes.create_string_buffer(MiB), c_size_t(MiB), c_void_p()
-    for _ in for_seconds(12, pause=0.5):
+    for _ in range(12):  # by count, since a busy driver takes seconds for a context
         device, context = open_gpu()
         queue = create(cl.clCreateCommandQueue, context, device, c_uint64(0))
         buffer = create(cl.clCreateBuffer, context, MEM_READ_WRITE, size, None)
@@ -54,6 +53,7 @@ def leak_events() -> None:
         must(cl.clReleaseMemObject(buffer))
         must(cl.clReleaseCommandQueue(queue))
         must(cl.clReleaseContext(context))
+        time.sleep(0.7)
 
 
 {"with-cuda": with_cuda, "leak-events": leak_events}[sys.argv[1]]()
