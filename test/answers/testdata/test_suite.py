@@ -3,7 +3,7 @@
 import pyopencl as cl
 
 CONTEXT = cl.create_some_context(interactive=False)
-CACHE = []
+CACHE: list[object] = []
 
 
 def buffer(mib: int) -> cl.Buffer:
