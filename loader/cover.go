@@ -224,7 +224,7 @@ func (t *tracker) overwritten(file inode) {
 		if u == nil || !t.links.hadCode(u.verdict) {
 			continue
 		}
-		if p.called && t.isRunning(p) {
+		if t.isRunning(p) { // whether or not it has called: that news may still be on its way
 			gap := events.Gap{Kind: events.GapDetached, Detail: u.where.path + " was overwritten while it was in use"}
 			t.tell.gap(p.Process, gap, false)
 		}
