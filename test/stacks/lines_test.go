@@ -48,7 +48,10 @@ func TestNotebookCellsHaveTheirNumbersAndText(t *testing.T) {
 	recorder := testrig.Start(t, cmd)
 	recorder.Await(t, "ready")
 	// Cells are read from the kernel's memory, so it must outlive their naming.
-	testrig.Eventually(t, "the last cell to be named", func() bool { return len(stacksBySize(t, path)[7103].Frames) > 0 })
+	testrig.Eventually(t, "the last cell to be named", func() bool {
+		soFar, _ := readStacks(path) // the file may have no event yet
+		return len(soFar[7103].Frames) > 0
+	})
 	recorder.Wait(t)
 	stacks := stacksBySize(t, path)
 	for size, want := range map[uint64]string{

@@ -22,9 +22,17 @@ func record(t *testing.T, command ...string) string {
 // stacksBySize reads a recording, and gives the stack of the last allocation of each size.
 func stacksBySize(t *testing.T, path string) map[uint64]events.Stack {
 	t.Helper()
-	file, err := playback.OpenFile(path)
+	stacks, err := readStacks(path)
 	if err != nil {
 		t.Fatal(err)
+	}
+	return stacks
+}
+
+func readStacks(path string) (map[uint64]events.Stack, error) {
+	file, err := playback.OpenFile(path)
+	if err != nil {
+		return nil, err
 	}
 	defer file.Close()
 	named, used := map[events.StackID]events.Stack{}, map[uint64]events.StackID{}
@@ -38,14 +46,11 @@ func stacksBySize(t *testing.T, path string) map[uint64]events.Stack {
 		}
 		return nil
 	})
-	if err != nil {
-		t.Fatal(err)
-	}
 	stacks := map[uint64]events.Stack{}
 	for size, id := range used {
 		stacks[size] = named[id]
 	}
-	return stacks
+	return stacks, err
 }
 
 func placeOf(f events.Frame) string {
