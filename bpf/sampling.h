@@ -52,6 +52,7 @@ __noinline int skip_trampolines(struct thread *thread, struct caller *caller)
 static __always_inline __u32 stack_token(struct thread *thread, const struct frame *frame, __u64 ip, __u32 outer_calls)
 {
 	struct caller caller = { ip, CALLER_SP(frame->sp), frame->frame_pointer };
+	__u64 size = frame->record.head.flags & CALL_FAILED ? ~0ULL : frame->size;
 	struct stack_thread *scratch;
 
 	if (!take_stacks)
@@ -59,7 +60,7 @@ static __always_inline __u32 stack_token(struct thread *thread, const struct fra
 	if (outer_calls)
 		skip_trampolines(thread, &caller);
 	scratch = bpf_task_storage_get(&scratches, bpf_get_current_task_btf(), NULL, BPF_LOCAL_STORAGE_GET_F_CREATE);
-	return scratch ? capture_stack(scratch, thread->serial, caller.ip, caller.sp, caller.frame_pointer, frame->size) : 0;
+	return scratch ? capture_stack(scratch, thread->serial, caller.ip, caller.sp, caller.frame_pointer, size) : 0;
 }
 
 static __always_inline __u8 stack_policy_of(const struct thread *thread, const struct hook *hook)

@@ -10,7 +10,7 @@
 size_t stack_scratch_bytes(void);
 
 // Returns the token of the calling thread's stack, or 0. ip, sp and fp are the caller's, just
-// after the traced function returns; size is the allocation's, or 0. It is not re-entrant.
+// after the traced function returns; size is that of struct stack_sample. It is not re-entrant.
 uint32_t stack_take(void *area, void *scratch, uint32_t serial, uint32_t tid, uint64_t ip, uint64_t sp, uint64_t fp,
 		    uint64_t size);
 

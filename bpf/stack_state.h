@@ -70,7 +70,7 @@ struct stack_sample {
 	struct stack_header header;
 	__u64 time;
 	__u64 ip, sp, bp;
-	__u64 size;
+	__u64 size; // the larger, the later it is dropped in a flood; all ones for a call that failed
 	__u64 end; // of the copied stack
 	__u64 unreadable; // a bit for each page, from sp's own
 	__u64 start_stack; // 0 from the agent, whose process waits while we look

@@ -133,7 +133,7 @@ __noinline int stack_capture(struct stack_thread *t)
 }
 
 // Returns the token of the calling thread's stack, or 0. ip, sp and bp are the caller's,
-// just after the traced function returns; size is the allocation's, or 0.
+// just after the traced function returns; size is that of struct stack_sample.
 static __always_inline __u32 capture_stack(struct stack_thread *scratch, __u32 process, __u64 ip, __u64 sp, __u64 bp, __u64 size)
 {
 	scratch->sample.header.process = process;

@@ -21,6 +21,7 @@ type mergedStack struct {
 	note   string
 	thread uint32 // that had it first
 	user   uint32 // whose room it takes while it waits for its names
+	small  bool   // of an allocation below capture.LargeAllocation
 	// doubtful says that another sample of this stack may give a better result.
 	doubtful bool
 }
@@ -30,7 +31,7 @@ var collector = &cpython.Code{Name: cpython.CollectFunction}
 
 func merge(p *process, sample *capture.Sample, native *nativeStack) *mergedStack {
 	stack := &mergedStack{frames: make([]*frame, 0, len(native.frames)+len(sample.Managed)), err: native.err,
-		thread: sample.Header.Thread}
+		thread: sample.Header.Thread, small: sample.Size < capture.LargeAllocation}
 	if sample.Is(probes.BpfStackLanguageSTACK_PYTHON) && len(sample.Managed) > 0 {
 		stack.addPython(p, sample, native)
 	} else {

@@ -9,7 +9,8 @@ import (
 )
 
 const (
-	// maxUnnamedFrames bounds the queue of stacks that wait for their names. One user may fill half.
+	// maxUnnamedFrames bounds the queue of stacks that wait for their names. One user may fill
+	// half, and with the stacks of small allocations three quarters of that.
 	maxUnnamedFrames = 2 << 20
 	// maxReadyFrames bounds the named stacks that wait to be taken, which are many times larger.
 	maxReadyFrames = 1 << 15
@@ -104,24 +105,37 @@ func (n *namer) signal() {
 	}
 }
 
-// count changes the frames in the queue, unless they would be too many or we have stopped.
-func (n *namer) count(user uint32, frames int) bool {
+// enter counts a stack as waiting, unless there is no room for it or we have stopped.
+func (n *namer) enter(stack *mergedStack) bool {
+	share := maxUnnamedFrames / 2
+	if stack.small {
+		share = share / 4 * 3
+	}
 	n.mutex.Lock()
 	defer n.mutex.Unlock()
-	if n.stopped || n.unnamedFrames+frames > maxUnnamedFrames || n.unnamedByUser[user]+frames > maxUnnamedFrames/2 {
+	if n.stopped || n.unnamedFrames+stack.size() > maxUnnamedFrames || n.unnamedByUser[stack.user]+stack.size() > share {
 		return false
 	}
-	n.unnamedFrames += frames
-	if n.unnamedByUser[user] += frames; n.unnamedByUser[user] == 0 {
-		delete(n.unnamedByUser, user)
-	}
+	n.unnamedFrames += stack.size()
+	n.unnamedByUser[stack.user] += stack.size()
 	return true
+}
+
+// leave gives a stack's room back, and reports whether its names are still wanted.
+func (n *namer) leave(stack *mergedStack) bool {
+	n.mutex.Lock()
+	defer n.mutex.Unlock()
+	n.unnamedFrames -= stack.size()
+	if n.unnamedByUser[stack.user] -= stack.size(); n.unnamedByUser[stack.user] == 0 {
+		delete(n.unnamedByUser, stack.user)
+	}
+	return !n.stopped
 }
 
 // name returns false if there is no room for the stack.
 func (n *namer) name(id events.StackID, p *codemap.Process, stack *mergedStack) bool {
 	stack.user = p.Owner().UID
-	return n.count(stack.user, stack.size()) && n.enqueue(func() {
+	return n.enter(stack) && n.enqueue(func() {
 		jit := p.History().JIT
 		if jit != nil && jit.NamesAtExit && len(n.held[p]) < maxHeld && !n.names.learnJIT(p, stack) {
 			n.held[p] = append(n.held[p], heldStack{id, stack})
@@ -134,7 +148,7 @@ func (n *namer) name(id events.StackID, p *codemap.Process, stack *mergedStack) 
 func (s *mergedStack) size() int { return len(s.frames) + 1 }
 
 func (n *namer) send(id events.StackID, p *codemap.Process, stack *mergedStack) {
-	if !n.count(stack.user, -stack.size()) {
+	if !n.leave(stack) {
 		return
 	}
 	named := n.names.describe(p, stack)

@@ -161,7 +161,7 @@ func (r *Resolver) identify(p *process, sample *capture.Sample, lends bool) even
 	id := p.ids[key]
 	if id == 0 {
 		limit := maxStacks
-		if sample.Size >= capture.LargeAllocation {
+		if !stack.small {
 			limit *= 2
 		}
 		if len(p.ids) >= limit {

@@ -21,7 +21,8 @@ const (
 	SampleToken = 1 << 31
 	// Collecting is the ID of a Managed which says that Python's garbage collector is running.
 	Collecting = 2
-	// LargeAllocation is the size from which stacks are kept when others are dropped.
+	// LargeAllocation is the size from which stacks are kept when others are dropped. A call
+	// that failed counts as the largest.
 	LargeAllocation = 1 << 20
 )
 

@@ -240,7 +240,9 @@ static uint32_t stack_for(const struct call *call, bool at_entry)
 	}
 	if (!wanted)
 		return 0;
-	return take_stack(call->ip, call->sp, call->fp, call->hook->size_arg ? argument(call, call->hook->size_arg) : 0);
+	uint64_t size = call->hook->size_arg ? argument(call, call->hook->size_arg) : 0;
+
+	return take_stack(call->ip, call->sp, call->fp, !at_entry && call->record.failed ? UINT64_MAX : size);
 }
 
 static bool passes_filter(const struct call *call)
