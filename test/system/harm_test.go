@@ -138,7 +138,7 @@ func TestHotLoopThroughAReturnSiteLosesThatProbe(t *testing.T) {
 func TestStraceCostsNoProbes(t *testing.T) {
 	watcher := testrig.Watch(t)
 	library := freshDouble(t)
-	args := append([]string{"-o", "/dev/null", actor(t)}, steps("pid load LIB probed", library)...)
+	args := append([]string{"-o", "/dev/null", actor(t)}, steps("pid load LIB probed alloc 1", library)...)
 	output := testrig.Must(t, exec.Command("strace", args...))
 	for _, gap := range only(t, watcher.Report(t), printedPID(t, output)).Gaps {
 		if gap.Kind != "late_attach" {
