@@ -46,8 +46,7 @@ func devicesOf(table *apis.Table) (devices []string) {
 }
 
 func newEvidence(table *apis.Table, unopened []string, mappings []procs.Mapping) evidence {
-	// The listing of a process that exits meanwhile is cut short. The stack comes after all libraries.
-	if !slices.ContainsFunc(mappings, func(m procs.Mapping) bool { return m.Path == "[stack]" }) {
+	if mappings == nil {
 		return evidence{}
 	}
 	found := evidence{mappings: mappings, unopened: unopened}

@@ -25,7 +25,6 @@ func TestWhatProvesThatARuntimeHadNotBegun(t *testing.T) {
 		reserved = procs.Mapping{Start: 0x200000000, End: 0x300200000}
 		context  = procs.Mapping{Start: 0x50000, End: 0x51000, Path: testDevice}
 		plugin   = procs.Mapping{Start: 0x60000, End: 0x61000, Path: "/lib/acme/libacme-cpu.so"}
-		stack    = procs.Mapping{Start: 0x7ff000000000, End: 0x7ff000001000, Path: "[stack]"}
 
 		driver  = library.Contents{Device: testDevice}
 		plugged = library.Contents{Plugin: "libacme-"}
@@ -38,17 +37,17 @@ func TestWhatProvesThatARuntimeHadNotBegun(t *testing.T) {
 		mappings maps
 		proven   bool
 	}{
-		"its device is not open":        {driver, []string{testDevice}, maps{code, reserved, stack}, true},
-		"its driver is still starting":  {driver, nil, maps{code, stack}, true},
-		"its driver has started":        {driver, nil, maps{code, reserved, stack}, false},
-		"it has a context elsewhere":    {driver, nil, maps{code, context, stack}, false},
-		"it exits as we look":           {driver, []string{testDevice}, maps{code}, false},
-		"it has no plugin yet":          {plugged, nil, maps{code, stack}, true},
-		"it has a plugin":               {plugged, nil, maps{code, plugin, stack}, false},
-		"it was unloaded, plugin too":   {plugged, nil, maps{stack}, false},
-		"it is being relocated":         {sealing, nil, maps{code, unsealed, stack}, true},
-		"it has been relocated":         {sealing, nil, maps{code, sealed, stack}, false},
-		"nothing is known of its start": {library.Contents{}, []string{testDevice}, maps{code, unsealed, stack}, false},
+		"its device is not open":        {driver, []string{testDevice}, maps{code, reserved}, true},
+		"its driver is still starting":  {driver, nil, maps{code}, true},
+		"its driver has started":        {driver, nil, maps{code, reserved}, false},
+		"it has a context elsewhere":    {driver, nil, maps{code, context}, false},
+		"it exits as we look":           {driver, []string{testDevice}, nil, false},
+		"it has no plugin yet":          {plugged, nil, maps{code}, true},
+		"it has a plugin":               {plugged, nil, maps{code, plugin}, false},
+		"it was unloaded, plugin too":   {plugged, nil, maps{context}, false},
+		"it is being relocated":         {sealing, nil, maps{code, unsealed}, true},
+		"it has been relocated":         {sealing, nil, maps{code, sealed}, false},
+		"nothing is known of its start": {library.Contents{}, []string{testDevice}, maps{code, unsealed}, false},
 	} {
 		if got := newEvidence(table, c.unopened, c.mappings).hadNotBegun(fileUse(7, c.contents)); got != c.proven {
 			t.Errorf("%s: proven is %t", name, got)

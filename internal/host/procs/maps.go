@@ -7,6 +7,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -28,8 +29,8 @@ type Mapping struct {
 // maxMapsBytes is room for a million mappings, the most that distributions allow.
 const maxMapsBytes = 128 << 20
 
-// Mappings lists a process's mappings in order of address. A process that has
-// none left gives fs.ErrNotExist.
+// Mappings lists all of a process's mappings, in order of address. A process that exits or
+// starts another program meanwhile gives fs.ErrNotExist.
 func Mappings(pid int) (mappings []Mapping, err error) {
 	err = ThroughLiveThread(pid, func(dir string) error {
 		file, err := os.Open(dir + "/maps")
@@ -37,15 +38,23 @@ func Mappings(pid int) (mappings []Mapping, err error) {
 			return err
 		}
 		defer file.Close()
-		if mappings, err = parseMappings(file); err == nil && len(mappings) == 0 {
-			return fs.ErrNotExist
-		}
+		mappings, err = wholeMappings(file)
 		return err
 	})
 	if err != nil {
 		return nil, fmt.Errorf("read the mappings of process %d: %w", pid, err)
 	}
 	return mappings, nil
+}
+
+// wholeMappings refuses a listing that ended early, as the kernel's does, with no error, once
+// the address space is gone. The stack comes after all libraries.
+func wholeMappings(maps io.Reader) ([]Mapping, error) {
+	mappings, err := parseMappings(maps)
+	if err == nil && !slices.ContainsFunc(mappings, func(m Mapping) bool { return m.Path == "[stack]" }) {
+		return nil, fs.ErrNotExist
+	}
+	return mappings, err
 }
 
 // parseMappings stands in for procfs's parser, which has no bound and changes the

@@ -1,6 +1,7 @@
 package procs
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -167,6 +168,22 @@ const sampleMaps = `7f00a000-7f00c000 r-xp 00026000 103:02 917521      /opt/a  b
 7f00c000-7f00d000 rw-p 00000000 00:00 0 
 ffffffffff600000-ffffffffff601000 --xp 00000000 00:00 0                  [vsyscall]
 `
+
+func TestAListingThatAnExitCutsShortIsRefused(t *testing.T) {
+	pid, _ := start(t, exec.Command("cat"))
+	waitFor(t, "its libraries", func() bool { mappings, _ := Mappings(pid); return len(mappings) > 10 })
+	maps, err := os.Open(fmt.Sprintf("/proc/%d/maps", pid))
+	must(t, err)
+	defer maps.Close()
+	first := make([]byte, 1)
+	_, err = maps.Read(first)
+	must(t, err)
+	must(t, unix.Kill(pid, unix.SIGKILL))
+	must(t, unix.Waitid(unix.P_PID, pid, new(unix.Siginfo), unix.WEXITED|unix.WNOWAIT, nil))
+	if got, err := wholeMappings(io.MultiReader(bytes.NewReader(first), maps)); !errors.Is(err, fs.ErrNotExist) {
+		t.Errorf("got %v and %v", got, err)
+	}
+}
 
 func TestParseMappings(t *testing.T) {
 	got, err := parseMappings(strings.NewReader(sampleMaps))
