@@ -52,6 +52,7 @@ func TestNoDeviceIsExplained(t *testing.T) {
 // gives those with traced calls so far.
 func watchChildren(t *testing.T) func() []snapshot.Process {
 	t.Helper()
+	testrig.NeedRoot(t)
 	books := monitor.New()
 	trace, err := tracer.Start(tracer.Options{PIDs: []int{os.Getpid()}}, books.Apply)
 	if err != nil {

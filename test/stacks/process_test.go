@@ -32,6 +32,7 @@ func TestProcessThatExitsAtOnce(t *testing.T) {
 
 // The program exists only in its own mount namespace, which is gone with it.
 func TestAnotherMountNamespace(t *testing.T) {
+	testrig.NeedRoot(t)
 	testrig.ProbesOnly(t)
 	dir, hidden := t.TempDir(), t.TempDir()
 	compile(t, dir+"/brief", "testdata/brief.c", "-L"+filepath.Dir(compileVendor(t, dir)), "-lvendor", "-Wl,-rpath,$ORIGIN")

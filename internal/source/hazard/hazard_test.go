@@ -8,13 +8,16 @@ import (
 	"github.com/cilium/ebpf/asm"
 	"github.com/cilium/ebpf/link"
 	"golang.org/x/sys/unix"
+
+	"github.com/gpumemtop/gpumemtop/internal/dev/testrig"
 )
 
 // A trial whose probe never fired would pass on any kernel.
 func TestTheTrialFiresItsProbeAndHearsOfADeath(t *testing.T) {
+	testrig.NeedRoot(t)
 	statistics, err := ebpf.EnableStats(unix.BPF_STATS_RUN_TIME)
 	if err != nil {
-		t.Fatalf("%v (this test needs root)", err)
+		t.Fatal(err)
 	}
 	defer statistics.Close()
 	program, err := ebpf.NewProgram(&ebpf.ProgramSpec{Type: ebpf.Kprobe, Instructions: asm.Instructions{asm.Mov.Imm(asm.R0, 0), asm.Return()}})
