@@ -113,7 +113,7 @@ var errOurAgent = errors.New("it lies in gpumemtop's agent")
 type place struct {
 	use    *use
 	offset uint64
-	code   []byte // a few instructions from there on
+	code   []byte // a few instructions from there on, unless the file is followed
 }
 
 // placeAt finds the file that holds an address. With follow set, we hear from then on of all who map that file.
@@ -155,8 +155,11 @@ func (t *tracker) placeAt(p *process, address uint64, follow bool) (found place,
 			return found, errTooManyFiles
 		}
 	}
-	if follow && len(u.Sites) == 0 {
-		u.verdict = contents
+	if follow {
+		if len(u.Sites) == 0 {
+			u.verdict = contents
+		}
+		return place{use: u, offset: offset}, nil
 	}
 	text, _ := safefile.Wait(p.ids.Uid, func() ([]byte, error) {
 		text := make([]byte, codeBytes)

@@ -48,16 +48,12 @@ func (t *tracker) wantedSets(p *process, u *use) (sets []hookSet) {
 	return append(sets, usualHooks)
 }
 
-func (t *tracker) isPrivate(site library.Site) bool {
-	return t.config.Table.APIs[t.config.Table.Rows[site.Row].API] == t.config.Private
-}
-
 func (t *tracker) isCommand(p *process) bool { return t.config.Launched && t.family.isCommand(p.PID) }
 
 // needsProbes reports whether there is anything to probe in a file, now or on request.
 func (t *tracker) needsProbes(p *process, u *use) bool {
 	return u.problem != nil || len(u.learnt) > 0 || slices.ContainsFunc(u.Sites, func(site library.Site) bool {
-		return !t.isPrivate(site) || t.isCommand(p)
+		return !isPrivate(t.config, site) || t.isCommand(p)
 	})
 }
 

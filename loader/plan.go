@@ -52,12 +52,16 @@ const (
 	hookSets
 )
 
+func isPrivate(config source.Config, site library.Site) bool {
+	return config.Table.APIs[config.Table.Rows[site.Row].API] == config.Private
+}
+
 // planFor returns the probes of one set.
 func planFor(config source.Config, contents *library.Contents, set hookSet) (made plan) {
 	for _, site := range contents.Sites {
 		row, own := config.Table.Rows[site.Row], usualHooks
 		switch {
-		case config.Table.APIs[row.API] == config.Private:
+		case isPrivate(config, site):
 			own = privateHooks
 		case row.Deep && !config.Deep:
 			own = deepHooks

@@ -143,7 +143,7 @@ func (t *tracker) installed() (files []examined) {
 
 // nameLibrary adds to the list of libraries, and reports whether that has changed.
 func (t *tracker) nameLibrary(found *verdict) bool {
-	isPublic := func(site library.Site) bool { return !t.isPrivate(site) }
+	isPublic := func(site library.Site) bool { return !isPrivate(t.config, site) }
 	if !found.Counted || !slices.ContainsFunc(found.Sites, isPublic) || slices.Contains(t.named, found.path) {
 		return false
 	}

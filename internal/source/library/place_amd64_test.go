@@ -6,6 +6,15 @@ import (
 	"testing"
 )
 
+func machineCode(t *testing.T, spacedHex string) []byte {
+	t.Helper()
+	code, err := hex.DecodeString(strings.ReplaceAll(spacedHex, " ", ""))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return code
+}
+
 func TestProbeOffset(t *testing.T) {
 	for _, c := range []struct {
 		name, code string
@@ -28,11 +37,7 @@ func TestProbeOffset(t *testing.T) {
 		{"the function calls itself", "31c0 7402 ebfa c3", 2},
 		{"the rest cannot be decoded", "31c0 7400 0f", 0},
 	} {
-		code, err := hex.DecodeString(strings.ReplaceAll(c.code, " ", ""))
-		if err != nil {
-			t.Fatal(err)
-		}
-		if got := probeOffset(code); got != c.want {
+		if got := probeOffset(machineCode(t, c.code)); got != c.want {
 			t.Errorf("%s: the probe is at %d, want %d", c.name, got, c.want)
 		}
 	}
@@ -54,9 +59,8 @@ func TestPastReturn(t *testing.T) {
 		{"what the call stored may be overwritten", "48c7450000000000 7400", 0},
 		{"a return", "c3 90", 0},
 	} {
-		code, err := hex.DecodeString(strings.ReplaceAll(c.code, " ", ""))
-		if got := PastReturn(code); err != nil || got != c.want {
-			t.Errorf("%s: the probe is at %d, want %d (%v)", c.name, got, c.want, err)
+		if got := PastReturn(machineCode(t, c.code)); got != c.want {
+			t.Errorf("%s: the probe is at %d, want %d", c.name, got, c.want)
 		}
 	}
 }
