@@ -202,6 +202,24 @@ func TestLossOfTheWholeSparesLaterProcesses(t *testing.T) {
 	equal(t, "after", view.Processes[1].Certainty, snapshot.Exact)
 }
 
+func TestAReportedLossHidesTheSignsOfIt(t *testing.T) {
+	reported := events.Gap{Kind: events.GapLostEvents, Count: 9, Detail: "the buffer was full"}
+	trace := scripted.New()
+	told, untold := trace.Start("told"), trace.Start("untold")
+	for _, p := range []scripted.Process{told, untold} {
+		p.Buffer(1)
+		again := *trace.Last()
+		if trace.Add(again); p.ID == told.ID {
+			trace.Info(p.ID, &reported)
+		}
+		trace.Add(again)
+	}
+	view := fold(t, trace.Events)
+	equal(t, "told", view.Processes[0].Gaps, []events.Gap{reported})
+	equal(t, "untold", view.Processes[1].Gaps[0].Count, 2)
+	equal(t, "lost", view.LostEvents, 9)
+}
+
 func TestOnlyWatchedTypesAreListed(t *testing.T) {
 	trace := scripted.New()
 	shallow, deep := trace.Start("shallow"), trace.Start("deep")

@@ -209,13 +209,6 @@ func (x *excerpt) leaveOutOthers(chosen map[events.ProcessID]bool) {
 	}
 }
 
-func (l gapList) lostEvents() uint64 {
-	if i := slices.IndexFunc(l, func(gap datedGap) bool { return gap.Kind == events.GapLostEvents }); i >= 0 {
-		return l[i].Count
-	}
-	return 0
-}
-
 // addUp makes an account the sum of the processes' parts in it. Their joint peak lies
 // between the highest of theirs and the sum of theirs; addUp takes the lower bound, and
 // reports whether the upper one is the same. highest is nil if the peak is now.

@@ -12,7 +12,16 @@ type datedGap struct {
 	last time.Duration
 }
 
-// gapList has one gap of each kind, with the first detail that was given.
+// The signs from which the ledger infers that it missed a free.
+const (
+	handleReused = "a live handle was given out again, so its free was missed"
+	poolShrank   = "a pool has less in use than its known blocks, so a free was missed"
+)
+
+func isInferred(gap events.Gap) bool { return gap.Detail == handleReused || gap.Detail == poolShrank }
+
+// gapList has one gap of each kind, with the first detail that was given. A loss that the source
+// reports takes the place of those inferred: it has their cause, and has counted them.
 type gapList []datedGap
 
 func (l *gapList) add(now time.Duration, gap events.Gap) {
@@ -27,10 +36,14 @@ func (l *gapList) add(now time.Duration, gap events.Gap) {
 		return
 	}
 	known := &(*l)[i]
-	known.Count += gap.Count
 	known.last = max(known.last, now)
-	if known.Detail == "" {
-		known.Detail, known.Remedy = gap.Detail, gap.Remedy
+	switch {
+	case isInferred(known.Gap) == isInferred(gap):
+		if known.Count += gap.Count; known.Detail == "" {
+			known.Detail, known.Remedy = gap.Detail, gap.Remedy
+		}
+	case isInferred(known.Gap):
+		known.Gap = gap
 	}
 }
 
@@ -42,6 +55,16 @@ func (l *gapList) addAll(other gapList) {
 
 func (l gapList) has(kind events.GapKind) bool {
 	return slices.ContainsFunc(l, func(gap datedGap) bool { return gap.Kind == kind })
+}
+
+// lostEvents counts those that the source reported.
+func (l gapList) lostEvents() uint64 {
+	for _, gap := range l {
+		if gap.Kind == events.GapLostEvents && !isInferred(gap.Gap) {
+			return gap.Count
+		}
+	}
+	return 0
 }
 
 func (l gapList) hidesFrees() bool {

@@ -82,7 +82,7 @@ func (s *store) parentFor(e *events.Event) slot {
 // still seemed to hold it.
 func (b *Books) replace(p *process, i slot) {
 	if o := p.objects.at(i); o.state == live && o.references > 0 && o.size > 0 && p.siteOf(o).kind != events.KindNone {
-		b.addGap(p, events.GapLostEvents, "a live handle was given out again, so its free was missed")
+		b.addGap(p, events.GapLostEvents, handleReused)
 	}
 	b.destroy(p, i, cause{})
 }

@@ -112,7 +112,7 @@ func (b *Books) levelPool(p *process, e *events.Event) {
 	}
 	seen := l.inUse.Outstanding - l.unseen
 	if e.Size < seen {
-		b.addGap(p, events.GapLostEvents, "a pool has less in use than its known blocks, so a free was missed")
+		b.addGap(p, events.GapLostEvents, poolShrank)
 	}
 	before, unseen := l.unseen, e.Size-min(e.Size, seen)
 	if unseen == before {

@@ -143,7 +143,8 @@ func (o *observer) reportLosses() {
 			lost, p.damageTold = lost+1, true
 		}
 		if lost > 0 {
-			o.handler.Gap(p.Process, events.Gap{Kind: events.GapLostEvents, Count: lost}, true)
+			const causes = "gpumemtop stood still, or the program wrote over them"
+			o.handler.Gap(p.Process, events.Gap{Kind: events.GapLostEvents, Count: lost, Detail: causes}, true)
 		}
 	}
 	if unheard := word(&o.job.state.unheard).Load(); unheard != o.unheard {
