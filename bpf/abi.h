@@ -243,6 +243,7 @@ struct mapped_file {
 /* Shared with user space through a mapping. */
 struct shared_state {
 	__u64 wake_above; /* bytes in the ring at which the reader wants waking */
+	__u64 spill_above; /* from here on the reader is late, and every record wakes its relief */
 	__u64 lost; /* by all processes */
 	__u64 unlisted; /* calls lost because the table of processes was full */
 	__u64 last_serial;

@@ -37,12 +37,12 @@ static __always_inline __u64 ring_backlog(void)
 	return bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA);
 }
 
-/* A wake-up costs an interrupt, so the reader gets one only when it has asked. */
+/* A wake-up costs an interrupt, so there is one only when the reader has asked, or is late. */
 static __always_inline __u64 wakeup_flags(__u64 backlog)
 {
 	struct shared_state *state = shared_state();
 
-	if (!state || backlog < state->wake_above)
+	if (!state || (backlog < state->wake_above && backlog < state->spill_above))
 		return BPF_RB_NO_WAKEUP;
 	state->wake_above = -1;
 	return BPF_RB_FORCE_WAKEUP;

@@ -30,6 +30,7 @@ type drainer struct {
 	auditor auditor
 
 	waiter   *waiter
+	relief   *relief
 	requests chan catchUp
 	stopping atomic.Bool
 	stopped  chan struct{}
@@ -59,14 +60,19 @@ func newDrainer(k *kernel, tell messenger, tracker *tracker, handler source.Hand
 	if d.waiter, err = newWaiter(k.Ring.FD()); err != nil {
 		return nil, errors.Join(err, reader.Close())
 	}
+	if d.relief, err = startRelief(k, reader, d.waiter); err != nil {
+		d.waiter.close()
+		return nil, errors.Join(err, reader.Close())
+	}
 	return d, nil
 }
 
 func (d *drainer) run() {
-	hurry() // it must run before the ring fills
+	hurry() // new processes wait for its news
 	defer close(d.stopped)
 	defer d.ring.Close()
 	defer d.waiter.close()
+	defer d.relief.stop()
 	for !d.stopping.Load() {
 		before, busy := d.ring.Consumed(), false
 		select {

@@ -3,7 +3,7 @@
 //
 // Three goroutines share the work, so that none of its slow parts holds up another:
 // the drainer empties the kernel's ring, the tracker opens files and attaches,
-// and the deliverer calls the handler.
+// and the deliverer calls the handler. A fourth, the relief, stands in for a late drainer.
 package loader
 
 import (

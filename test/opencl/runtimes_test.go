@@ -52,7 +52,8 @@ func TestOclgrind(t *testing.T) {
 
 func TestThreadsThatReuseEachOthersHandles(t *testing.T) {
 	const threads, rounds, bytesPerRound = 8, 10000, 100 * (1 + 2 + 3 + 4 + 5 + 6 + 7 + 8)
-	document, result := testrig.Traced(t, onPoCL, "--", program(t, "real"), "threads")
+	// The buffer holds the whole run, so that the result does not depend on the machine's speed.
+	document, result := testrig.Traced(t, onPoCL, "--buffer", "32M", "--", program(t, "real"), "threads")
 	expect.Equal(t, "status", result.Status, 0)
 	memory := expect.Sole(t, document).Memory
 	expect.Equal(t, "allocated, freed, allocations, frees",

@@ -296,6 +296,7 @@ type BpfReturnSiteState struct {
 type BpfSharedState struct {
 	_          structs.HostLayout
 	WakeAbove  uint64
+	SpillAbove uint64
 	Lost       uint64
 	Unlisted   uint64
 	LastSerial uint64
