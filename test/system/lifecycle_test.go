@@ -77,9 +77,11 @@ func TestLivesUnderRun(t *testing.T) {
 func TestReusedPIDIsAnotherProcess(t *testing.T) {
 	watcher := testrig.Watch(t)
 	library := pacedDouble(t)
-	first := actPaced(t, "load LIB alloc 100", library)
-	succeed(t, first)
-	testrig.Eventually(t, "the PID to come again", func() bool {
+	var first *testrig.Process
+	// Any new thread may take the PID and keep it, so each try frees another.
+	testrig.Eventually(t, "a PID to come again", func() bool {
+		first = actPaced(t, "load LIB alloc 100", library)
+		succeed(t, first)
 		check(t, os.WriteFile("/proc/sys/kernel/ns_last_pid", []byte(strconv.Itoa(first.PID-1)), 0))
 		second := actPaced(t, "load LIB alloc 20", library)
 		succeed(t, second)
