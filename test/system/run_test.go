@@ -39,10 +39,12 @@ func TestStatusOfRun(t *testing.T) {
 }
 
 func TestCommandFindsAllAsWithoutRun(t *testing.T) {
-	const show = `cat; cat <&3; grep -E '^Sig(Ign|Blk)' /proc/$$/status; ls /proc/$$/fd; ulimit -n; umask; pwd; env | grep -v ^_= | sort`
+	// The shell blocks all signals while it starts a child, so no child can be trusted to read its mask.
+	const show = `cat; cat <&3; ls /proc/$$/fd; ulimit -n; umask; pwd; env | grep -v ^_= | sort
+		exec grep -E '^Sig(Ign|Blk)' /proc/self/status`
 	output := func(prefix string) string {
 		cmd := exec.Command("sh", "-c", `trap '' QUIT PIPE; ulimit -Sn 500; umask 027; exec 3</etc/os-release; exec `+prefix+` sh -c "$0"`, show)
-		cmd.Stdin = strings.NewReader("typed\n")
+		cmd.Stdin, cmd.Env = strings.NewReader("typed\n"), []string{"PATH=" + os.Getenv("PATH"), "KEPT=as it is"}
 		return testrig.Must(t, cmd)
 	}
 	if plain, traced := output(""), output(testrig.Binary(t)+" run --"); plain != traced {
