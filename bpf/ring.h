@@ -42,9 +42,9 @@ static __always_inline __u64 wakeup_flags(__u64 backlog)
 {
 	struct shared_state *state = shared_state();
 
-	if (!state || (backlog < state->wake_above && backlog < state->spill_above))
+	if (!state || backlog < state->wake_above)
 		return BPF_RB_NO_WAKEUP;
-	state->wake_above = -1;
+	state->wake_above = state->spill_above;
 	return BPF_RB_FORCE_WAKEUP;
 }
 
