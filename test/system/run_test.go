@@ -44,7 +44,7 @@ func TestCommandFindsAllAsWithoutRun(t *testing.T) {
 		exec grep -E '^Sig(Ign|Blk)' /proc/self/status`
 	output := func(prefix string) string {
 		cmd := exec.Command("sh", "-c", `trap '' QUIT PIPE; ulimit -Sn 500; umask 027; exec 3</etc/os-release; exec `+prefix+` sh -c "$0"`, show)
-		cmd.Stdin, cmd.Env = strings.NewReader("typed\n"), []string{"PATH=" + os.Getenv("PATH"), "KEPT=as it is"}
+		cmd.Stdin = strings.NewReader("typed\n")
 		return testrig.Must(t, cmd)
 	}
 	if plain, traced := output(""), output(testrig.Binary(t)+" run --"); plain != traced {
