@@ -1,9 +1,6 @@
 package loader
 
-import (
-	"encoding/binary"
-	"sync"
-)
+import "sync"
 
 const (
 	chunkBytes = 128 << 10
@@ -11,8 +8,6 @@ const (
 	// and the probes count what they drop.
 	maxBacklogBytes = 256 << 20
 	spareChunks     = 8
-	// A record is preceded by its length, in a word that keeps it aligned.
-	lengthBytes = 8
 )
 
 // backlog is the queue from the drainer and the tracker to the deliverer. It
@@ -45,15 +40,6 @@ func isClosed(signal <-chan struct{}) bool {
 	default:
 		return false
 	}
-}
-
-func appendRecord(chunk, record []byte) []byte {
-	return append(binary.LittleEndian.AppendUint64(chunk, uint64(len(record))), record...)
-}
-
-func nextRecord(chunk []byte) (record, rest []byte) {
-	end := lengthBytes + binary.LittleEndian.Uint64(chunk)
-	return chunk[lengthBytes:end], chunk[end:]
 }
 
 // push queues a chunk of records, and returns an empty one to fill next.

@@ -7,6 +7,7 @@ import (
 	"github.com/gpumemtop/gpumemtop/internal/apis"
 	"github.com/gpumemtop/gpumemtop/internal/source"
 	"github.com/gpumemtop/gpumemtop/internal/source/probes"
+	"github.com/gpumemtop/gpumemtop/internal/source/ring"
 )
 
 // deliverer decodes records for the handler.
@@ -40,7 +41,7 @@ func (d *deliverer) run(queue *backlog) {
 func (d *deliverer) deliverAll(records []byte) {
 	for len(records) > 0 {
 		var record []byte
-		record, records = nextRecord(records)
+		record, records = ring.Next(records)
 		switch typeOf(record) {
 		case probes.BpfRecordTypeRECORD_CALL:
 			d.deliverCall(record)

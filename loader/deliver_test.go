@@ -7,6 +7,7 @@ import (
 	"github.com/gpumemtop/gpumemtop/internal/apis"
 	"github.com/gpumemtop/gpumemtop/internal/source"
 	"github.com/gpumemtop/gpumemtop/internal/source/probes"
+	"github.com/gpumemtop/gpumemtop/internal/source/ring"
 )
 
 type summing struct {
@@ -24,7 +25,7 @@ func BenchmarkDecode(b *testing.B) {
 	handler := &summing{}
 	deliverer, chunk := newDeliverer(source.Config{Table: table}, handler), make([]byte, 0, chunkBytes)
 	for b.Loop() {
-		if chunk = appendRecord(chunk, raw); len(chunk) > chunkBytes-2*len(raw) {
+		if chunk = ring.Append(chunk, raw); len(chunk) > chunkBytes-2*len(raw) {
 			deliverer.deliverAll(chunk)
 			chunk = chunk[:0]
 		}

@@ -152,10 +152,10 @@ func (d *drainer) take(record []byte) {
 		d.news = append(d.news, slices.Clone(record))
 		return
 	}
-	if len(d.chunk)+lengthBytes+len(record) > cap(d.chunk) {
+	if len(d.chunk)+ring.WordBytes+len(record) > cap(d.chunk) {
 		d.flush()
 	}
-	d.chunk = appendRecord(d.chunk, record)
+	d.chunk = ring.Append(d.chunk, record)
 }
 
 func (d *drainer) flush() {

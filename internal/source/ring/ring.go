@@ -8,7 +8,6 @@ package ring
 import "C"
 
 import (
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"os"
@@ -23,7 +22,6 @@ const (
 	// maxRecord is the size of the largest record that a ring may carry.
 	maxRecord  = 256 << 10
 	spillBytes = C.SPILL_BYTES
-	wordBytes  = 8
 )
 
 // Reader reads one ring, from one goroutine at a time.
@@ -74,9 +72,9 @@ func (r *Reader) Drain(visit func(record []byte)) (complete bool) {
 	for end := r.Written(); ; {
 		batch, before := C.next_batch(r.spill), r.consumed
 		for records := r.records[batch.start:batch.end]; len(records) > 0; {
-			size := binary.NativeEndian.Uint64(records)
-			visit(records[wordBytes:][:size])
-			records = records[wordBytes+(size+wordBytes-1)&^(wordBytes-1):]
+			var record []byte
+			record, records = Next(records)
+			visit(record)
 		}
 		if r.consumed = uint64(batch.position); r.consumed >= end || r.consumed == before {
 			return r.consumed >= end

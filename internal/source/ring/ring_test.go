@@ -39,14 +39,14 @@ type rig struct {
 func newRig(t *testing.T) *rig {
 	testrig.NeedRoot(t)
 	ring := must(ebpf.NewMap(&ebpf.MapSpec{Type: ebpf.RingBuf, MaxEntries: ringBytes}))
-	source := must(ebpf.NewMap(&ebpf.MapSpec{Type: ebpf.Array, KeySize: 4, ValueSize: wordBytes + largest, MaxEntries: 1}))
+	source := must(ebpf.NewMap(&ebpf.MapSpec{Type: ebpf.Array, KeySize: 4, ValueSize: WordBytes + largest, MaxEntries: 1}))
 	// It discards one record, and then sends the bytes of source, whose first word says how many.
 	program := must(ebpf.NewProgram(&ebpf.ProgramSpec{Type: ebpf.Syscall, Flags: unix.BPF_F_SLEEPABLE, Instructions: asm.Instructions{
 		asm.LoadMapPtr(asm.R1, ring.FD()), asm.Mov.Imm(asm.R2, 13), asm.Mov.Imm(asm.R3, 0), asm.FnRingbufReserve.Call(),
 		asm.JEq.Imm(asm.R0, 0, "send"),
 		asm.Mov.Reg(asm.R1, asm.R0), asm.Mov.Imm(asm.R2, unix.BPF_RB_NO_WAKEUP), asm.FnRingbufDiscard.Call(),
 		asm.LoadMapValue(asm.R2, source.FD(), 0).WithSymbol("send"),
-		asm.LoadMem(asm.R3, asm.R2, 0, asm.DWord), asm.And.Imm(asm.R3, largest-1), asm.Add.Imm(asm.R2, wordBytes),
+		asm.LoadMem(asm.R3, asm.R2, 0, asm.DWord), asm.And.Imm(asm.R3, largest-1), asm.Add.Imm(asm.R2, WordBytes),
 		asm.LoadMapPtr(asm.R1, ring.FD()), asm.Mov.Imm(asm.R4, unix.BPF_RB_FORCE_WAKEUP), asm.FnRingbufOutput.Call(),
 		asm.Return(),
 	}}))
@@ -70,9 +70,9 @@ func newRig(t *testing.T) *rig {
 
 // send reports whether the ring had room.
 func (r *rig) send(record []byte) bool {
-	value := make([]byte, wordBytes+largest)
+	value := make([]byte, WordBytes+largest)
 	binary.NativeEndian.PutUint64(value, uint64(len(record)))
-	copy(value[wordBytes:], record)
+	copy(value[WordBytes:], record)
 	must(0, r.source.Put(uint32(0), value))
 	return must(r.program.Run(new(ebpf.RunOptions))) == 0
 }

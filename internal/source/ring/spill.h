@@ -19,7 +19,7 @@ struct spill {
 	/* The reader has been given the records up to taken. Those from there to filled wait for it. */
 	size_t taken, filled;
 	bool closing;
-	/* Each record has its size in the word before it, and is padded to a word. */
+	/* In the form that records.go reads. */
 	char *records;
 };
 
