@@ -129,8 +129,13 @@ func longWord(shared *u64) *atomic.Uint64 { return (*atomic.Uint64)(unsafe.Point
 // sharedMemory is a file that the job maps too. Its size is sealed, so that no access can fault.
 type sharedMemory struct {
 	file  *os.File
-	bytes []byte
+	bytes mapping
 }
+
+// mapping may outlive its file, and so have another owner.
+type mapping []byte
+
+func (m mapping) unmap() { _ = unix.Munmap(m) } // fails only if it was never mapped
 
 func newSharedMemory(name string, size int) (*sharedMemory, error) {
 	file, err := memoryFile(name)
@@ -147,7 +152,7 @@ func newSharedMemory(name string, size int) (*sharedMemory, error) {
 }
 
 func (m *sharedMemory) close() {
-	_ = unix.Munmap(m.bytes) // fails only if it was never mapped
+	m.bytes.unmap()
 	m.file.Close()
 }
 

@@ -200,7 +200,7 @@ func (o *observer) Close() {
 		o.mutex.Unlock()
 		<-o.stopped
 		for _, p := range o.reporting {
-			p.memory.close()
+			p.memory.unmap()
 		}
 	})
 }

@@ -41,7 +41,7 @@ type process struct {
 	endTold  bool
 	children map[int]bool
 
-	memory     *sharedMemory
+	memory     mapping
 	ring       *ring
 	damageTold bool
 	// Each is 1 + a position in the ring; see peek and awaitWriter.
@@ -120,7 +120,7 @@ func (o *observer) retireEnded() {
 	o.reporting = slices.DeleteFunc(o.reporting, func(p *process) bool {
 		if p.endTold {
 			o.handler.Retire(p.Serial)
-			p.memory.close()
+			p.memory.unmap()
 		}
 		return p.endTold
 	})
@@ -168,11 +168,12 @@ func (o *observer) handle(r *request) {
 	if err != nil {
 		return // the process counts itself as unheard
 	}
-	// The mapping is all that we need, and a job may have more processes than we descriptors.
+	// The reader gets only the mapping: it may see the process end while we answer, and a job may
+	// have more processes than we descriptors.
 	defer memory.file.Close()
 	var serial uint32
-	if o.await(func() { serial = o.admit(identity, memory) }, false); serial == 0 {
-		memory.close()
+	if o.await(func() { serial = o.admit(identity, memory.bytes) }, false); serial == 0 {
+		memory.bytes.unmap()
 		return
 	}
 	answer, files := cAnswer{serial: u32(serial), ring_bytes: u64(o.ringBytes())}, []*os.File{memory.file}
@@ -183,12 +184,12 @@ func (o *observer) handle(r *request) {
 }
 
 // admit returns 0 if the process has gone.
-func (o *observer) admit(identity source.Identity, memory *sharedMemory) (serial uint32) {
+func (o *observer) admit(identity source.Identity, memory mapping) (serial uint32) {
 	p := o.track(identity.PID, true)
 	if p == nil {
 		return 0
 	}
-	p.Bystander, p.memory, p.ring = false, memory, newRing(memory.bytes)
+	p.Bystander, p.memory, p.ring = false, memory, newRing(memory)
 	o.reporting = append(o.reporting, p)
 	identity.Process = p.Process
 	o.handler.Announce(identity)
