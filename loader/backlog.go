@@ -1,14 +1,25 @@
 package loader
 
-import "sync"
+import (
+	"cmp"
+	"sync"
+
+	"github.com/gpumemtop/gpumemtop/internal/source"
+)
 
 const (
 	chunkBytes = 128 << 10
-	// maxBacklogBytes is about five million calls. Beyond it the kernel's ring fills,
+	// maxWaitingBytes is about six million calls. Beyond it the kernel's ring fills,
 	// and the probes count what they drop.
-	maxBacklogBytes = 256 << 20
+	maxWaitingBytes = 320 << 20
 	spareChunks     = 8
 )
+
+// waitingRoom divides the memory for calls that have left the kernel's ring.
+func waitingRoom(config source.Config) (spillBytes, backlogBytes int) {
+	total := int(min(cmp.Or(config.BacklogBytes, maxWaitingBytes), maxWaitingBytes))
+	return total / 5, total - total/5
+}
 
 // backlog is the queue from the drainer and the tracker to the deliverer. It
 // lets the ring be emptied while the handler is busy.
@@ -17,6 +28,7 @@ type backlog struct {
 	changed sync.Cond
 	items   []item
 	bytes   int
+	limit   int
 	spare   [][]byte
 	closed  chan struct{}
 }
@@ -27,8 +39,8 @@ type item struct {
 	run     func()
 }
 
-func newBacklog() *backlog {
-	b := &backlog{closed: make(chan struct{})}
+func newBacklog(limit int) *backlog {
+	b := &backlog{limit: limit, closed: make(chan struct{})}
 	b.changed.L = &b.mutex
 	return b
 }
@@ -46,7 +58,7 @@ func isClosed(signal <-chan struct{}) bool {
 func (b *backlog) push(chunk []byte) []byte {
 	b.mutex.Lock()
 	defer b.mutex.Unlock()
-	for b.bytes >= maxBacklogBytes && !isClosed(b.closed) {
+	for b.bytes >= b.limit && !isClosed(b.closed) {
 		b.changed.Wait()
 	}
 	defer b.changed.Broadcast()
@@ -82,9 +94,9 @@ func (b *backlog) wait() {
 	}
 }
 
-// take recycles the last item and waits for the next. It also says how many bytes
-// wait behind that one.
-func (b *backlog) take(last item) (next item, waiting int, ok bool) {
+// take recycles the last item and waits for the next. It also says whether a quarter
+// of the room is taken.
+func (b *backlog) take(last item) (next item, behind, ok bool) {
 	b.mutex.Lock()
 	defer b.mutex.Unlock()
 	if last.records != nil && len(b.spare) < spareChunks {
@@ -94,13 +106,13 @@ func (b *backlog) take(last item) (next item, waiting int, ok bool) {
 		b.changed.Wait()
 	}
 	if isClosed(b.closed) {
-		return item{}, 0, false
+		return item{}, false, false
 	}
 	next, b.items[0] = b.items[0], item{}
 	b.items = b.items[1:]
 	b.bytes -= cap(next.records)
 	b.changed.Broadcast()
-	return next, b.bytes, true
+	return next, b.bytes > b.limit/4, true
 }
 
 func (b *backlog) close() {

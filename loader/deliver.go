@@ -29,12 +29,12 @@ func newDeliverer(config source.Config, handler source.Ordered) *deliverer {
 }
 
 func (d *deliverer) run(queue *backlog) {
-	for next, waiting, ok := queue.take(item{}); ok; next, waiting, ok = queue.take(next) {
+	for next, behind, ok := queue.take(item{}); ok; next, behind, ok = queue.take(next) {
 		if next.run != nil {
 			next.run()
 		}
 		d.deliverAll(next.records)
-		d.handler.Pause(waiting)
+		d.handler.Pause(behind)
 	}
 }
 

@@ -41,7 +41,8 @@ func open(config source.Config, diagnose bool) (*session, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &session{kernel: kernel, backlog: newBacklog()}
+	spillBytes, backlogBytes := waitingRoom(config)
+	s := &session{kernel: kernel, backlog: newBacklog(backlogBytes), spillBytes: spillBytes}
 	if err := s.start(config, trial, diagnose); err != nil {
 		s.Close()
 		return nil, err
@@ -50,12 +51,13 @@ func open(config source.Config, diagnose bool) (*session, error) {
 }
 
 type session struct {
-	kernel    *kernel
-	backlog   *backlog
-	drainer   *drainer
-	tracker   *tracker
-	running   sync.WaitGroup
-	closeOnce sync.Once
+	kernel     *kernel
+	backlog    *backlog
+	spillBytes int
+	drainer    *drainer
+	tracker    *tracker
+	running    sync.WaitGroup
+	closeOnce  sync.Once
 }
 
 func (s *session) start(config source.Config, trial *hazard.Trial, diagnose bool) error {
@@ -89,7 +91,7 @@ func (s *session) start(config source.Config, trial *hazard.Trial, diagnose bool
 	if t.links, err = newLinkKeeper(s.kernel, t.tasks, t.overwritten); err != nil {
 		return err
 	}
-	if s.drainer, err = newDrainer(s.kernel, tell, t, handler); err != nil {
+	if s.drainer, err = newDrainer(s.kernel, s.spillBytes, tell, t, handler); err != nil {
 		return err
 	}
 	s.running.Go(func() { tell.to.run(s.backlog) })

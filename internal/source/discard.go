@@ -18,4 +18,4 @@ func (Discard) End(uint32, uint64, bool)      {}
 func (Discard) Retire(uint32)                 {}
 func (Discard) Libraries([]string)            {}
 func (Discard) Tick(uint64)                   {}
-func (Discard) Pause(int)                     {}
+func (Discard) Pause(bool)                    {}

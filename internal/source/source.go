@@ -28,6 +28,8 @@ type Config struct {
 	Exclude      Exclusions
 	Stacks, Deep bool
 	BufferBytes  uint32
+	// BacklogBytes lowers the source's own bound on calls that wait for the handler; 0 leaves it.
+	BacklogBytes uint64
 	// Connect is called once, before anything is reported. Without Stacks the link is zero.
 	Connect func(stacks capture.Link) (Handler, error)
 }
@@ -129,6 +131,6 @@ type Ordered interface {
 	// Tick says that all that happened before a time has been passed on. It comes about
 	// twice a second, and at each Sync.
 	Tick(time uint64)
-	// Pause follows each run of the above, with the bytes of records still waiting.
-	Pause(backlog int)
+	// Pause follows each run of the above. Behind says that so many calls wait that some may be lost.
+	Pause(behind bool)
 }

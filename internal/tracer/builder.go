@@ -11,12 +11,8 @@ import (
 	"github.com/gpumemtop/gpumemtop/internal/stream"
 )
 
-const (
-	// batchEvents keeps a batch within the processor's cache.
-	batchEvents = 512
-	// hurryBytes is the backlog at which new stacks are given up, to save the calls.
-	hurryBytes = 64 << 20
-)
+// batchEvents keeps a batch within the processor's cache.
+const batchEvents = 512
 
 // streamBuilder is the source's handler. It makes one stream of all that it is told.
 type streamBuilder struct {
@@ -100,8 +96,9 @@ func (b *streamBuilder) Tick(time uint64) {
 	b.orphanage.recheck(b.now, b.inform)
 }
 
-func (b *streamBuilder) Pause(backlog int) {
-	for _, named := range b.stacks.named(backlog > hurryBytes) {
+// Pause gives up new stacks while we are behind, to save the calls.
+func (b *streamBuilder) Pause(behind bool) {
+	for _, named := range b.stacks.named(behind) {
 		if owner := b.stacks.owners.of(named.Serial); owner != 0 {
 			b.inform(owner, named.Stack)
 		}

@@ -52,7 +52,7 @@ func TestWhoEntersTheStream(t *testing.T) {
 	// This one is found to have been late only after its exit.
 	w.End(3, w.epoch, false)
 	w.Gap(process(3), events.Gap{Kind: events.GapLateAttach, Count: 1}, true)
-	w.Pause(0)
+	w.Pause(false)
 
 	listed := books.Snapshot(snapshot.Query{}).Processes
 	if len(listed) != 2 {
@@ -76,7 +76,7 @@ func BenchmarkCallsToLedger(b *testing.B) {
 		call.Time += 1000
 		w.Call(call)
 	}
-	w.Pause(0)
+	w.Pause(false)
 	if usage := books.Snapshot(snapshot.Query{}).Memory; usage.Allocations+usage.Frees != uint64(b.N) {
 		b.Fatalf("%d calls gave %+v", b.N, usage)
 	}

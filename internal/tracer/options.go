@@ -20,4 +20,6 @@ type Options struct {
 	Heap bool
 	// BufferBytes is the size of the source's ring of calls; 0 picks one.
 	BufferBytes uint64
+	// BacklogBytes lowers the bound on calls that have left that ring and wait for the sink; 0 leaves it.
+	BacklogBytes uint64
 }

@@ -46,6 +46,7 @@ func StartWith(kind source.Kind, options Options, sink stream.Sink) (*Tracer, er
 	t.source, err = kind.Open(source.Config{
 		Table: t.builder.table, Private: heap.API, PIDs: options.PIDs, Launched: options.Launched, Exclude: options.Exclude,
 		Stacks: options.Stacks, Deep: options.Deep, BufferBytes: uint32(cmp.Or(options.BufferBytes, defaultBufferBytes)),
+		BacklogBytes: options.BacklogBytes,
 		Connect: func(link capture.Link) (source.Handler, error) {
 			t.builder.connect(kind.Name, link)
 			return t.builder, nil

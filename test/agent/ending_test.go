@@ -76,9 +76,10 @@ func TestDaemonOutlivesTheCommand(t *testing.T) {
 	}
 }
 
-// tightCgroup returns the file that takes a process into a new cgroup, below ours where it can be.
-func tightCgroup(t *testing.T, bytes int) string {
+// inTightCgroup makes a command start in a new cgroup, below ours where it can be.
+func inTightCgroup(t *testing.T, bytes int) func(*exec.Cmd) {
 	t.Helper()
+	testrig.NeedRoot(t)
 	own, err := os.ReadFile("/proc/self/cgroup")
 	check(t, err)
 	parent, limit := "/sys/fs/cgroup", "memory.max"
@@ -89,18 +90,34 @@ func tightCgroup(t *testing.T, bytes int) string {
 	check(t, err)
 	t.Cleanup(func() { testrig.Eventually(t, "the cgroup to be empty", func() bool { return os.Remove(dir) == nil }) })
 	check(t, os.WriteFile(filepath.Join(dir, limit), []byte(strconv.Itoa(bytes)), 0))
-	return filepath.Join(dir, "cgroup.procs")
+	return func(cmd *exec.Cmd) {
+		join := []string{"sh", "-ec", `echo $$ >"$0"; exec "$@"`, filepath.Join(dir, "cgroup.procs")}
+		cmd.Path, cmd.Args = "/bin/sh", append(join, cmd.Args...)
+	}
 }
 
 // Books of all its blocks would not fit beside the job.
 func TestJobInATightCgroupSurvives(t *testing.T) {
-	testrig.NeedRoot(t)
-	members := tightCgroup(t, 400<<20)
-	_, finish := startRun(t, func(cmd *exec.Cmd) {
-		cmd.Path, cmd.Args = "/bin/sh", append([]string{"sh", "-ec", `echo $$ >"$0"; exec "$@"`, members}, cmd.Args...)
-	}, "--", linked(t), "fills_memory", "250", "1000000")
+	_, finish := startRun(t, inTightCgroup(t, 400<<20), "--", linked(t), "fills_memory", "250", "1000000")
 	document, result := finish()
 	if wantGap(t, document, "low_memory", ""); result.Status != 0 {
+		t.Errorf("%+v", result)
+	}
+}
+
+// The records of all its calls would not fit in the cgroup.
+func TestCallsThatWaitForTheBooksFitInATightCgroup(t *testing.T) {
+	if testrig.ThroughAgent() {
+		t.Skip("the agent's calls wait in a buffer of a fixed size")
+	}
+	run, finish := startRun(t, inTightCgroup(t, 128<<20), "--", linked(t), "churns_on_cue", "250000")
+	run.Await(t, "ready")
+	check(t, syscall.Kill(run.PID, syscall.SIGSTOP))
+	fmt.Fprintln(run.Stdin)
+	run.Await(t, "churned")
+	check(t, syscall.Kill(run.PID, syscall.SIGCONT))
+	document, result := finish()
+	if wantGap(t, document, "lost_events", ""); result.Status != 0 {
 		t.Errorf("%+v", result)
 	}
 }

@@ -103,7 +103,7 @@ func (o *observer) run() {
 		if o.handler.Drained() {
 			longest = time.Millisecond
 		}
-		o.handler.Pause(0) // a process waits for room in its ring, so no backlog builds up
+		o.handler.Pause(false) // a process waits for room in its ring, so no backlog builds up
 		o.job.sleep(longest, o.hasWork)
 	}
 }
@@ -179,7 +179,7 @@ func (o *observer) Post(work func()) { o.post(work, false) }
 
 func (o *observer) Sync() {
 	o.noteStragglers()
-	o.await(func() { o.handler.Pause(0) }, true)
+	o.await(func() { o.handler.Pause(false) }, true)
 }
 
 func (o *observer) Deepen(int) error {

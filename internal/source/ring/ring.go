@@ -18,11 +18,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-const (
-	// maxRecord is the size of the largest record that a ring may carry.
-	maxRecord  = 256 << 10
-	spillBytes = C.SPILL_BYTES
-)
+// maxRecord is the size of the largest record that a ring may carry.
+const maxRecord = 256 << 10
 
 // Reader reads one ring, from one goroutine at a time.
 type Reader struct {
@@ -33,9 +30,11 @@ type Reader struct {
 	consumed uint64
 }
 
-// Open maps a ring. The map must outlive the reader.
-func Open(ring *ebpf.Map) (*Reader, error) {
+// Open maps a ring. The map must outlive the reader. KeepRoom may use spillBytes of our
+// own memory, of which only what holds records is resident.
+func Open(ring *ebpf.Map, spillBytes int) (*Reader, error) {
 	r := new(Reader)
+	spillBytes = max(spillBytes, WordBytes+maxRecord)
 	var err error
 	mapped := func(file, offset, bytes, protection, flags int) []byte {
 		memory, failure := unix.Mmap(file, int64(offset), bytes, protection, flags)
@@ -59,7 +58,7 @@ func Open(ring *ebpf.Map) (*Reader, error) {
 	*r.spill = C.struct_spill{
 		consumer: (*C.uint64_t)(unsafe.Pointer(&consumer[0])), producer: (*C.uint64_t)(unsafe.Pointer(&producer[0])),
 		ring: (*C.char)(unsafe.Pointer(&producer[page])), ring_bytes: C.uint64_t(size),
-		records: (*C.char)(unsafe.Pointer(&r.records[0])),
+		records: (*C.char)(unsafe.Pointer(&r.records[0])), records_bytes: C.size_t(spillBytes),
 	}
 	C.pthread_mutex_init(&r.spill.lock, nil)
 	return r, nil

@@ -18,8 +18,9 @@ import (
 )
 
 const (
-	ringBytes = 256 << 10
-	largest   = 16 << 10
+	ringBytes  = 256 << 10
+	largest    = 16 << 10
+	spillBytes = 8 << 20
 )
 
 func must[T any](value T, err error) T {
@@ -50,7 +51,7 @@ func newRig(t *testing.T) *rig {
 		asm.LoadMapPtr(asm.R1, ring.FD()), asm.Mov.Imm(asm.R4, unix.BPF_RB_FORCE_WAKEUP), asm.FnRingbufOutput.Call(),
 		asm.Return(),
 	}}))
-	r := &rig{must(Open(ring)), source, program}
+	r := &rig{must(Open(ring, spillBytes)), source, program}
 
 	poller, stop, doorbell := must(unix.EpollCreate1(0)), must(unix.Eventfd(0, 0)), must(unix.Eventfd(0, 0))
 	for _, file := range []int{ring.FD(), stop} {

@@ -24,7 +24,7 @@ static bool move_batch(struct spill *spill)
 		uint32_t header = LOAD((const uint32_t *)record);
 		uint64_t size = header & ~BPF_RINGBUF_DISCARD_BIT, whole = BPF_RINGBUF_HDR_SZ + ((size + 7) & -8);
 
-		if (header & BPF_RINGBUF_BUSY_BIT || whole > SPILL_BYTES - spill->filled)
+		if (header & BPF_RINGBUF_BUSY_BIT || whole > spill->records_bytes - spill->filled)
 			break;
 		if (!(header & BPF_RINGBUF_DISCARD_BIT)) {
 			memcpy(spill->records + spill->filled, &size, sizeof(size));

@@ -6,9 +6,6 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* Far beyond any pause of the reader: about a million calls. Only what is in use is resident. */
-#define SPILL_BYTES (64 << 20)
-
 struct spill {
 	uint64_t *consumer;
 	const uint64_t *producer;
@@ -21,6 +18,7 @@ struct spill {
 	bool closing;
 	/* In the form that records.go reads. */
 	char *records;
+	size_t records_bytes;
 };
 
 struct batch {

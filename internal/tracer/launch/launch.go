@@ -89,7 +89,7 @@ func Trace(command Command, options tracer.Options, sink stream.Sink) (status in
 	if err != nil {
 		return 0, err
 	}
-	options.PIDs, options.Launched = []int{stub.cmd.Process.Pid}, true
+	options.PIDs, options.Launched, options.BacklogBytes = []int{stub.cmd.Process.Pid}, true, backlogBudget()
 	// A command that cannot start leaves no events, so no file is overwritten for it.
 	gated, openGate := stream.Withhold(sink)
 	finish, library, err := watchCommand(job, command, options, gated)

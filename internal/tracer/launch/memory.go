@@ -23,6 +23,14 @@ func MemoryBudget() (bytes uint64, tight bool) {
 	return limit / cgroupShare, err == nil && limit < roomyLimit
 }
 
+// backlogBudget is for calls that wait for the books, and 0 where memory is not tight.
+func backlogBudget() uint64 {
+	if books, tight := MemoryBudget(); tight {
+		return 2 * books
+	}
+	return 0
+}
+
 // yieldMemory keeps our garbage small in a tight cgroup, and makes us the kernel's first choice
 // when memory runs out. Processes that we start afterwards would be so too.
 func yieldMemory() {

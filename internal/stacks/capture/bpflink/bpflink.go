@@ -19,7 +19,7 @@ func Open(maps map[string]*ebpf.Map) (capture.Link, error) {
 			return capture.Link{}, fmt.Errorf("the probes have no map %s", name)
 		}
 	}
-	records, err := ring.Open(maps["stack_ring"])
+	records, err := ring.Open(maps["stack_ring"], 0)
 	if err != nil {
 		return capture.Link{}, fmt.Errorf("open the ring of stacks: %w", err)
 	}
