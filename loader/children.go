@@ -18,7 +18,7 @@ func (t *tracker) forked(record *probes.BpfLifecycleRecord) {
 	forkedAt := record.Head.Time
 	child := t.processOf(record.ChildSerial, record.Ids)
 	child.hasAgent, child.unreadFile, child.bornSpared = parent.hasAgent, parent.unreadFile, parent.bornSpared
-	child.idleSince = forkedAt
+	child.bypasses, child.idleSince = parent.bypasses, forkedAt
 	for _, u := range parent.uses {
 		if inherited := t.addUse(child, u.verdict, u.where); inherited != nil {
 			own := u.attached[usualHooks]
@@ -27,7 +27,7 @@ func (t *tracker) forked(record *probes.BpfLifecycleRecord) {
 		}
 	}
 	// Without uprobe_multi, links take so long to go that a child on its way to an exec must get none.
-	child.parked = child.hasAgent || crowded(child, t.idleByFile(), maxIdleAtFork)
+	child.parked = child.waitsForUs() || crowded(child, t.idleByFile(), maxIdleAtFork)
 	if t.kernel.multi {
 		t.coverChild(child, forkedAt)
 	} else {
@@ -47,7 +47,7 @@ func (t *tracker) coverChild(child *process, forkedAt uint64) {
 	}
 	t.cover(child)
 	for _, u := range child.uses {
-		if u.Runtime && !u.judged && !child.hasAgent && child.spared == nil && (!u.inherited || t.links.sweptSince(u, forkedAt)) {
+		if u.Runtime && !u.judged && !child.waitsForUs() && child.spared == nil && (!u.inherited || t.links.sweptSince(u, forkedAt)) {
 			t.beginTrial(child, u)
 		}
 	}

@@ -121,7 +121,7 @@ func (t *tracker) voiceDoubts(p *process) {
 
 func (t *tracker) voiceDoubtsOfUnheld() {
 	for _, p := range t.processes {
-		if !p.hasAgent {
+		if !p.waitsForUs() {
 			t.voiceDoubts(p)
 		}
 	}

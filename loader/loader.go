@@ -125,10 +125,10 @@ func (s *session) Sync() {
 	s.backlog.wait()
 }
 
-func (s *session) Admit(pid int, returnAddress uint64) {
+func (s *session) Admit(hold source.Hold) {
 	var admitted source.Process
 	s.drainer.catchUp(false)
-	s.tracker.tasks.do(func() { admitted = s.tracker.admit(pid, returnAddress) })
+	s.tracker.tasks.do(func() { admitted = s.tracker.admit(hold) })
 	if admitted.Serial != 0 {
 		s.tracker.handler.Look(admitted)
 	}

@@ -25,7 +25,7 @@ func (t *tracker) isParked(p *process, u *use) bool {
 }
 
 // asksFirst reports whether a parked process needs no tripwires, since its agent asks for probes before it calls.
-func (p *process) asksFirst() bool { return p.hasAgent && p.ids.Forked != 0 }
+func (p *process) asksFirst() bool { return p.waitsForUs() && p.ids.Forked != 0 }
 
 // isIdleChild reports whether a process is not worth listing for a library that it merely inherited.
 func (p *process) isIdleChild() bool { return p.ids.Forked != 0 && p.idleSince != 0 }

@@ -29,10 +29,15 @@ type process struct {
 
 	// hasAgent says that our library is in it, and admitted that this has made it wait for us.
 	hasAgent, admitted bool
-	doubted            bool
-	doubts             []doubt
-	returnSites        map[uint64]returnSite // by address
+	// bypasses says that it can call past that library.
+	bypasses    bool
+	doubted     bool
+	doubts      []doubt
+	returnSites map[uint64]returnSite // by address
 }
+
+// waitsForUs reports whether it asks to be admitted before it calls a library.
+func (p *process) waitsForUs() bool { return p.hasAgent && !p.bypasses }
 
 // use is one file in one process.
 type use struct {

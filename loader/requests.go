@@ -3,6 +3,7 @@ package loader
 import (
 	"fmt"
 	"os"
+	"slices"
 
 	"github.com/gpumemtop/gpumemtop/internal/source"
 )
@@ -38,16 +39,22 @@ func (t *tracker) deepen(pid int) error {
 }
 
 // admit is that of source.Admitter.
-func (t *tracker) admit(pid int, returnAddress uint64) (admitted source.Process) {
+func (t *tracker) admit(hold source.Hold) (admitted source.Process) {
 	t.reconcileIfDue()
-	p := t.processAt(pid)
+	p := t.processAt(hold.PID)
 	if p == nil {
 		return admitted
 	}
-	p.admitted, p.doubts = true, nil
+	if !p.bypasses {
+		p.admitted, p.doubts = true, nil
+		t.trials = slices.DeleteFunc(t.trials, func(pending trial) bool { return pending.process == p })
+	}
 	t.wake(p)
-	if returnAddress != 0 {
-		t.probeReturnSite(p, returnAddress)
+	if hold.ReturnAddress != 0 {
+		t.probeReturnSite(p, hold.ReturnAddress)
+	}
+	if hold.Bypasses {
+		p.bypasses, p.admitted = true, false
 	}
 	return p.Process
 }

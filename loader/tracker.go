@@ -286,7 +286,7 @@ func (t *tracker) retire(serial uint32, exec bool) {
 	if p := t.processes[serial]; p != nil {
 		t.tryUntried(p)
 		t.holdTrials(func(pending trial) bool { return pending.process == p })
-		if !p.hasAgent {
+		if !p.waitsForUs() {
 			t.voiceDoubts(p)
 		}
 		delete(t.processes, serial)

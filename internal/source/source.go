@@ -64,8 +64,16 @@ type Admitter interface {
 	// Admit returns once the calls into all that a process has mapped will be seen. The
 	// caller vouches that the process waits meanwhile, and that it is admitted again before
 	// it calls any library that it maps later. Such a process is never late.
-	// returnAddress, unless it is 0, is where a call of a hook that NeedsReturnSite will return to.
-	Admit(pid int, returnAddress uint64)
+	Admit(Hold)
+}
+
+// Hold is a process that waits to be admitted.
+type Hold struct {
+	PID int
+	// ReturnAddress, unless it is 0, is where a call of a hook that NeedsReturnSite will return to.
+	ReturnAddress uint64
+	// Bypasses says that from now on it may call without waiting, so nobody vouches for what it maps later.
+	Bypasses bool
 }
 
 // Process is one image of one process.

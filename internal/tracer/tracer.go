@@ -63,10 +63,10 @@ func StartWith(kind source.Kind, options Options, sink stream.Sink) (*Tracer, er
 	return t, nil
 }
 
-// AdmitAt is source.Admitter's Admit, for the sources that need it.
-func (t *Tracer) AdmitAt(pid int, returnAddress uint64) {
+// Admit is source.Admitter's Admit, for the sources that need it.
+func (t *Tracer) Admit(hold source.Hold) {
 	if admitter, ok := t.source.(source.Admitter); ok {
-		admitter.Admit(pid, returnAddress)
+		admitter.Admit(hold)
 	}
 }
 

@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -143,6 +144,28 @@ func TestWhatTheAgentCannotSeeIsAGap(t *testing.T) {
 			gated := testrig.Finish(t, testrig.Command(t, append([]string{"run", "--fail-on", "leak", "--"}, command...)...))
 			if gated.Status != 11 {
 				t.Errorf("the gate could tell: %+v", gated)
+			}
+		})
+	}
+}
+
+// Nothing holds such a library's calls. Its first, made as it loads, may well precede the probes.
+func TestProbesClaimNoMoreThanTheySawOfALibraryThatBindsPastTheAgent(t *testing.T) {
+	testrig.ProbesOnly(t)
+	const atLoad, afterLookUp = 24, 1000
+	hasty := library(t, "hasty.so", fmt.Sprint("-DUSE_AT_LOAD=", atLoad), "testdata/plugin.c", double(t))
+	for _, scene := range []string{"binds_deeply", "opens_a_namespace"} {
+		t.Run(scene, func(t *testing.T) {
+			document := unharmed(t, loading(t), scene, hasty)
+			if len(document.Processes) != 1 || document.Processes[0].Memory == nil {
+				t.Fatalf("%+v", document.Processes)
+			}
+			switch seen := document.Processes[0].Memory.AllocatedBytes; seen {
+			case atLoad + afterLookUp:
+			case afterLookUp:
+				wantGap(t, document, "late_attach", "libcuda")
+			default:
+				t.Errorf("%d B were seen", seen)
 			}
 		})
 	}

@@ -43,16 +43,17 @@ const (
 	recordStack      = C.RECORD_STACK
 	recordLook       = C.RECORD_LOOK
 
-	requestRing       = C.REQUEST_RING
-	requestHold       = C.REQUEST_HOLD
-	unseenStatic      = C.UNSEEN_STATIC
-	unseenPrivileged  = C.UNSEEN_PRIVILEGED
-	unseenForeign     = C.UNSEEN_FOREIGN
-	unseenOutOfReach  = C.UNSEEN_OUT_OF_REACH
-	unseenIgnored     = C.UNSEEN_IGNORED
-	unseenDeepBinding = C.UNSEEN_DEEP_BINDING
-	unseenNamespace   = C.UNSEEN_NAMESPACE
-	unseenAddress     = C.UNSEEN_ADDRESS
+	requestRing             = C.REQUEST_RING
+	requestHold             = C.REQUEST_HOLD
+	requestHoldBeforeBypass = C.REQUEST_HOLD_BEFORE_BYPASS
+	unseenStatic            = C.UNSEEN_STATIC
+	unseenPrivileged        = C.UNSEEN_PRIVILEGED
+	unseenForeign           = C.UNSEEN_FOREIGN
+	unseenOutOfReach        = C.UNSEEN_OUT_OF_REACH
+	unseenIgnored           = C.UNSEEN_IGNORED
+	unseenDeepBinding       = C.UNSEEN_DEEP_BINDING
+	unseenNamespace         = C.UNSEEN_NAMESPACE
+	unseenAddress           = C.UNSEEN_ADDRESS
 )
 
 func bytesOf[T any](value *T) []byte {

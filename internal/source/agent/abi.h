@@ -85,6 +85,7 @@ struct job {
 enum request_kind {
 	REQUEST_RING,
 	REQUEST_HOLD,
+	REQUEST_HOLD_BEFORE_BYPASS,
 	/* The rest name what the agent cannot see into. These begin another program: */
 	UNSEEN_STATIC,
 	UNSEEN_PRIVILEGED,

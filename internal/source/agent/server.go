@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/gpumemtop/gpumemtop/internal/host/peer"
+	"github.com/gpumemtop/gpumemtop/internal/source"
 )
 
 const (
@@ -60,10 +61,10 @@ type Server struct {
 }
 
 // ServeHolds lets each process of a job that only holds go on once admit has returned.
-func ServeHolds(rendezvous Rendezvous, admit func(pid int, returnSite uint64)) (*Server, error) {
+func ServeHolds(rendezvous Rendezvous, admit func(source.Hold)) (*Server, error) {
 	return serve(rendezvous, func(r *request) {
-		if r.kind == requestHold {
-			admit(r.pid, uint64(r.return_site))
+		if r.kind == requestHold || r.kind == requestHoldBeforeBypass {
+			admit(source.Hold{PID: r.pid, ReturnAddress: uint64(r.return_site), Bypasses: r.kind == requestHoldBeforeBypass})
 			r.answer(cAnswer{})
 		}
 	})

@@ -47,7 +47,7 @@ func TraceChildren(source Source, options tracer.Options, sink stream.Sink) (*Ch
 	}
 	library, err := c.job.writeLibrary(options, withProbes)
 	if err == nil && withProbes {
-		c.holds, err = agent.ServeHolds(c.job.Rendezvous, c.AdmitAt)
+		c.holds, err = agent.ServeHolds(c.job.Rendezvous, c.Admit)
 	}
 	if err == nil {
 		err = os.Setenv(preloadVariable, strings.TrimSuffix(library+":"+c.preloaded, ":"))

@@ -73,7 +73,7 @@ func startAsAsked(socket *net.UnixConn, send stream.Sink) (*tracer.Tracer, *agen
 	if err != nil {
 		return nil, nil, err
 	}
-	holds, err := agent.ServeHolds(request.Holds, trace.AdmitAt)
+	holds, err := agent.ServeHolds(request.Holds, trace.Admit)
 	if err != nil {
 		return nil, nil, errors.Join(err, trace.Close())
 	}

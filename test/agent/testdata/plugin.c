@@ -10,3 +10,10 @@ int use_runtime(size_t size)
 
 	return cuMemAlloc_v2(&pointer, size) || cuMemFree_v2(pointer);
 }
+
+#ifdef USE_AT_LOAD
+__attribute__((constructor)) static void use_at_load(void)
+{
+	use_runtime(USE_AT_LOAD);
+}
+#endif

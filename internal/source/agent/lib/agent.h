@@ -123,6 +123,8 @@ void audit(bool ending);
 /* link.c */
 bool link_slowly(void);
 void hold(uint64_t return_site);
+void hold_if_bypassed(void);
+void note_bypass(void);
 void tell_unseen(enum request_kind kind, const char *text, uint32_t child);
 
 /* Returns false if there is nobody to report to. */

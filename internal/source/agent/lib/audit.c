@@ -15,10 +15,12 @@ static bool count_object(const struct object *object, size_t index, void *count)
 
 void note_deep_binding(void)
 {
-	if (settings.only_holds || LOAD(deep_thread))
-		return;
-	each_object(count_object, &deep_from);
-	STORE(deep_thread, sys(SYS_GETTID));
+	if (settings.only_holds) {
+		note_bypass();
+	} else if (!LOAD(deep_thread)) {
+		each_object(count_object, &deep_from);
+		STORE(deep_thread, sys(SYS_GETTID));
+	}
 }
 
 static bool is_hooked(const char *name)

@@ -88,25 +88,50 @@ static bool ask(struct request *request, struct answer *answer, struct files *fi
 	return answered;
 }
 
+/* The process may call a runtime past the wrappers, where nothing holds it. Forks keep this. */
+static bool bypassed;
+
+static void wait_for_probes(enum request_kind kind, uint64_t return_site)
+{
+	uint64_t loads = load_count();
+
+	if (process->link_state != UNREACHABLE &&
+	    !ask(&(struct request){ .kind = kind, .return_site = return_site }, &(struct answer){ 0 }, &(struct files){ 0 }))
+		process->link_state = UNREACHABLE;
+	STORE(process->loads_when_held, loads);
+}
+
+void hold(uint64_t return_site)
+{
+	wait_for_probes(REQUEST_HOLD, return_site);
+}
+
+void hold_if_bypassed(void)
+{
+	if (LOAD(bypassed) && have_process() && LOAD(process->loads_when_held) != load_count())
+		hold(0);
+}
+
+void note_bypass(void)
+{
+	if (LOAD(bypassed) || !have_process())
+		return;
+	wait_for_probes(REQUEST_HOLD_BEFORE_BYPASS, 0);
+	STORE(bypassed, true);
+}
+
 void tell_unseen(enum request_kind kind, const char *text, uint32_t child)
 {
 	struct request request = { .kind = kind, .child = child };
 	size_t length = length_of(text);
 
-	if (settings.only_holds)
+	if (settings.only_holds) {
+		if (kind >= UNSEEN_DEEP_BINDING)
+			note_bypass();
 		return;
+	}
 	append(request.text, length < MAX_TEXT ? text : text + length - (MAX_TEXT - 1));
 	ask(&request, &(struct answer){ 0 }, &(struct files){ 0 });
-}
-
-void hold(uint64_t return_site)
-{
-	uint64_t loads = load_count();
-
-	if (process->link_state != UNREACHABLE &&
-	    !ask(&(struct request){ .kind = REQUEST_HOLD, .return_site = return_site }, &(struct answer){ 0 }, &(struct files){ 0 }))
-		process->link_state = UNREACHABLE;
-	STORE(process->loads_when_held, loads);
 }
 
 static void *map_received(int file, size_t bytes)

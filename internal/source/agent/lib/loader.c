@@ -78,6 +78,7 @@ uint64_t enter_loader(uint32_t stub, const uint64_t *arguments, uint64_t caller)
 	switch (stub) {
 	case STUB_DLSYM:
 	case STUB_DLVSYM:
+		hold_if_bypassed(); /* the usual way into a library that has just been loaded */
 		if (is_ours_to_look_up((void *)arguments[0], (const char *)arguments[1], caller))
 			return stub == STUB_DLSYM ? (uint64_t)hooked_dlsym : (uint64_t)hooked_dlvsym;
 		break;
