@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -16,11 +17,25 @@ import (
 	"github.com/gpumemtop/gpumemtop/internal/dev/testrig"
 )
 
-const python = "/usr/bin/python3"
+const (
+	python = "/usr/bin/python3"
+	// patient makes a program wait for its probes, as a trace of the whole machine does not.
+	// A test that uses it must not be parallel.
+	patient = "testdata/patient.c"
+)
+
+// preloading returns a variable for a program's environment.
+func preloading(t *testing.T, sources ...string) string {
+	library := filepath.Join(testrig.PublicDir(t), "preload.so")
+	testrig.Compile(t, library, slices.Concat([]string{"-shared", "-fPIC"}, sources, []string{"-lOpenCL"})...)
+	return "LD_PRELOAD=" + library
+}
 
 // startScript returns once testdata/script.py holds its first 48 MiB.
-func startScript(t *testing.T, args ...string) *testrig.Process {
-	script := testrig.Start(t, exec.Command(python, append([]string{"testdata/script.py"}, args...)...))
+func startScript(t *testing.T, variable string, args ...string) *testrig.Process {
+	cmd := exec.Command(python, append([]string{"testdata/script.py"}, args...)...)
+	cmd.Env = append(os.Environ(), variable)
+	script := testrig.Start(t, cmd)
 	script.Await(t, "ready")
 	return script
 }
@@ -38,10 +53,9 @@ func (term *terminal) only(pid int, name string) {
 }
 
 func TestShowsAPythonScriptDownToItsLine(t *testing.T) {
-	t.Parallel()
 	term := open(t, 160, 32, testrig.Binary(t))
 	term.await(`live \d`, "q quit")
-	script := startScript(t, "[red]\x1b[2J", "日本語")
+	script := startScript(t, preloading(t, patient), "[red]\x1b[2J", "日本語")
 	term.only(script.PID, "日本語")
 	term.await(fmt.Sprintf(`%d root .*opencl 48.0M 64.0M .* python3 testdata/script.py \[red\]\\x1b\[2J 日本語`, script.PID))
 
@@ -75,12 +89,10 @@ func TestShowsAPythonScriptDownToItsLine(t *testing.T) {
 }
 
 func TestShowsClpeakWhileItRuns(t *testing.T) {
-	t.Parallel()
 	term := open(t, 80, 24, testrig.Binary(t))
 	term.await(`live \d`)
-	halt := testrig.Compile(t, filepath.Join(t.TempDir(), "halt.so"), "-shared", "-fPIC", "testdata/halt.c", "-lOpenCL")
 	cmd := exec.Command("clpeak", "--platform", "0", "--device", "0", "--kernel-latency")
-	cmd.Env = append(os.Environ(), "LD_PRELOAD="+halt)
+	cmd.Env = append(os.Environ(), preloading(t, patient, "testdata/halt.c"))
 	clpeak := testrig.Start(t, cmd)
 	clpeak.Await(t, " bytes.")
 	bytes, _ := strconv.ParseFloat(regexp.MustCompile(`halted with (\d+)`).FindStringSubmatch(clpeak.Stdout())[1], 64)
@@ -103,7 +115,7 @@ func TestShowsClpeakWhileItRuns(t *testing.T) {
 
 func TestALateStartLooksIncompleteAndTheEndIsTold(t *testing.T) {
 	t.Parallel()
-	script := startScript(t)
+	script := startScript(t, "LD_PRELOAD=")
 	term := open(t, 80, 24, "LC_ALL=C", "NO_COLOR=1", testrig.Binary(t), "-p", strconv.Itoa(script.PID))
 	term.await(fmt.Sprintf(`%d root \? \?`, script.PID), "loaded a GPU library before")
 	addBuffer(t, script)
@@ -166,11 +178,10 @@ func TestViewARecording(t *testing.T) {
 
 // The server has its usual socket in a /run of its own, which the screens enter.
 func TestConnect(t *testing.T) {
-	t.Parallel()
 	server := testrig.Start(t, exec.Command("unshare", "--mount", "sh", "-c", `mount -t tmpfs none /run && exec "$@"`, "sh",
 		testrig.Binary(t), "serve", "--listen", "127.0.0.1:0", "--dump-dir", t.TempDir()))
 	server.Await(t, "gpumemtop: tracing")
-	script := startScript(t)
+	script := startScript(t, preloading(t, patient))
 	screen := []string{"nsenter", "--mount", "--target", strconv.Itoa(server.PID), testrig.Binary(t), "-p", strconv.Itoa(script.PID)}
 	open(t, 80, 24, screen...).await("A server is running: with --connect")
 

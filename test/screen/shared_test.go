@@ -26,7 +26,8 @@ func startHolder(t *testing.T, mode string) *testrig.Process {
 	if err := errors.Join(os.WriteFile(filepath.Join(dir, "holder.py"), program, 0o644), os.Chown(dir, 65534, 65534)); err != nil {
 		t.Fatal(err)
 	}
-	command := append(slices.Clone(asNobody), "env", "HOME="+dir, "XDG_CACHE_HOME="+dir, "POCL_CACHE_DIR="+dir+"/cache", python, "holder.py", mode)
+	command := append(slices.Clone(asNobody), "env", "HOME="+dir, "XDG_CACHE_HOME="+dir, "POCL_CACHE_DIR="+dir+"/cache",
+		preloading(t, patient), python, "holder.py", mode)
 	cmd := exec.Command(command[0], command[1:]...)
 	cmd.Dir = dir
 	holder := testrig.Start(t, cmd)
@@ -35,7 +36,6 @@ func startHolder(t *testing.T, mode string) *testrig.Process {
 }
 
 func TestAnAdminFindsAnIdleHolderAndEndsIt(t *testing.T) {
-	t.Parallel()
 	term := open(t, 160, 45, testrig.Binary(t), "--deep", "-u", "nobody")
 	term.await(`live \d`)
 	idle, busy := startHolder(t, "idle"), startHolder(t, "busy")

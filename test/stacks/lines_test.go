@@ -32,8 +32,10 @@ func TestALineIsQuotedOnlyIfItsUserCanReadItAndItIsUnchanged(t *testing.T) {
 	}
 	program := compile(t, dir+"/quoted", fmt.Sprintf("-DSECRET=%q", secret), fmt.Sprintf("-DEDITED=%q", edited), dir+"/quoted.c")
 	for user, wantSecret := range map[int]string{0: "root only", nobody: ""} {
-		stacks := stacksBySize(t, record(t, "env", "POCL_CACHE_DIR="+testrig.SharedDir(t),
-			"setpriv", fmt.Sprint("--reuid=", user), fmt.Sprint("--regid=", user), "--clear-groups", program))
+		path := fmt.Sprint(dir, "/", user, ".gmt")
+		testrig.Must(t, testrig.Command(t, "record", "-o", path, "--user", fmt.Sprint(user), "--",
+			"env", "POCL_CACHE_DIR="+testrig.SharedDir(t), program))
+		stacks := stacksBySize(t, path)
 		for size, want := range map[uint64]string{7301: "LEAK(7301); /* quoted */", 7302: wantSecret, 7303: ""} {
 			if got := origin.Frame(stacks[size]); got.Text != want || !got.User || got.Line == 0 {
 				t.Errorf("user %d, size %d: got %+v, want the text %q", user, size, got, want)
