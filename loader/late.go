@@ -76,6 +76,7 @@ func (t *tracker) holdTrials(due func(trial) bool) {
 			return false
 		}
 		if p, u := pending.process, pending.use; pending.isCleared() {
+			u.inTime = true
 			p.cleared()
 		} else {
 			// Monitors load CUDA and hold nothing: where there is a driver, it names the holders.

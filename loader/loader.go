@@ -134,6 +134,11 @@ func (s *session) Admit(hold source.Hold) {
 	}
 }
 
+func (s *session) Distrust() {
+	s.Sync()
+	s.tracker.tasks.do(s.tracker.distrust)
+}
+
 func (s *session) Enlist(pids []int, then func(map[int]source.Process)) {
 	s.tracker.tasks.do(func() {
 		found := s.tracker.enlistAll(pids)

@@ -50,6 +50,8 @@ type use struct {
 	inherited  bool
 	judged     bool
 	toldSpared bool
+	// inTime says that an admission or a trial has shown that its probes came before its calls.
+	inTime bool
 	// finished says that it has nothing more to tell.
 	finished bool
 

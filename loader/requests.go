@@ -48,6 +48,9 @@ func (t *tracker) admit(hold source.Hold) (admitted source.Process) {
 	if !p.bypasses {
 		p.admitted, p.doubts = true, nil
 		t.trials = slices.DeleteFunc(t.trials, func(pending trial) bool { return pending.process == p })
+		for _, u := range p.uses {
+			u.inTime = true
+		}
 	}
 	t.wake(p)
 	if hold.ReturnAddress != 0 {

@@ -46,6 +46,8 @@ type tracker struct {
 	// trials wait for the news that was on its way when their evidence was taken.
 	trials []trial
 	named  []string
+	// takenOnTrust is the first runtime that noteTrust found.
+	takenOnTrust string
 
 	rescanWanted atomic.Bool
 }
@@ -289,6 +291,7 @@ func (t *tracker) retire(serial uint32, exec bool) {
 		if !p.waitsForUs() {
 			t.voiceDoubts(p)
 		}
+		t.noteTrust(p)
 		delete(t.processes, serial)
 		t.kernel.unmark(serial)
 		t.uncover(p, exec)

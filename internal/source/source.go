@@ -65,6 +65,9 @@ type Admitter interface {
 	// caller vouches that the process waits meanwhile, and that it is admitted again before
 	// it calls any library that it maps later. Such a process is never late.
 	Admit(Hold)
+	// Distrust says, at the end, that some process could not ask and so did not wait. What was
+	// taken on trust becomes a gap.
+	Distrust()
 }
 
 // Hold is a process that waits to be admitted.

@@ -70,6 +70,13 @@ func (t *Tracer) Admit(hold source.Hold) {
 	}
 }
 
+// Distrust is source.Admitter's too.
+func (t *Tracer) Distrust() {
+	if admitter, ok := t.source.(source.Admitter); ok {
+		admitter.Distrust()
+	}
+}
+
 // Epoch returns the moment of events.Start in nanoseconds of CLOCK_MONOTONIC.
 func (t *Tracer) Epoch() int64 { return int64(t.builder.epoch) }
 

@@ -171,6 +171,20 @@ func TestProbesClaimNoMoreThanTheySawOfALibraryThatBindsPastTheAgent(t *testing.
 	}
 }
 
+func TestProbesClaimNoMoreThanTheySawOfAProcessThatCannotAskToBeHeld(t *testing.T) {
+	testrig.ProbesOnly(t)
+	for name, command := range map[string][]string{
+		"from its start": {"unshare", "--net", linked(t), "keep"},
+		"later":          {linked(t), "leaves_the_network"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			if document := unharmed(t, command...); document.Complete {
+				wantKept(t, document, 1000)
+			}
+		})
+	}
+}
+
 func TestIgnoredProcessIsLeftAloneAndListed(t *testing.T) {
 	document := unharmed(t, "env", "GPUMEMTOP_IGNORE=1", linked(t), "keep")
 	wantGap(t, document, "not_probed", "GPUMEMTOP_IGNORE=1")

@@ -93,6 +93,9 @@ func (j *Job) Write(plan Plan) (path string, err error) {
 	return kept(0), nil
 }
 
+// Unheard counts the requests that did not reach us.
+func (j *Job) Unheard() uint32 { return word(&j.state.unheard).Load() }
+
 // Close tells the processes that outlive us to stop reporting.
 func (j *Job) Close() {
 	word(&j.state.closed).Store(1)

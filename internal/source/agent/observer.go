@@ -147,7 +147,7 @@ func (o *observer) reportLosses() {
 			o.handler.Gap(p.Process, events.Gap{Kind: events.GapLostEvents, Count: lost, Detail: causes}, true)
 		}
 	}
-	if unheard := word(&o.job.state.unheard).Load(); unheard != o.unheard {
+	if unheard := o.job.Unheard(); unheard != o.unheard {
 		o.handler.Gap(source.Process{}, unheardGap, true)
 		o.unheard = unheard
 	}

@@ -63,6 +63,9 @@ func (c *Children) Close() error {
 	defer c.job.close()
 	if c.holds != nil {
 		c.holds.Close()
+		if c.job.Unheard() > 0 {
+			c.Distrust()
+		}
 	}
 	return errors.Join(c.Tracer.Close(), os.Setenv(preloadVariable, c.preloaded))
 }

@@ -122,7 +122,7 @@ func watchCommand(job *job, command Command, options tracer.Options, sink stream
 ) {
 	withProbes, err := command.Source.start(options, func() error {
 		client, err := startTracer(tracerRequest{options, job.Rendezvous}, sink)
-		finish = client.finish
+		finish = func() error { return client.finish(job.Unheard() > 0) }
 		return err
 	}, func() error {
 		trace, err := job.observe(options, sink)

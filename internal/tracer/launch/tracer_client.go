@@ -21,7 +21,11 @@ import (
 	"github.com/gpumemtop/gpumemtop/internal/tracer"
 )
 
-const connectPatience = 30 * time.Second
+const (
+	connectPatience = 30 * time.Second
+	// someUnheard is the caller's last word if a process could not ask to be held.
+	someUnheard = "unheard"
+)
 
 // tracerRequest says what to trace, and where the command's processes ask to be held.
 type tracerRequest struct {
@@ -152,7 +156,11 @@ func receive(in io.Reader, sink stream.Sink) error {
 }
 
 // finish returns once the sink has had all events.
-func (r *tracerClient) finish() error {
-	_ = r.socket.CloseWrite() // a tracer that is gone is reported below
+func (r *tracerClient) finish(unheard bool) error {
+	// A tracer that is gone is reported below.
+	if unheard {
+		_, _ = io.WriteString(r.socket, someUnheard)
+	}
+	_ = r.socket.CloseWrite()
 	return <-r.ended
 }

@@ -1,6 +1,7 @@
 package launch
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -50,8 +51,11 @@ func tracerMain(address string) int {
 		return 1
 	}
 	openGate()
-	_, _ = io.Copy(io.Discard, socket) // until the command ends, or the caller dies
+	lastWord, _ := io.ReadAll(io.LimitReader(socket, maxRequestBytes)) // until the command ends, or the caller dies
 	awaitStragglers(trace)
+	if bytes.HasSuffix(lastWord, []byte(someUnheard)) {
+		trace.Distrust()
+	}
 	trace.Sync()
 	out.close()
 	return 0
