@@ -15,11 +15,13 @@ const (
 	spareChunks     = 8
 )
 
-// waitingRoom divides the memory for calls that have left the kernel's ring.
-func waitingRoom(config source.Config) (spillBytes, backlogBytes int) {
-	total := int(min(cmp.Or(config.BacklogBytes, maxWaitingBytes), maxWaitingBytes))
-	return total / 5, total - total/5
+// waitingBytes is the memory for calls that have left the kernel's ring.
+func waitingBytes(config source.Config) int {
+	return int(min(cmp.Or(config.BacklogBytes, maxWaitingBytes), maxWaitingBytes))
 }
+
+// spillBytes is the relief's part of it. The backlog has the rest.
+func spillBytes(config source.Config) int { return waitingBytes(config) / 5 }
 
 // backlog is the queue from the drainer and the tracker to the deliverer. It
 // lets the ring be emptied while the handler is busy.
@@ -39,8 +41,8 @@ type item struct {
 	run     func()
 }
 
-func newBacklog(limit int) *backlog {
-	b := &backlog{limit: limit, closed: make(chan struct{})}
+func newBacklog(config source.Config) *backlog {
+	b := &backlog{limit: waitingBytes(config) - spillBytes(config), closed: make(chan struct{})}
 	b.changed.L = &b.mutex
 	return b
 }

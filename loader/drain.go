@@ -47,8 +47,8 @@ type catchUp struct {
 	done  chan struct{}
 }
 
-func newDrainer(k *kernel, spillBytes int, tell messenger, tracker *tracker, handler source.Handler) (*drainer, error) {
-	reader, err := ring.Open(k.Ring, spillBytes)
+func newDrainer(k *kernel, tell messenger, tracker *tracker, handler source.Handler) (*drainer, error) {
+	reader, err := ring.Open(k.Ring, spillBytes(tracker.config))
 	if err != nil {
 		return nil, err
 	}

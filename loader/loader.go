@@ -41,8 +41,7 @@ func open(config source.Config, diagnose bool) (*session, error) {
 	if err != nil {
 		return nil, err
 	}
-	spillBytes, backlogBytes := waitingRoom(config)
-	s := &session{kernel: kernel, backlog: newBacklog(backlogBytes), spillBytes: spillBytes}
+	s := &session{kernel: kernel, backlog: newBacklog(config)}
 	if err := s.start(config, trial, diagnose); err != nil {
 		s.Close()
 		return nil, err
@@ -51,13 +50,12 @@ func open(config source.Config, diagnose bool) (*session, error) {
 }
 
 type session struct {
-	kernel     *kernel
-	backlog    *backlog
-	spillBytes int
-	drainer    *drainer
-	tracker    *tracker
-	running    sync.WaitGroup
-	closeOnce  sync.Once
+	kernel    *kernel
+	backlog   *backlog
+	drainer   *drainer
+	tracker   *tracker
+	running   sync.WaitGroup
+	closeOnce sync.Once
 }
 
 func (s *session) start(config source.Config, trial *hazard.Trial, diagnose bool) error {
@@ -91,7 +89,7 @@ func (s *session) start(config source.Config, trial *hazard.Trial, diagnose bool
 	if t.links, err = newLinkKeeper(s.kernel, t.tasks, t.overwritten); err != nil {
 		return err
 	}
-	if s.drainer, err = newDrainer(s.kernel, s.spillBytes, tell, t, handler); err != nil {
+	if s.drainer, err = newDrainer(s.kernel, tell, t, handler); err != nil {
 		return err
 	}
 	s.running.Go(func() { tell.to.run(s.backlog) })

@@ -107,9 +107,7 @@ func TestJobInATightCgroupSurvives(t *testing.T) {
 
 // The records of all its calls would not fit in the cgroup.
 func TestCallsThatWaitForTheBooksFitInATightCgroup(t *testing.T) {
-	if testrig.ThroughAgent() {
-		t.Skip("the agent's calls wait in a buffer of a fixed size")
-	}
+	testrig.ProbesOnly(t) // the agent's calls wait in a buffer of a fixed size
 	run, finish := startRun(t, inTightCgroup(t, 128<<20), "--", linked(t), "churns_on_cue", "250000")
 	run.Await(t, "ready")
 	check(t, syscall.Kill(run.PID, syscall.SIGSTOP))
